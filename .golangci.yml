@@ -1,0 +1,110 @@
+version: "2"
+
+run:
+  timeout: 20m
+  allow-parallel-runners: true
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - modernize
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    errcheck:
+      exclude-functions:
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+    # Imports run one way: cmd > app > handlers > jobs > app/{store,forge,publish} > engine > sandbox.
+    # Tests may reach further up, to drive a package through the whole App.
+    depguard:
+      rules:
+        handlers:
+          files: ["${base-path}/handlers/**", "!$test"]
+          deny:
+            - pkg: github.com/pipeproof/pipeproof/app$
+              desc: handlers sit below app
+            - pkg: github.com/pipeproof/pipeproof/app/publish
+              desc: handlers only record and enqueue
+        jobs:
+          files: ["${base-path}/jobs/**", "!$test"]
+          deny:
+            - pkg: github.com/pipeproof/pipeproof/app$
+              desc: jobs sit below app
+            - pkg: github.com/pipeproof/pipeproof/handlers
+              desc: jobs sit below handlers
+        services:
+          files: ["${base-path}/app/store/**", "${base-path}/app/forge/**", "${base-path}/app/publish/**", "!$test"]
+          deny:
+            - pkg: github.com/pipeproof/pipeproof/app$
+              desc: store, forge and publish sit below app
+            - pkg: github.com/pipeproof/pipeproof/handlers
+              desc: store, forge and publish sit below handlers
+            - pkg: github.com/pipeproof/pipeproof/jobs
+              desc: store, forge and publish sit below jobs
+        engine:
+          files: ["${base-path}/engine/**", "${base-path}/config/**"]
+          deny:
+            - pkg: github.com/pipeproof/pipeproof/app
+              desc: the engine knows nothing of the App
+            - pkg: github.com/pipeproof/pipeproof/handlers
+              desc: the engine knows nothing of the App
+            - pkg: github.com/pipeproof/pipeproof/jobs
+              desc: the engine knows nothing of the App
+            - pkg: github.com/google/go-github
+              desc: the engine knows nothing of GitHub's client
+            - pkg: github.com/palantir/go-githubapp
+              desc: the engine knows nothing of GitHub's client
+            - pkg: github.com/riverqueue
+              desc: the engine knows nothing of the queue
+            - pkg: github.com/jackc/pgx
+              desc: the engine knows nothing of the database
+        sandbox:
+          files: ["${base-path}/sandbox/**", "${base-path}/config/**"]
+          deny:
+            - pkg: github.com/pipeproof/pipeproof/app
+              desc: sandbox and config are the lowest layer
+            - pkg: github.com/pipeproof/pipeproof/handlers
+              desc: sandbox and config are the lowest layer
+            - pkg: github.com/pipeproof/pipeproof/jobs
+              desc: sandbox and config are the lowest layer
+            - pkg: github.com/pipeproof/pipeproof/engine
+              desc: sandbox and config are the lowest layer
+        features:
+          files:
+            - "${base-path}/engine/internal/rules/*.go"
+            - "${base-path}/engine/internal/attack/*.go"
+            - "${base-path}/engine/internal/repair/*.go"
+            - "!$test"
+          deny:
+            - pkg: github.com/pipeproof/pipeproof/engine/internal/rules$
+              desc: audit, attack and repair do not import each other
+            - pkg: github.com/pipeproof/pipeproof/engine/internal/attack
+              desc: audit, attack and repair do not import each other
+            - pkg: github.com/pipeproof/pipeproof/engine/internal/repair
+              desc: audit, attack and repair do not import each other
+  exclusions:
+    presets:
+      - std-error-handling
+
+formatters:
+  enable:
+    - gofumpt
+    - goimports
+  settings:
+    goimports:
+      local-prefixes:
+        - github.com/pipeproof/pipeproof

@@ -1,0 +1,39 @@
+// Package config reads the settings of a server and of a repository. Both are
+// strict: an unknown key is an error.
+package config
+
+// RepoFile is where a repository keeps its settings.
+const RepoFile = ".github/pipeproof.yml"
+
+// Repo is a repository's settings. The zero value is the default.
+type Repo struct {
+	// Rules maps a rule's id to a severity or "off".
+	Rules map[string]string `json:"rules,omitempty" yaml:"rules"`
+	// FailBelow fails a change that lowers the score to below it.
+	FailBelow int `json:"fail_below,omitempty" yaml:"fail_below"`
+	// Comment says when the pull request comment is posted: auto, always or never.
+	Comment string `json:"comment,omitempty" yaml:"comment"`
+	// Jobs changes how single jobs run in the sandbox. A key is a job's id, or
+	// its workflow's file name, a slash and its id.
+	Jobs map[string]Job `json:"jobs,omitempty" yaml:"jobs"`
+	// Sandbox lowers the operator's caps.
+	Sandbox Limits `json:"sandbox,omitzero" yaml:"sandbox"`
+}
+
+// Job is a repository's own way to run one job.
+type Job struct {
+	// Command replaces every step but checkout and toolchain set-up.
+	Command string `json:"command,omitempty" yaml:"command"`
+	// Skip keeps the job out of the sandbox.
+	Skip bool `json:"skip,omitempty" yaml:"skip"`
+}
+
+// Limits are caps on one sandbox. A zero field leaves that cap alone.
+type Limits struct {
+	MemoryMiB int     `json:"memory_mib,omitempty" yaml:"memory_mib"`
+	Processes int     `json:"processes,omitempty"  yaml:"processes"`
+	CPUs      float64 `json:"cpus,omitempty"       yaml:"cpus"`
+	DiskMiB   int     `json:"disk_mib,omitempty"   yaml:"disk_mib"`
+	OutputMiB int     `json:"output_mib,omitempty" yaml:"output_mib"`
+	Minutes   int     `json:"minutes,omitempty"    yaml:"minutes"`
+}

@@ -1,0 +1,46 @@
+package record
+
+// Job is the result of running one job, or one leg of its matrix, in a sandbox.
+type Job struct {
+	Workflow string `json:"workflow"`
+	// ID is the job's key in its workflow; Name is what GitHub shows for it.
+	ID         string     `json:"job"`
+	Name       string     `json:"name"`
+	Conclusion Conclusion `json:"conclusion"`
+	Reason     string     `json:"reason"`
+	// Notes list how the run differed from one on GitHub.
+	Notes   []string `json:"notes,omitempty"`
+	Steps   []Step   `json:"steps,omitempty"`
+	Seconds float64  `json:"seconds,omitempty"`
+	// Log has the form of GitHub's raw job log.
+	Log string `json:"log,omitempty"`
+}
+
+// Step is the result of one step of a [Job].
+type Step struct {
+	Name       string     `json:"name"`
+	Line       int        `json:"line,omitempty"`
+	Conclusion Conclusion `json:"conclusion"`
+	Seconds    float64    `json:"seconds,omitempty"`
+}
+
+// Conclusion says how a job or step ended.
+type Conclusion int
+
+// The conclusions.
+const (
+	JobInconclusive Conclusion = iota
+	JobSuccess
+	JobFailure
+	JobSkipped
+)
+
+var conclusionNames = []string{"inconclusive", "success", "failure", "skipped"}
+
+func (c Conclusion) String() string { return enumName(conclusionNames, c) }
+
+// MarshalText writes the name.
+func (c Conclusion) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
+// UnmarshalText reads the name.
+func (c *Conclusion) UnmarshalText(text []byte) error { return parseEnum(conclusionNames, text, c) }

@@ -1,0 +1,98 @@
+// Package record holds what a run saw: findings, experiments, job results, a
+// repair, a score and the events that led to them. The App and the command line
+// produce the same record, and its JSON form is the stored format.
+package record
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"time"
+)
+
+// Schema is the version of the JSON form of a [Run].
+const Schema = 1
+
+// Kind says which piece of work made a run.
+type Kind string
+
+// The kinds of run.
+const (
+	KindAudit   Kind = "audit"
+	KindAttack  Kind = "attack"
+	KindCompare Kind = "compare"
+	KindRun     Kind = "run"
+	KindRepair  Kind = "repair"
+)
+
+// Run is the result of one piece of work on one commit or folder.
+type Run struct {
+	Schema     int       `json:"schema"`
+	ID         string    `json:"run_id"`
+	Kind       Kind      `json:"kind"`
+	Repository string    `json:"repository,omitempty"`
+	Commit     string    `json:"commit,omitempty"`
+	Started    time.Time `json:"started"`
+	Finished   time.Time `json:"finished"`
+
+	Score     *Score `json:"score,omitempty"`
+	BaseScore *Score `json:"base_score,omitempty"`
+
+	// Files are the pipeline files that were read.
+	Files []string `json:"files,omitempty"`
+	// Findings holds every occurrence; in a comparison, only the new ones.
+	Findings []Finding `json:"findings"`
+	// Fixed are the base's findings that a comparison's head lacks.
+	Fixed []Finding `json:"fixed,omitzero"`
+	// Suppressed are findings that an ignore comment hides; in a comparison,
+	// only those that the change began to hide.
+	Suppressed  []Finding    `json:"suppressed,omitempty"`
+	Experiments []Experiment `json:"experiments"`
+	Skipped     []Skipped    `json:"skipped"`
+	NotRun      []NotRun     `json:"not_run,omitempty"`
+
+	Jobs   []Job   `json:"jobs,omitzero"`
+	Repair *Repair `json:"repair,omitempty"`
+	Events []Event `json:"events,omitempty"`
+}
+
+// Skipped is a file, or a part of one, that could not be read.
+type Skipped struct {
+	File   string `json:"file"`
+	Line   int    `json:"line,omitempty"`
+	Reason string `json:"reason"`
+}
+
+// NotRun is a rule that lacked something it needs, such as the network.
+type NotRun struct {
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
+}
+
+// Event is one entry in a run's append-only account of itself.
+type Event struct {
+	Time    time.Time `json:"time"`
+	Stage   string    `json:"stage"`
+	Message string    `json:"message"`
+}
+
+// New starts a run. Its lists are empty, not nil, so that JSON shows them.
+func New(kind Kind) *Run {
+	now := time.Now().UTC()
+	var suffix [4]byte
+	_, _ = rand.Read(suffix[:]) // documented never to fail
+	return &Run{
+		Schema:      Schema,
+		ID:          now.Format("20060102-150405-") + hex.EncodeToString(suffix[:]),
+		Kind:        kind,
+		Started:     now,
+		Findings:    []Finding{},
+		Experiments: []Experiment{},
+		Skipped:     []Skipped{},
+	}
+}
+
+// Finish stamps the run's end and returns it.
+func (r *Run) Finish() *Run {
+	r.Finished = time.Now().UTC()
+	return r
+}

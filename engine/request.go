@@ -1,0 +1,60 @@
+// Package engine audits, runs, attacks and repairs CI pipelines. The App and the
+// command line both call it, and get the same [record.Run].
+package engine
+
+import (
+	"time"
+
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// Source is the code to work on.
+type Source struct {
+	// Dir is a folder. With a Commit it is a git repository, bare or not.
+	Dir string `json:"dir"`
+	// Commit is read from git. Empty means the files as they are in Dir.
+	Commit string `json:"commit,omitempty"`
+}
+
+// Request is one piece of sandbox work. It is serialisable and holds no token.
+type Request struct {
+	// Kind is run, attack or repair. Only [Engine.Execute] reads it.
+	Kind   record.Kind `json:"kind,omitempty"`
+	Source Source      `json:"source"`
+	// Repository is owner/name. It defaults to the folder's name.
+	Repository string `json:"repository,omitempty"`
+	// CacheScope names who may share build caches: one branch or pull request of
+	// one repository. It defaults to the folder.
+	CacheScope string      `json:"cache_scope,omitempty"`
+	Settings   config.Repo `json:"settings,omitzero"`
+	Trigger    Trigger     `json:"trigger,omitzero"`
+
+	// Workflow is a file's path or name, and Job a job's id or the name that
+	// GitHub shows for it. Empty means all that check the code.
+	Workflow string `json:"workflow,omitempty"`
+	Job      string `json:"job,omitempty"`
+	// Budget caps the wall time. Zero keeps the default.
+	Budget time.Duration `json:"budget,omitempty"`
+
+	// Agents limits an attack to these. Empty means all.
+	Agents []record.Agent `json:"agents,omitempty"`
+
+	// Command is run in place of a workflow's job, with this process's tools.
+	Command string `json:"command,omitempty"`
+	// Log is the failed job's raw log. Without one, a repair runs the job to get it.
+	Log []byte `json:"log,omitempty"`
+}
+
+// Trigger is the event that jobs believe started them.
+type Trigger struct {
+	// Event is push, pull_request or merge_group. Empty picks one that each
+	// workflow listens to.
+	Event string `json:"event,omitempty"`
+	// Branch is the pushed branch, or a pull request's head.
+	Branch string `json:"branch,omitempty"`
+	// BaseBranch and BaseCommit are what a pull request would merge into.
+	BaseBranch string `json:"base_branch,omitempty"`
+	BaseCommit string `json:"base_commit,omitempty"`
+	Number     int    `json:"number,omitempty"`
+}

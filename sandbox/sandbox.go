@@ -1,0 +1,118 @@
+// Package sandbox is the contract for running untrusted code: create, exec,
+// snapshot, destroy. It is the binary's own and promises no stable API.
+//
+// A sandbox has no network interface but loopback, none of the host's variables
+// and none of its files but the system folders and what a [Spec] mounts.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"time"
+)
+
+// Paths inside every sandbox. Home and Temp are writable, and are what a
+// snapshot keeps.
+const (
+	Home = "/home/runner"
+	Temp = "/tmp"
+	// ProxyAddr is where a sandbox with an egress socket finds it.
+	ProxyAddr = "127.0.0.1:3128"
+)
+
+var (
+	// ErrUnavailable means that this machine cannot start a sandbox. The error
+	// that wraps it says how to mend that.
+	ErrUnavailable = errors.New("no sandbox")
+	// ErrBusy means that a snapshot was refused because a process is still running.
+	ErrBusy = errors.New("a process is still running in the sandbox")
+)
+
+// Backend starts sandboxes within the limits that the operator gave it.
+type Backend interface {
+	Create(ctx context.Context, spec Spec) (Sandbox, error)
+	// Close destroys every sandbox and snapshot that is left.
+	Close() error
+}
+
+// Spec describes a sandbox.
+type Spec struct {
+	// From is the state to start in, copy-on-write. Nil starts empty.
+	From Snapshot
+	// Limits can only lower the back end's own; a zero field keeps it.
+	Limits Limits
+	// Mounts are host files and folders to show, read-only.
+	Mounts []Mount
+	// Caches are writable folders that outlive the sandbox.
+	Caches []Cache
+	// Egress is the host path of the proxy's unix socket. Empty means no way out.
+	Egress string
+	// CABundle, in PEM, takes the place of the system's trust store.
+	CABundle []byte
+}
+
+// Mount shows a host path inside the sandbox, read-only, even where the
+// sandbox's host user could not enter the folders above it.
+type Mount struct {
+	Source, Target string
+}
+
+// Cache is a build cache. Sandboxes share one only when scope and name are equal.
+type Cache struct {
+	// Scope names who may write it: a repository, and a branch or pull request.
+	Scope, Name string
+	Target      string
+}
+
+// Sandbox is one running machine. Processes that a command leaves in the
+// background live until Destroy, as they do between the steps of a job.
+//
+// Paths are the sandbox's own, and are resolved inside it, so no link can lead
+// to a file of the host.
+type Sandbox interface {
+	// Exec runs a command and waits for it, but not for what it leaves running.
+	// A failing command is an [Exit]; an error means that the sandbox broke or
+	// that ctx ended, which kills the command.
+	Exec(ctx context.Context, cmd Command) (Exit, error)
+	// WriteFile creates or replaces a file, and the folders above it.
+	WriteFile(ctx context.Context, path string, data []byte, mode fs.FileMode) error
+	// ReadFile returns a regular file of at most limit bytes. It refuses a link,
+	// and a missing file is [fs.ErrNotExist].
+	ReadFile(ctx context.Context, path string, limit int64) ([]byte, error)
+	// Snapshot keeps the present state, and the sandbox stays usable.
+	Snapshot(ctx context.Context) (Snapshot, error)
+	// Destroy kills every process and frees everything. It may be called twice.
+	Destroy() error
+}
+
+// Snapshot is a frozen state that any number of sandboxes can start from.
+type Snapshot interface {
+	// Release frees the snapshot once nothing that started from it is left.
+	Release() error
+}
+
+// Command is a program to run in a sandbox.
+type Command struct {
+	// Args[0] is looked up on the PATH in Env.
+	Args []string
+	// Env is the whole environment, as NAME=value.
+	Env []string
+	// Dir defaults to [Home].
+	Dir   string
+	Stdin io.Reader
+	// When Stdout and Stderr are the same writer, their order is kept.
+	Stdout, Stderr io.Writer
+	// Timeout, when set, kills the command's process group.
+	Timeout time.Duration
+}
+
+// Exit is how a command ended.
+type Exit struct {
+	// Code is 128 plus the signal for a killed command, and 127 for a program
+	// that was not found.
+	Code int
+	// Cap names the limit that the command ran into, if any.
+	Cap Cap
+}
