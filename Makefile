@@ -1,0 +1,28 @@
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: build demo test lint bench
+
+build:
+	go build -o bin/pipeproof ./cmd/pipeproof
+
+demo:
+	@.ci/setup demo
+	@$(MAKE) --no-print-directory build
+	bin/pipeproof demo
+
+test:
+	@.ci/setup test
+	go test -timeout 30m ./...
+
+# The import rules are depguard's, in .golangci.yml.
+lint:
+	@.ci/setup lint
+	go build ./...
+	go vet ./...
+	golangci-lint run ./...
+	shellcheck .ci/run .ci/setup $$(git ls-files '*.sh')
+
+# BENCH names the groups to run. Empty runs them all.
+bench: build
+	@.ci/setup test
+	go run ./cmd/bench $(BENCH)
