@@ -13,11 +13,31 @@ type Repo struct {
 	FailBelow int `json:"fail_below,omitempty" yaml:"fail_below"`
 	// Comment says when the pull request comment is posted: auto, always or never.
 	Comment string `json:"comment,omitempty" yaml:"comment"`
+	// RequiredChecks names the checks that must pass before a merge, where branch rules do not.
+	RequiredChecks []string `json:"required_checks,omitempty" yaml:"required_checks"`
+	// Audit tunes the static rules.
+	Audit Audit `json:"audit,omitzero" yaml:"audit"`
 	// Jobs changes how single jobs run in the sandbox. A key is a job's id, or
 	// its workflow's file name, a slash and its id.
 	Jobs map[string]Job `json:"jobs,omitempty" yaml:"jobs"`
 	// Sandbox lowers the operator's caps.
 	Sandbox Limits `json:"sandbox,omitzero" yaml:"sandbox"`
+}
+
+// Audit tunes the static rules.
+type Audit struct {
+	// Pedantic turns on the rules and findings that are matters of taste.
+	Pedantic bool `json:"pedantic,omitempty" yaml:"pedantic"`
+	// Exclude lists files that are not audited, as patterns such as examples/**.
+	Exclude []string `json:"exclude,omitempty" yaml:"exclude"`
+	// TrustedUses lists actions that need no commit hash, as patterns such as actions/*.
+	TrustedUses []string `json:"trusted_uses,omitempty" yaml:"trusted_uses"`
+	// AllowUses, when set, forbids every action that matches none of its patterns.
+	AllowUses []string `json:"allow_uses,omitempty" yaml:"allow_uses"`
+	// DenyUses forbids the actions that match its patterns.
+	DenyUses []string `json:"deny_uses,omitempty" yaml:"deny_uses"`
+	// AllowAdvisories lists the ids of advisories that have been judged harmless.
+	AllowAdvisories []string `json:"allow_advisories,omitempty" yaml:"allow_advisories"`
 }
 
 // Job is a repository's own way to run one job.

@@ -68,8 +68,32 @@ type Finding struct {
 	// Proof says what the experiment saw, for a proved finding.
 	Proof string `json:"proof,omitempty"`
 	Reach Reach  `json:"reach,omitzero"`
+	// Flow is the way that a value took to the line, from its origin on.
+	Flow []Hop `json:"flow,omitempty"`
+	// Fix mends this occurrence, where that is safe to do unseen.
+	Fix *Fix `json:"fix,omitempty"`
+	// ContentHash identifies a finding that the audit made by its content alone,
+	// so that it is recognised after its file, job or step is renamed.
+	ContentHash string `json:"content_hash,omitempty"`
 	// Fingerprint identifies the finding across commits, wherever its line moves.
 	Fingerprint string `json:"fingerprint"`
+}
+
+// Hop is one place that a value passed through.
+type Hop struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+	// Name is what the value is called there, such as env.TITLE.
+	Name string `json:"name"`
+}
+
+// Fix replaces the lines from Line to EndLine of the finding's file, both
+// included, as a review suggestion does. Fixes of different findings may overlap.
+type Fix struct {
+	Line    int `json:"line"`
+	EndLine int `json:"end_line"`
+	// Text is the new lines, with LF between them and none at the end.
+	Text string `json:"text"`
 }
 
 // Reach says how far a finding's wrong outcome travels.
