@@ -1,6 +1,9 @@
 package sandbox
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Cap names one of the [Limits].
 type Cap string
@@ -14,6 +17,13 @@ const (
 	CapOutput    Cap = "output"
 	CapTime      Cap = "time"
 )
+
+// Gap is a cap that a machine cannot enforce in full.
+type Gap struct {
+	Cap Cap `json:"cap"`
+	// Reason says what holds in its place.
+	Reason string `json:"reason"`
+}
 
 // Limits cap one sandbox. Sizes are in bytes.
 type Limits struct {
@@ -30,6 +40,19 @@ type Limits struct {
 // DefaultLimits apply where the operator sets none.
 func DefaultLimits() Limits {
 	return Limits{Memory: 7 << 30, Processes: 2048, CPUs: 2, Disk: 14 << 30, Output: 64 << 20, Time: time.Hour}
+}
+
+// OrDefault returns l with the default for each cap that is not set.
+func (l Limits) OrDefault() Limits {
+	d := DefaultLimits()
+	return Limits{
+		Memory:    cmp.Or(l.Memory, d.Memory),
+		Processes: cmp.Or(l.Processes, d.Processes),
+		CPUs:      cmp.Or(l.CPUs, d.CPUs),
+		Disk:      cmp.Or(l.Disk, d.Disk),
+		Output:    cmp.Or(l.Output, d.Output),
+		Time:      cmp.Or(l.Time, d.Time),
+	}
 }
 
 // Lower returns l with each cap reduced to the wanted one, where that is set and smaller.

@@ -28,11 +28,18 @@ var (
 	ErrUnavailable = errors.New("no sandbox")
 	// ErrBusy means that a snapshot was refused because a process is still running.
 	ErrBusy = errors.New("a process is still running in the sandbox")
+	// ErrUnsupported means that the back end cannot provide what a [Spec] asks
+	// for. The error that wraps it names the feature.
+	ErrUnsupported = errors.New("not supported by this sandbox")
+	// ErrDestroyed means that the sandbox was used after Destroy.
+	ErrDestroyed = errors.New("the sandbox is destroyed")
 )
 
 // Backend starts sandboxes within the limits that the operator gave it.
 type Backend interface {
 	Create(ctx context.Context, spec Spec) (Sandbox, error)
+	// Gaps lists the caps that this machine cannot enforce in full.
+	Gaps() []Gap
 	// Close destroys every sandbox and snapshot that is left.
 	Close() error
 }
@@ -51,6 +58,54 @@ type Spec struct {
 	Egress string
 	// CABundle, in PEM, takes the place of the system's trust store.
 	CABundle []byte
+
+	// Image is the container image to run in, in place of the host's system folders.
+	Image string
+	// Root runs commands as the container's root, with a sudo that works, so that
+	// they can install system packages. Snapshots then keep those too.
+	Root bool
+	// Services run beside the sandbox. Create returns once they are healthy.
+	// A sandbox with services cannot be snapshotted.
+	Services []Service
+}
+
+// NeedsContainer names what only a container back end can provide, or is empty.
+func (s Spec) NeedsContainer() string {
+	switch {
+	case s.Image != "":
+		return "the image " + s.Image
+	case len(s.Services) > 0:
+		return "the service " + s.Services[0].Name
+	case s.Root:
+		return "running as root"
+	}
+	return ""
+}
+
+// Service is a container that shares the sandbox's loopback. The job reaches it
+// by name or as localhost, on the ports that it listens on and those in Ports.
+type Service struct {
+	Name, Image string
+	// Env is added to the image's, as NAME=value.
+	Env []string
+	// Entrypoint and Args replace the image's when set.
+	Entrypoint, Args []string
+	Ports            []Port
+	// Health replaces the image's health check when its Command is set.
+	Health Health
+}
+
+// Port makes a service's port answer on another port of localhost as well.
+type Port struct {
+	Local, Service int
+}
+
+// Health says when a service is ready. Zero fields keep Docker's defaults.
+type Health struct {
+	// Command is run by the service's shell, and exits with 0 once it is ready.
+	Command                        string
+	Interval, Timeout, StartPeriod time.Duration
+	Retries                        int
 }
 
 // Mount shows a host path inside the sandbox, read-only, even where the
@@ -81,7 +136,8 @@ type Sandbox interface {
 	// ReadFile returns a regular file of at most limit bytes. It refuses a link,
 	// and a missing file is [fs.ErrNotExist].
 	ReadFile(ctx context.Context, path string, limit int64) ([]byte, error)
-	// Snapshot keeps the present state, and the sandbox stays usable.
+	// Snapshot keeps the present state, and the sandbox stays usable. It is
+	// [ErrBusy] while a process is running.
 	Snapshot(ctx context.Context) (Snapshot, error)
 	// Destroy kills every process and frees everything. It may be called twice.
 	Destroy() error
@@ -100,11 +156,13 @@ type Command struct {
 	// Env is the whole environment, as NAME=value.
 	Env []string
 	// Dir defaults to [Home].
-	Dir   string
+	Dir string
+	// Stdin is streamed to the command. Exec does not wait for a Read that is
+	// still blocked when the command ends.
 	Stdin io.Reader
 	// When Stdout and Stderr are the same writer, their order is kept.
 	Stdout, Stderr io.Writer
-	// Timeout, when set, kills the command's process group.
+	// Timeout, when set, kills the command's process group, as [CapTime].
 	Timeout time.Duration
 }
 
@@ -113,6 +171,10 @@ type Exit struct {
 	// Code is 128 plus the signal for a killed command, and 127 for a program
 	// that was not found.
 	Code int
-	// Cap names the limit that the command ran into, if any.
+	// Cap names the limit that the command ran into, if any. A cap that ends the
+	// whole sandbox, as disk and time do, is also the exit of every later command.
 	Cap Cap
+	// Throttled says that [CapCPU] held the command back. It is apart from Cap
+	// because it slows a command and never fails one.
+	Throttled bool
 }

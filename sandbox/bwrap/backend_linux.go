@@ -1,0 +1,148 @@
+package bwrap
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/internal/box"
+	"github.com/pipeproof/pipeproof/sandbox/internal/buildcache"
+	"github.com/pipeproof/pipeproof/sandbox/internal/cgroup"
+	"github.com/pipeproof/pipeproof/sandbox/internal/disk"
+)
+
+// cgroupNote names the file that tells a later process where a crashed one's groups are.
+const cgroupNote = "cgroup.json"
+
+// Backend is a [sandbox.Backend].
+type Backend struct {
+	bwrap   string
+	limits  sandbox.Limits
+	scratch *disk.Scratch
+	caches  *buildcache.Store
+	layers  *layerStore
+	cgroup  cgroup.Group
+	// guest returns a copy of this program that a sandbox may run.
+	guest   func() (string, error)
+	boxes   box.Set
+	created atomic.Int64
+}
+
+// New prepares a back end, and sweeps up what crashed processes left in its
+// folder. Whether the kernel allows a sandbox shows at the first Create.
+func New(opts Options) (*Backend, error) {
+	program, err := exec.LookPath("bwrap")
+	if err != nil {
+		return nil, fmt.Errorf("%w: bubblewrap is not installed; run `sudo apt-get install bubblewrap`", sandbox.ErrUnavailable)
+	}
+	if opts.Dir == "" {
+		return nil, errors.New("the sandbox back end needs a folder")
+	}
+	b := &Backend{bwrap: program, limits: opts.Limits.OrDefault(), cgroup: cgroup.Own()}
+	if err := b.openFolders(opts); err != nil {
+		return nil, fmt.Errorf("%w: %w; set PIPEPROOF_CACHE_DIR to a folder that you can write", sandbox.ErrUnavailable, err)
+	}
+	b.guest = sync.OnceValues(func() (string, error) { return keepProgram(b.scratch.Dir) })
+	return b, nil
+}
+
+func (b *Backend) openFolders(opts Options) error {
+	dir, err := filepath.Abs(opts.Dir)
+	if err != nil {
+		return err
+	}
+	if b.caches, err = buildcache.Open(filepath.Join(dir, "caches"), opts.CacheBytes); err != nil {
+		return err
+	}
+	if b.scratch, err = disk.NewScratch(filepath.Join(dir, "bwrap"), sweepCgroups); err != nil {
+		return err
+	}
+	note, err := json.Marshal(b.cgroup)
+	if err == nil {
+		err = os.WriteFile(filepath.Join(b.scratch.Dir, cgroupNote), note, 0o600)
+	}
+	if err == nil {
+		b.layers, err = newLayerStore(b.scratch)
+	}
+	if err != nil {
+		return errors.Join(err, b.scratch.Close())
+	}
+	return nil
+}
+
+func cgroupPrefix(scratchID string) string { return "pipeproof-" + scratchID + "-" }
+
+func sweepCgroups(scratchDir string) error {
+	var parent cgroup.Group
+	if note, err := os.ReadFile(filepath.Join(scratchDir, cgroupNote)); err != nil || json.Unmarshal(note, &parent) != nil {
+		return nil // it crashed before it could make any
+	}
+	return parent.RemoveChildren(cgroupPrefix(filepath.Base(scratchDir)))
+}
+
+// keepProgram links or copies the running program into dir, so that sandboxes
+// still start after an upgrade replaces it, and whatever its mode.
+func keepProgram(dir string) (string, error) {
+	const self = "/proc/self/exe"
+	kept := filepath.Join(dir, "guest")
+	running, err := os.Stat(self)
+	if err != nil {
+		return "", err
+	}
+	if path, err := os.Executable(); err == nil && running.Mode()&0o005 == 0o005 {
+		if named, err := os.Stat(path); err == nil && os.SameFile(running, named) && os.Link(path, kept) == nil {
+			return kept, nil
+		}
+	}
+	from, err := os.Open(self)
+	if err != nil {
+		return "", err
+	}
+	defer from.Close()
+	to, err := os.Create(kept)
+	if err != nil {
+		return "", err
+	}
+	_, err = io.Copy(to, from)
+	return kept, errors.Join(err, to.Chmod(0o555), to.Close())
+}
+
+// Create implements [sandbox.Backend].
+func (b *Backend) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
+	if need := spec.NeedsContainer(); need != "" {
+		return nil, fmt.Errorf("%w: %s needs Docker", sandbox.ErrUnsupported, need)
+	}
+	if err := box.Check(spec); err != nil {
+		return nil, err
+	}
+	spec.Limits = b.limits.Lower(spec.Limits)
+	return b.boxes.Start(ctx, spec.Limits, func() (box.Machine, error) { return b.newMachine(spec) })
+}
+
+// Gaps implements [sandbox.Backend].
+func (b *Backend) Gaps() []sandbox.Gap {
+	var gaps []sandbox.Gap
+	for _, gap := range []sandbox.Gap{
+		{Cap: sandbox.CapMemory, Reason: "with no cgroup, memory is sampled ten times a second, so a burst can pass the cap before the sandbox is ended"},
+		{Cap: sandbox.CapProcesses, Reason: "with no cgroup, a resource limit holds the cap, but a brief hit may go unreported"},
+		{Cap: sandbox.CapCPU, Reason: "with no cgroup, the job is only pinned to whole cores, which it can undo"},
+	} {
+		if !b.cgroup.Has(gap.Cap) {
+			gaps = append(gaps, gap)
+		}
+	}
+	return gaps
+}
+
+// Close implements [sandbox.Backend].
+func (b *Backend) Close() error {
+	return errors.Join(b.boxes.Close(), b.caches.Trim(), b.scratch.Close())
+}

@@ -1,0 +1,135 @@
+package bwrap
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/internal/box"
+	"github.com/pipeproof/pipeproof/sandbox/internal/guest"
+)
+
+const launcherArg = "__sandbox-launcher"
+
+// The files that the launcher inherits.
+const (
+	planFD = 3 + iota
+	filterFD
+	infoFD
+)
+
+const (
+	// exitBadSpec is the launcher's exit code when the fault is the spec's, not the machine's.
+	exitBadSpec = 64
+	// handover is where bubblewrap finds the stage. The host's folder of that
+	// name is covered only in the launcher's namespace.
+	handover = "/run"
+	// runnerID is the sandbox's own name for its user and group, as on GitHub's runners.
+	runnerID = "1001"
+	hostname = "runner"
+)
+
+// plan is everything that the launcher needs to know.
+type plan struct {
+	Bwrap, Guest string
+	// Stage is a folder to cover with the one in which the root is built.
+	Stage string
+	// Lower, Upper and Work are the overlay's folders, relative to LayerDir.
+	LayerDir, Upper, Work string
+	Lower                 []string
+	Mounts, Caches        []sandbox.Mount
+	CABundle              []byte
+	SharedMemory          int64
+	Cores                 []int
+	CgroupsV1             []string
+	// UID and GID are the sandbox's host user, as the launcher's namespace numbers them.
+	UID, GID   int
+	Privileged bool
+}
+
+// specError is a mount that cannot be placed.
+type specError struct{ error }
+
+// During init this goroutine is locked to the main thread, which joining a
+// cgroup, pinning and changing user rely on: each is done for that thread
+// alone, and exec then ends the others.
+func init() {
+	if len(os.Args) != 2 || os.Args[1] != launcherArg {
+		return
+	}
+	err := launch()
+	fmt.Fprintln(os.Stderr, err)
+	if _, ok := errors.AsType[specError](err); ok {
+		os.Exit(exitBadSpec)
+	}
+	os.Exit(1)
+}
+
+// launch returns only if it fails.
+func launch() error {
+	var p plan
+	planFile := os.NewFile(planFD, "plan")
+	if err := errors.Join(json.NewDecoder(planFile).Decode(&p), planFile.Close()); err != nil {
+		return fmt.Errorf("read the plan: %w", err)
+	}
+	unix.Umask(0o022)
+	if err := buildStage(p); err != nil {
+		return err
+	}
+	if err := confine(p); err != nil {
+		return err
+	}
+	// Whatever the host's own parent left open must not reach the job.
+	if err := unix.CloseRange(infoFD+1, ^uint(0), unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return fmt.Errorf("close inherited files: %w", err)
+	}
+	return fmt.Errorf("run %s: %w", p.Bwrap, syscall.Exec(p.Bwrap, bwrapArgs(), nil))
+}
+
+func confine(p plan) error {
+	for _, dir := range p.CgroupsV1 {
+		// Moving one thread skips the kernel's wait for a whole process, which takes milliseconds.
+		if err := os.WriteFile(filepath.Join(dir, "tasks"), []byte("0"), 0); err != nil {
+			return fmt.Errorf("join the cgroup: %w", err)
+		}
+	}
+	var cores unix.CPUSet
+	for _, core := range p.Cores {
+		cores.Set(core)
+	}
+	if len(p.Cores) > 0 {
+		if err := unix.SchedSetaffinity(0, &cores); err != nil {
+			return fmt.Errorf("pin to cores: %w", err)
+		}
+	}
+	if p.UID == 0 {
+		return nil // the root of a user namespace, which is the caller on the host
+	}
+	uid, gid := uintptr(p.UID), uintptr(p.GID)
+	for _, call := range [][2]uintptr{{unix.SYS_SETGROUPS, 0}, {unix.SYS_SETRESGID, gid}, {unix.SYS_SETRESUID, uid}} {
+		if _, _, errno := unix.RawSyscall(call[0], call[1], call[1], call[1]); errno != 0 {
+			return fmt.Errorf("give up root: %w", errno)
+		}
+	}
+	return nil
+}
+
+// bwrapArgs uses only options that bubblewrap 0.4 has.
+func bwrapArgs() []string {
+	return []string{
+		"bwrap", "--unshare-all", "--unshare-user", "--uid", runnerID, "--gid", runnerID, "--hostname", hostname,
+		"--cap-drop", "ALL", "--die-with-parent", "--new-session", "--as-pid-1",
+		"--seccomp", strconv.Itoa(filterFD), "--info-fd", strconv.Itoa(infoFD),
+		"--bind", path.Join(handover, rootName), "/", "--proc", "/proc", "--dev", "/dev",
+		"--bind", path.Join(handover, shmName), "/dev/shm", "--remount-ro", "/dev", "--chdir", "/",
+		path.Join(box.GuestDir, "guest"), guest.Arg,
+	}
+}

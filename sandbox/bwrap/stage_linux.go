@@ -1,0 +1,186 @@
+package bwrap
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/internal/box"
+)
+
+// The folders of the stage.
+const rootName, shmName = "root", "shm"
+
+// buildStage assembles the sandbox's root. Bubblewrap could not do this itself:
+// it runs as a user who may not enter the sources, and old ones have no overlays.
+func buildStage(p plan) error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("make mounts private: %w", err)
+	}
+	// The overlay goes first, since the stage covers its upper folder.
+	if err := mountOverlay(p); err != nil {
+		return fmt.Errorf("mount the overlay: %w", err)
+	}
+	rootDir := filepath.Join(p.Stage, rootName)
+	err := errors.Join(
+		mountTmpfs(p.Stage, "mode=755"),
+		mountTmpfs(rootDir, "mode=755"),
+		mountTmpfs(filepath.Join(p.Stage, shmName), fmt.Sprintf("mode=1777,size=%d", p.SharedMemory)),
+	)
+	if err != nil {
+		return err
+	}
+	fd, err := unix.Open(rootDir, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	r := root{dir: rootDir, fd: fd, uid: p.UID, gid: p.GID}
+	if err := r.fill(p); err != nil {
+		return err
+	}
+	if err := unix.MountSetattr(unix.AT_FDCWD, rootDir, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+		return fmt.Errorf("make the root read-only: %w", err)
+	}
+	if err := unix.Mount(p.Stage, handover, "", unix.MS_MOVE, ""); err != nil {
+		return fmt.Errorf("move the stage to %s: %w", handover, err)
+	}
+	return os.Chdir("/")
+}
+
+// mountOverlay mounts the workspace over the folder of layers.
+func mountOverlay(p plan) error {
+	if err := os.Chdir(p.LayerDir); err != nil {
+		return err
+	}
+	// Without volatile, every snapshot would wait for the whole disk to sync.
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile,index=off,metacopy=off,", strings.Join(p.Lower, ":"), p.Upper, p.Work)
+	if p.Privileged {
+		options += "redirect_dir=on" // lets a job rename a folder of a snapshot
+	} else {
+		options += "userxattr"
+	}
+	return unix.Mount("overlay", p.LayerDir, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options)
+}
+
+func mountTmpfs(dir, options string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	if err := unix.Mount("tmpfs", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
+		return fmt.Errorf("mount a tmpfs: %w", err)
+	}
+	return nil
+}
+
+// root is the sandbox's root while it is built.
+type root struct {
+	dir          string
+	fd, uid, gid int
+}
+
+type binding struct {
+	sandbox.Mount
+	writable bool
+}
+
+func (r root) fill(p plan) error {
+	if err := r.addSystem(p.CABundle); err != nil {
+		return err
+	}
+	err := errors.Join(
+		r.bind(p.Guest, path.Join(box.GuestDir, "guest"), false),
+		r.bind(filepath.Join(p.LayerDir, homeName), sandbox.Home, true),
+		r.bind(filepath.Join(p.LayerDir, tempName), sandbox.Temp, true),
+	)
+	if err != nil {
+		return err
+	}
+	var bindings []binding
+	for _, mount := range p.Mounts {
+		bindings = append(bindings, binding{Mount: mount})
+	}
+	for _, cache := range p.Caches {
+		bindings = append(bindings, binding{Mount: cache, writable: true})
+	}
+	// A folder goes before what is mounted inside it.
+	slices.SortStableFunc(bindings, func(a, b binding) int { return cmp.Compare(path.Clean(a.Target), path.Clean(b.Target)) })
+	for _, b := range bindings {
+		if err := r.bind(b.Source, path.Clean(b.Target), b.writable); err != nil {
+			return specError{err}
+		}
+	}
+	return nil
+}
+
+func (r root) bind(source, target string, writable bool) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("mount %s at %s: %w", source, target, err)
+		}
+	}()
+	tree, err := unix.OpenTree(unix.AT_FDCWD, source, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(tree)
+	attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV}
+	if !writable {
+		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
+	}
+	var stat unix.Stat_t
+	if err := errors.Join(unix.Fstat(tree, &stat), unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr)); err != nil {
+		return err
+	}
+	point, err := r.mountPoint(target, stat.Mode&unix.S_IFMT == unix.S_IFDIR)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(point)
+	return unix.MoveMount(tree, "", point, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
+// mountPoint opens target, and makes what is missing of it. A snapshot may hold
+// links that a job planted on the way, so they are resolved inside the root.
+func (r root) mountPoint(target string, isDir bool) (int, error) {
+	fd, err := r.open(target)
+	if !errors.Is(err, unix.ENOENT) {
+		return fd, err
+	}
+	parent, err := r.mountPoint(path.Dir(target), true)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(parent)
+	name := path.Base(target)
+	if isDir {
+		err = unix.Mkdirat(parent, name, 0o755)
+	} else {
+		err = unix.Mknodat(parent, name, unix.S_IFREG|0o644, 0)
+	}
+	if err == nil {
+		err = unix.Fchownat(parent, name, r.uid, r.gid, unix.AT_SYMLINK_NOFOLLOW)
+	}
+	// Another sandbox may have just made it in a cache that they share.
+	if err != nil && !errors.Is(err, unix.EEXIST) {
+		return -1, err
+	}
+	return r.open(target)
+}
+
+func (r root) open(target string) (int, error) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
+	for {
+		// EAGAIN means that something was renamed or mounted meanwhile, anywhere.
+		if fd, err := unix.Openat2(r.fd, target, &how); !errors.Is(err, unix.EAGAIN) {
+			return fd, err
+		}
+	}
+}

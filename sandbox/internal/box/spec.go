@@ -1,0 +1,65 @@
+package box
+
+import (
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/pipeproof/pipeproof/sandbox"
+)
+
+// GuestDir is where a sandbox finds the guest's own files.
+const GuestDir = "/.pipeproof"
+
+// strangerID is the host's user and group for the sandboxes that root starts.
+// It is outside the ranges that Debian and systemd give to people and services.
+const strangerID = 60666
+
+// HostUser returns who a sandbox's processes are on the host: never root.
+func HostUser() (uid, gid int) {
+	if os.Geteuid() == 0 {
+		return strangerID, strangerID
+	}
+	return os.Geteuid(), os.Getegid()
+}
+
+// TrustStores are the files that distributions read certificate authorities from.
+func TrustStores() []string {
+	return []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/cert.pem", "/etc/pki/tls/certs/ca-bundle.crt"}
+}
+
+// Check refuses a spec whose mounts or caches make no sense.
+func Check(spec sandbox.Spec) error {
+	for _, mount := range spec.Mounts {
+		if !filepath.IsAbs(mount.Source) {
+			return fmt.Errorf("mount %q: the source is not an absolute path", mount.Source)
+		}
+		if _, err := os.Stat(mount.Source); err != nil {
+			return fmt.Errorf("mount: %w", err)
+		}
+		if err := checkTarget(mount.Target); err != nil {
+			return fmt.Errorf("mount %s: %w", mount.Source, err)
+		}
+	}
+	for _, cache := range spec.Caches {
+		if cache.Scope == "" || cache.Name == "" {
+			return fmt.Errorf("the cache at %q needs a scope and a name", cache.Target)
+		}
+		if err := checkTarget(cache.Target); err != nil {
+			return fmt.Errorf("cache %s: %w", cache.Name, err)
+		}
+	}
+	return nil
+}
+
+func checkTarget(target string) error {
+	if !path.IsAbs(target) {
+		return fmt.Errorf("the target %q is not an absolute path", target)
+	}
+	switch path.Clean(target) {
+	case "/", "/proc", "/dev", GuestDir, path.Dir(sandbox.Home), sandbox.Home, sandbox.Temp:
+		return fmt.Errorf("the target %s is the sandbox's own", target)
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/yamux"
+	"golang.org/x/sys/unix"
+
+	"github.com/pipeproof/pipeproof/sandbox"
+)
+
+// The hook is in init so that it holds for every program that can start a
+// sandbox, and so that the guest does not pay for the packages after this one.
+func init() {
+	if len(os.Args) != 2 || os.Args[1] != Arg {
+		return
+	}
+	if err := serve(); err != nil {
+		fmt.Fprintln(os.Stderr, "sandbox guest:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+type server struct {
+	mux      *yamux.Session
+	children *children
+}
+
+type stdio struct {
+	io.Reader
+	io.WriteCloser
+}
+
+func serve() error {
+	if os.Getpid() != 1 {
+		return errors.New("this mode is only for the first process of a sandbox")
+	}
+	// The job has the same user, and must not trace the guest or open its streams.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
+	unix.Umask(0o022)
+	runtime.GOMAXPROCS(1)
+	reserveThreads(4)
+	// Caught rather than ignored, since commands would inherit ignoring.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
+	mux, err := yamux.Server(stdio{os.Stdin, os.Stdout}, muxConfig())
+	if err != nil {
+		return err
+	}
+	s := &server{mux: mux, children: reapChildren()}
+	for {
+		stream, err := mux.AcceptStream()
+		if err != nil {
+			return nil // the host hung up, and the kernel ends every process with this one
+		}
+		go s.answer(stream)
+	}
+}
+
+// reserveThreads leaves idle threads with the runtime, which would crash if it
+// needed a new one while the job holds every process that the cap allows.
+func reserveThreads(count int) {
+	var locked sync.WaitGroup
+	locked.Add(count)
+	for range count {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			locked.Done()
+			locked.Wait()
+		}()
+	}
+	locked.Wait()
+}
+
+func (s *server) answer(stream *yamux.Stream) {
+	defer stream.Close()
+	var req request
+	if err := readMessage(stream, &req, io.Discard, io.Discard); err != nil {
+		return
+	}
+	out := &frameWriter{to: stream}
+	var res result
+	var err error
+	switch req.Op {
+	case opSetup:
+		err = s.setUp(req.Setup)
+	case opExec:
+		res.Code, err = s.exec(req, stream, out)
+	case opKill:
+		s.children.kill(req.ID)
+	case opWrite:
+		err = writeFile(string(req.Path), stream, req.Size, req.Mode)
+	case opRead:
+		err = readFile(string(req.Path), req.Size, out)
+		res.Missing = errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
+	case opBusy:
+		res.Busy = staysBusy()
+	default:
+		err = fmt.Errorf("unknown operation %q: the guest is of another version", req.Op)
+	}
+	if err != nil {
+		res.Error = err.Error()
+	}
+	_ = out.sendMessage(res) // nobody is left to tell
+}
+
+func (s *server) setUp(setup Setup) error {
+	if err := lowerLimits(setup); err != nil {
+		return err
+	}
+	if setup.Egress {
+		if err := forward(sandbox.ProxyAddr, s.mux.Open); err != nil {
+			return err
+		}
+	}
+	for from, to := range setup.Forward {
+		dial := func() (net.Conn, error) { return net.Dial("tcp", "127.0.0.1:"+strconv.Itoa(to)) }
+		if err := forward(":"+strconv.Itoa(from), dial); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func lowerLimits(setup Setup) error {
+	const openFiles = 65536 // as on GitHub's runners
+	limits := map[int]uint64{unix.RLIMIT_CORE: 0, unix.RLIMIT_NOFILE: openFiles}
+	if setup.MaxProcesses > 0 {
+		limits[unix.RLIMIT_NPROC] = setup.MaxProcesses
+	}
+	if setup.MaxFileSize > 0 {
+		limits[unix.RLIMIT_FSIZE] = setup.MaxFileSize
+	}
+	for resource, limit := range limits {
+		var now syscall.Rlimit
+		if err := syscall.Getrlimit(resource, &now); err != nil {
+			return err
+		}
+		limit = min(limit, now.Max)
+		if err := syscall.Setrlimit(resource, &syscall.Rlimit{Cur: limit, Max: limit}); err != nil {
+			return fmt.Errorf("set resource limit %d: %w", resource, err)
+		}
+	}
+	return nil
+}
+
+func forward(addr string, dial func() (net.Conn, error)) error {
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return err
+	}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				time.Sleep(10 * time.Millisecond) // out of descriptors for now
+				continue
+			}
+			go func() {
+				target, err := dial()
+				if err != nil {
+					client.Close()
+					return
+				}
+				splice(client, target)
+			}()
+		}
+	}()
+	return nil
+}
+
+// staysBusy gives processes that are about to end a moment to do so.
+func staysBusy() bool {
+	for range 10 {
+		// Signal 0 to -1 probes every process but this one.
+		if errors.Is(unix.Kill(-1, 0), unix.ESRCH) {
+			return false
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+	return true
+}
