@@ -85,7 +85,7 @@ func readMapping(path string, data []byte, what string) (*Node, *reader, error) 
 	case err != nil:
 		return nil, nil, err
 	case len(docs) == 0:
-		return nil, nil, &Error{Path: path, Line: 1, Reason: emptyReason}
+		return nil, nil, emptyFile(file)
 	case !docs[0].root.Is(Map):
 		return nil, nil, docs[0].root.errorf("%s must be a mapping", what)
 	}
@@ -99,7 +99,14 @@ func readMapping(path string, data []byte, what string) (*Node, *reader, error) 
 	return docs[0].root, r, nil
 }
 
-const emptyReason = "the file holds nothing but comments"
+const commentedOut = "the file holds nothing but comments"
+
+func emptyFile(file *File) *Error {
+	if strings.Contains(file.Text, "#") {
+		return &Error{Path: file.Path, Line: 1, Reason: commentedOut}
+	}
+	return &Error{Path: file.Path, Line: 1, Reason: "the file is empty"}
+}
 
 func readTriggers(on *Node) []*Trigger {
 	var triggers []*Trigger

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -12,63 +13,151 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// Where the platforms look for their files.
+const (
+	WorkflowDir = ".github/workflows"
+	GitLabFile  = ".gitlab-ci.yml"
+)
+
 // Repository is all the pipeline files of one repository, each list in path order.
 type Repository struct {
-	FS        fs.FS
+	FS fs.FS
+	// Paths lists every file, apart from those of installed dependencies.
+	Paths []string
+	// Read lists the files that went into the model.
+	Read []string
+
+	// Workflows holds GitHub's workflows and GitLab's pipelines.
 	Workflows []*Workflow
 	Actions   []*Action
+	// Dependabot and PreCommit are the settings files of those tools.
+	Dependabot, PreCommit []*Node
 	// Errors are the files, and the parts of files, that could not be read.
 	Errors []*Error
 }
 
-// WorkflowDir is where GitHub looks for workflows.
-const WorkflowDir = ".github/workflows"
+// Has reports whether the repository has this file.
+func (r *Repository) Has(name string) bool {
+	_, found := slices.BinarySearch(r.Paths, name)
+	return found
+}
 
-// Load reads the workflows at the root of a repository, and the actions in it.
-func Load(fsys fs.FS) *Repository {
-	var paths []string
-	_ = fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
+// Load reads a repository's pipeline files: those in the places where the
+// platforms look for them, and the named others, which are known by their content.
+func Load(fsys fs.FS, others ...string) *Repository {
+	repo := &Repository{FS: fsys}
+	repo.list()
+	repo.read(slices.Concat(slices.DeleteFunc(slices.Clone(repo.Paths), func(name string) bool { return kindOf(name) == unknownFile }), others))
+	return repo
+}
+
+// LoadFiles reads the named files alone, from a folder that is not a repository.
+func LoadFiles(fsys fs.FS, names ...string) *Repository {
+	repo := &Repository{FS: fsys}
+	repo.read(names)
+	return repo
+}
+
+// Installed reports whether a folder's name marks it as holding something other than the project's own files.
+func Installed(name string) bool {
+	switch name {
+	case ".git", "node_modules", "vendor", "site-packages", ".venv", ".tox", ".nox", "__pycache__", ".terraform":
+		return true
+	}
+	return false
+}
+
+func (r *Repository) list() {
+	_ = fs.WalkDir(r.FS, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
-		case entry.IsDir() && slices.Contains([]string{".git", "node_modules"}, entry.Name()):
+			if name == "." || name == ".github" || strings.HasPrefix(name, ".github/") {
+				r.Errors = append(r.Errors, AsError(name, err))
+			}
+		case entry.IsDir() && Installed(entry.Name()):
 			return fs.SkipDir
-		case !entry.IsDir() && isYAML(name) && (path.Dir(name) == WorkflowDir || isAction(name)):
-			paths = append(paths, name)
+		case !entry.IsDir():
+			r.Paths = append(r.Paths, name)
 		}
 		return nil
 	})
-	workflows, actions, errs := make([]*Workflow, len(paths)), make([]*Action, len(paths)), make([]error, len(paths))
+	slices.Sort(r.Paths)
+}
+
+func (r *Repository) read(names []string) {
+	slices.Sort(names)
+	names = slices.Compact(names)
+	parts := make([]Repository, len(names))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, name := range paths {
+	for i, name := range names {
 		group.Go(func() error {
-			data, err := ReadFile(fsys, name)
-			switch {
-			case err != nil:
-				errs[i] = err
-			case path.Dir(name) == WorkflowDir:
-				workflows[i], errs[i] = ReadWorkflow(name, data)
-			default:
-				actions[i], errs[i] = ReadAction(name, data)
+			if err := parts[i].readOne(r, name); err != nil {
+				parts[i].Errors = append(parts[i].Errors, AsError(name, err))
 			}
 			return nil
 		})
 	}
-	_ = group.Wait()
-	repo := &Repository{FS: fsys}
-	for i, name := range paths {
-		switch {
-		case errs[i] != nil:
-			repo.Errors = append(repo.Errors, AsError(name, errs[i]))
-		case workflows[i] != nil:
-			repo.Workflows = append(repo.Workflows, workflows[i])
-			repo.Errors = append(repo.Errors, workflows[i].Errors...)
-		default:
-			repo.Actions = append(repo.Actions, actions[i])
-			repo.Errors = append(repo.Errors, actions[i].Errors...)
+	_ = group.Wait() // each part keeps its own errors
+	for _, part := range parts {
+		r.Read, r.Errors = append(r.Read, part.Read...), append(r.Errors, part.Errors...)
+		r.Workflows, r.Actions = append(r.Workflows, part.Workflows...), append(r.Actions, part.Actions...)
+		r.Dependabot, r.PreCommit = append(r.Dependabot, part.Dependabot...), append(r.PreCommit, part.PreCommit...)
+	}
+	slices.Sort(r.Read)
+	r.Read = slices.Compact(r.Read)
+	slices.SortStableFunc(r.Errors, func(a, b *Error) int { return cmp.Or(strings.Compare(a.Path, b.Path), a.Line-b.Line) })
+	r.Errors = slices.CompactFunc(r.Errors, func(a, b *Error) bool { return *a == *b })
+}
+
+// readOne fills an empty Repository from one file of the whole.
+func (r *Repository) readOne(whole *Repository, name string) error {
+	data, err := ReadFile(whole.FS, name)
+	if err != nil {
+		return err
+	}
+	kind := kindOf(name)
+	if kind == unknownFile || kind == possibleActionFile {
+		if kind, err = sniff(name, data, kind); err != nil || kind == unknownFile {
+			return err
 		}
 	}
-	return repo
+	switch kind {
+	case workflowFile:
+		w, err := ReadWorkflow(name, data)
+		if err != nil {
+			return unlessCommentedOut(err)
+		}
+		r.Workflows, r.Errors = []*Workflow{w}, w.Errors
+	case actionFile:
+		action, err := ReadAction(name, data)
+		if err != nil {
+			return unlessCommentedOut(err)
+		}
+		r.Actions, r.Errors = []*Action{action}, action.Errors
+	case gitLabFile:
+		return unlessCommentedOut(r.readGitLab(whole, name))
+	default:
+		root, _, err := readMapping(name, data, "a settings file")
+		if err != nil {
+			return unlessCommentedOut(err)
+		}
+		if kind == dependabotFile {
+			r.Dependabot = []*Node{root}
+		} else {
+			r.PreCommit = []*Node{root}
+		}
+	}
+	r.Read = []string{name}
+	return nil
+}
+
+// unlessCommentedOut drops the error of a file that was switched off on purpose.
+func unlessCommentedOut(err error) error {
+	if located, ok := errors.AsType[*Error](err); ok && located.Reason == commentedOut {
+		return nil
+	}
+	return err
 }
 
 // LoadAction reads the action in a folder.
@@ -105,13 +194,4 @@ func ReadFile(fsys fs.FS, name string) ([]byte, error) {
 	data := make([]byte, info.Size())
 	_, err = io.ReadFull(file, data)
 	return data, err
-}
-
-func isYAML(name string) bool {
-	return strings.HasSuffix(name, ".yml") || strings.HasSuffix(name, ".yaml")
-}
-
-func isAction(name string) bool {
-	base := path.Base(name)
-	return base == "action.yml" || base == "action.yaml"
 }

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sort"
 	"strings"
 	"unicode/utf8"
@@ -57,6 +58,9 @@ func (e *Error) Error() string {
 func AsError(path string, err error) *Error {
 	if located, ok := errors.AsType[*Error](err); ok {
 		return located
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
 	}
 	return &Error{Path: path, Reason: err.Error()}
 }

@@ -31,6 +31,8 @@ type Workflow struct {
 	Jobs        []*Job
 	// Includes are GitLab's include entries, from every file of the pipeline.
 	Includes []*Node
+	// Interpolations are the inputs that GitLab pasted into scripts.
+	Interpolations []Interpolation
 
 	// Errors are the parts that could not be read. A job or step that has one is
 	// kept as far as it was understood, and its job's Err is set.

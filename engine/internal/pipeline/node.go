@@ -48,6 +48,8 @@ type Node struct {
 	segments []Segment
 	// parts are the scalars that were joined, a line end after each, to make Value.
 	parts []*Node
+	// template is the scalar that Value was filled in from.
+	template *Node
 }
 
 // Pair is one entry of a mapping.

@@ -15,6 +15,9 @@ func (n *Node) PosAt(offset int) Pos {
 		}
 		offset -= len(part.Value) + 1
 	}
+	if n.template != nil {
+		return n.template.PosOfLine(1 + strings.Count(n.Value[:max(0, min(offset, len(n.Value)))], "\n"))
+	}
 	if n.Style == Derived || !n.IsScalar() {
 		return n.Pos
 	}
