@@ -26,6 +26,8 @@ type Repository struct {
 	Paths []string
 	// Read lists the files that went into the model.
 	Read []string
+	// Included maps each file of a GitLab pipeline to the pipeline's own file.
+	Included map[string]string
 
 	// Workflows holds GitHub's workflows and GitLab's pipelines.
 	Workflows []*Workflow
@@ -99,7 +101,11 @@ func (r *Repository) read(names []string) {
 		})
 	}
 	_ = group.Wait() // each part keeps its own errors
-	for _, part := range parts {
+	r.Included = map[string]string{}
+	for i, part := range parts {
+		for _, name := range part.Read {
+			r.Included[name] = names[i]
+		}
 		r.Read, r.Errors = append(r.Read, part.Read...), append(r.Errors, part.Errors...)
 		r.Workflows, r.Actions = append(r.Workflows, part.Workflows...), append(r.Actions, part.Actions...)
 		r.Dependabot, r.PreCommit = append(r.Dependabot, part.Dependabot...), append(r.PreCommit, part.PreCommit...)

@@ -92,3 +92,13 @@ func sniff(name string, data []byte, byPath fileKind) (fileKind, error) {
 
 // NotAPipeline is the reason given for a named file that holds something else.
 const NotAPipeline = "not a workflow, an action, a GitLab pipeline, a Dependabot file or a Playwright spec"
+
+// ResemblesWorkflow reports whether a file has a workflow's keys, even if it is not valid YAML.
+func ResemblesWorkflow(data []byte) bool {
+	file, err := NewFile("", data)
+	if err != nil {
+		return false
+	}
+	text := "\n" + strings.NewReplacer(`"`, "", `'`, "").Replace(file.Text)
+	return strings.Contains(text, "\njobs:") && strings.Contains(text, "\non:")
+}

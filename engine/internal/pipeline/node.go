@@ -42,6 +42,8 @@ type Node struct {
 	Value string
 	// Tag is a custom tag, such as !reference.
 	Tag string
+	// Anchored is set when an alias may repeat the value elsewhere.
+	Anchored bool
 
 	items    []*Node
 	pairs    []Pair

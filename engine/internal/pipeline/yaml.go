@@ -121,6 +121,7 @@ func (c *converter) convert(source *yaml.Node, depth int) (node *Node, height in
 		c.scalar(node, source)
 	}
 	if source.Anchor != "" {
+		node.Anchored = true
 		c.anchors[source] = &anchored{node, c.count - before, height}
 	}
 	return node, height

@@ -1,0 +1,59 @@
+// Package rules is the static audit: one rule a file, each a few hooks on the pipeline model.
+package rules
+
+import (
+	"slices"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// Rule is one kind of fault.
+type Rule struct {
+	ID    string
+	Agent record.Agent
+	// Title names the fault, Why says what it costs, and Advice how to mend it.
+	Title, Why, Advice string
+	// Grading says how severity is decided, and what is let pass.
+	Grading string
+	// Pedantic rules run only when asked for. Online rules need a lookup.
+	Pedantic, Online bool
+
+	repository func(*pass)
+	workflow   func(*pass, *pipeline.Workflow)
+	action     func(*pass, *pipeline.Action)
+	// job and step see the repository's own. anyStep also sees those of remote actions and workflows.
+	job           func(*pass, *flow.Job)
+	step, anyStep func(*pass, *flow.Step)
+	// uses sees each reference to another repository.
+	uses func(*pass, *pipeline.Uses)
+	// expr sees each part of each expression, with the node and offset that hold it.
+	expr func(*pass, site, pipeline.Expr)
+}
+
+// site is where an expression stands.
+type site struct {
+	node    *pipeline.Node
+	segment pipeline.Segment
+	// condition is set within an `if`.
+	condition bool
+}
+
+func (s site) pos() pipeline.Pos { return s.node.PosAt(s.segment.Start) }
+
+// All returns every rule, in order of id.
+func All() []*Rule {
+	return []*Rule{
+		&excessivePermissions, &maskedExitCode, &templateInjection, &unpinnedUses,
+	}
+}
+
+// ByID returns a rule, or nil for an id that only experiments use.
+func ByID(id string) *Rule {
+	all := All()
+	if i := slices.IndexFunc(all, func(r *Rule) bool { return r.ID == id }); i >= 0 {
+		return all[i]
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package rules
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+var unpinnedUses = Rule{
+	ID: "unpinned-uses", Agent: record.SupplyChain,
+	Title:  "Code from another repository is not pinned to a commit",
+	Why:    "Whoever controls a tag or branch can move it, and their code then runs with this job's token and secrets.",
+	Advice: "Pin it to a full commit hash, with the version in a comment.",
+	Grading: "Medium for a third party's code that follows a branch or runs beside secrets or a write token, else low. " +
+		"On GitLab it covers `include` of a project, a component or a URL. `audit.trusted_uses` exempts actions. " +
+		"With a token, `--fix` pins tags.",
+	uses: checkUsesPinned, workflow: checkIncludesPinned,
+}
+
+func checkUsesPinned(p *pass, uses *pipeline.Uses) {
+	// The SLSA builders can be verified only when they are called by tag.
+	if uses.Pinned() || matchesUses(p.Settings.Audit.TrustedUses, uses) || repoOf(uses) == "slsa-framework/slsa-github-generator" {
+		return
+	}
+	thirdParty := !oneOf(strings.ToLower(uses.Owner), "actions", "github")
+	p.report(hit{
+		at: uses.Node.Pos, subject: uses.Name(), fix: pinFix(p, uses),
+		severity: severityIf(thirdParty && (holdsPower(p.job) || isBranchName(uses.Ref)), record.Medium, record.Low),
+		message:  code(uses.Node.Value) + " is not pinned to a commit.",
+	})
+}
+
+func isBranchName(ref string) bool {
+	return oneOf(ref, "", "main", "master", "develop", "dev", "trunk", "HEAD", "latest", "~latest")
+}
+
+// pinFix pins a version's tag. Other refs are left, since some actions take the ref as an input.
+func pinFix(p *pass, uses *pipeline.Uses) *record.Fix {
+	if p.online == nil {
+		return nil
+	}
+	node := uses.Node
+	refs, _ := p.online.refs("", uses)
+	commit := refs.Tags[uses.Ref]
+	if _, err := semver.NewVersion(uses.Ref); err != nil || !pipeline.IsCommit(commit) || refs.Branches[uses.Ref] != "" {
+		return nil
+	}
+	fix := fixOf(replaceValue(node, strings.TrimSuffix(node.Value, uses.Ref)+commit))
+	if fix != nil && strings.HasSuffix(strings.TrimRight(fix.Text, `"' `), commit) {
+		fix.Text += " # " + bestTag(refs, commit)
+	}
+	return fix
+}
+
+func checkIncludesPinned(p *pass, w *pipeline.Workflow) {
+	for _, include := range w.Includes {
+		project, component, remote := include.Get("project"), include.Get("component"), cmp.Or(include.Get("remote"), include)
+		var node *pipeline.Node
+		var name, ref, advice string
+		switch {
+		case project != nil:
+			node, name, ref = cmp.Or(include.Get("ref"), project), project.Value, include.Get("ref").Text()
+			advice = "Set `ref` to a full commit hash."
+		case component != nil:
+			node = component
+			name, ref, _ = strings.Cut(component.Value, "@")
+		case strings.Contains(remote.Text(), "://") && include.Get("integrity") == nil && !namesCommit(remote.Value):
+			node, name, advice = remote, remote.Value, "Add `integrity`, or use a URL that names a commit."
+		}
+		if node != nil && !pipeline.IsCommit(ref) && !strings.Contains(ref, "$") {
+			p.report(hit{
+				at: node.Pos, severity: severityIf(isBranchName(ref), record.Medium, record.Low), subject: name, advice: advice,
+				message: "The include of " + code(name) + " is not pinned to a commit.",
+			})
+		}
+	}
+}
+
+// namesCommit reports whether a URL has a commit hash among its parts.
+func namesCommit(url string) bool {
+	for _, word := range wordsOf(url) {
+		if pipeline.IsCommit(word) {
+			return true
+		}
+	}
+	return false
+}
