@@ -37,5 +37,8 @@ func run() int {
 }
 
 func commands() []*cobra.Command {
-	return []*cobra.Command{}
+	return []*cobra.Command{
+		auditCommand(),
+		compareCommand(),
+	}
 }

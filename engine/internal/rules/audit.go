@@ -24,7 +24,7 @@ type Input struct {
 	// Named are files to read besides those in the usual places, or with OnlyNamed, instead of them.
 	Named     []string
 	OnlyNamed bool
-	Settings config.Repo
+	Settings  config.Repo
 	// Base holds the files before a change, for the rules that judge only what it adds. It may be nil.
 	Base fs.FS
 	// Lookup is nil when offline.
@@ -35,7 +35,7 @@ type Input struct {
 type Output struct {
 	Files []string
 	// Included maps each file that a GitLab pipeline includes to that pipeline's own file.
-	Included map[string]string
+	Included             map[string]string
 	Findings, Suppressed []record.Finding
 	Skipped              []record.Skipped
 	NotRun               []record.NotRun
@@ -44,7 +44,7 @@ type Output struct {
 // audit is what all passes over one repository share.
 type audit struct {
 	Input
-	Repo *pipeline.Repository
+	Repo     *pipeline.Repository
 	rules    []*Rule
 	analyzer *flow.Analyzer
 	online   *online

@@ -137,17 +137,17 @@ func RunnerVariable(name string) Value {
 // actionOutputs are the outputs of well-known actions that pass on an outsider's
 // text, or point at a pull request's code. A star stands for every output.
 var actionOutputs = map[string]map[string]Value{
-	"xt0rted/pull-request-comment-branch":    {"head_ref": outsiderBranch, "head_sha": {Marks: ForkBranch}},
-	"alessbell/pull-request-comment-branch":  {"head_ref": outsiderBranch, "head_sha": {Marks: ForkBranch}},
-	"gotson/pull-request-comment-branch":     {"head_ref": outsiderBranch, "head_sha": {Marks: ForkBranch}},
-	"eficode/resolve-pr-refs":                {"head_ref": outsiderBranch},
-	"potiuk/get-workflow-origin":             {"sourceheadbranch": outsiderBranch, "sourceheadsha": {Marks: ForkCommit}},
-	"tj-actions/branch-names":                {"head_ref_branch": outsiderBranch, "current_branch": outsiderBranch},
-	"peter-evans/find-comment":               {"comment-body": {Trust: Outsider}},
-	"stefanbuck/github-issue-parser":         {"*": {Trust: Outsider}},
-	"issue-ops/parser":                       {"*": {Trust: Outsider}},
-	"jitterbit/get-changed-files":            {"*": {Trust: Outsider}},
-	"khan/pull-request-comment-trigger":      {"comment_body": {Trust: Outsider, byActor: true}},
+	"xt0rted/pull-request-comment-branch":   {"head_ref": outsiderBranch, "head_sha": {Marks: ForkBranch}},
+	"alessbell/pull-request-comment-branch": {"head_ref": outsiderBranch, "head_sha": {Marks: ForkBranch}},
+	"gotson/pull-request-comment-branch":    {"head_ref": outsiderBranch, "head_sha": {Marks: ForkBranch}},
+	"eficode/resolve-pr-refs":               {"head_ref": outsiderBranch},
+	"potiuk/get-workflow-origin":            {"sourceheadbranch": outsiderBranch, "sourceheadsha": {Marks: ForkCommit}},
+	"tj-actions/branch-names":               {"head_ref_branch": outsiderBranch, "current_branch": outsiderBranch},
+	"peter-evans/find-comment":              {"comment-body": {Trust: Outsider}},
+	"stefanbuck/github-issue-parser":        {"*": {Trust: Outsider}},
+	"issue-ops/parser":                      {"*": {Trust: Outsider}},
+	"jitterbit/get-changed-files":           {"*": {Trust: Outsider}},
+	"khan/pull-request-comment-trigger":     {"comment_body": {Trust: Outsider, byActor: true}},
 }
 
 var outsiderBranch = Value{Trust: Outsider, Marks: ForkBranch, oneLine: true}
