@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,15 +29,19 @@ type Host struct {
 	EgressAllow []string
 	// ToolCache is a folder of toolchains, laid out like that of GitHub's runners.
 	ToolCache string
+	// ActionsMirror is a folder of owner/name git repositories, which is asked
+	// for an action before GitHub is.
+	ActionsMirror string
 }
 
 // HostFromEnv reads the PIPEPROOF_* variables that describe this machine.
 func HostFromEnv() (Host, error) {
 	host := Host{
-		Backend:     os.Getenv("PIPEPROOF_SANDBOX"),
-		Image:       os.Getenv("PIPEPROOF_SANDBOX_IMAGE"),
-		EgressAllow: strings.FieldsFunc(os.Getenv("PIPEPROOF_EGRESS_ALLOW"), func(r rune) bool { return r == ',' || r == ' ' }),
-		ToolCache:   os.Getenv("PIPEPROOF_TOOL_CACHE"),
+		Backend:       os.Getenv("PIPEPROOF_SANDBOX"),
+		Image:         os.Getenv("PIPEPROOF_SANDBOX_IMAGE"),
+		EgressAllow:   strings.FieldsFunc(os.Getenv("PIPEPROOF_EGRESS_ALLOW"), func(r rune) bool { return r == ',' || r == ' ' }),
+		ToolCache:     cmp.Or(os.Getenv("PIPEPROOF_TOOL_CACHE"), os.Getenv("RUNNER_TOOL_CACHE")),
+		ActionsMirror: os.Getenv("PIPEPROOF_ACTIONS_MIRROR"),
 	}
 	var err error
 	if host.DataDir, err = folder("PIPEPROOF_DATA_DIR", "XDG_DATA_HOME", ".local/share"); err != nil {

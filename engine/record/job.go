@@ -1,5 +1,10 @@
 package record
 
+import "time"
+
+// Seconds is a duration as records hold it, to the millisecond.
+func Seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
+
 // Job is the result of running one job, or one leg of its matrix, in a sandbox.
 type Job struct {
 	Workflow string `json:"workflow"`
@@ -8,6 +13,11 @@ type Job struct {
 	Name       string     `json:"name"`
 	Conclusion Conclusion `json:"conclusion"`
 	Reason     string     `json:"reason"`
+	// MayFail is set for a job with continue-on-error.
+	MayFail bool `json:"may_fail,omitempty"`
+	// Calls names the reusable workflow that the job stands for. That workflow's
+	// jobs are listed too, and have the steps and logs.
+	Calls string `json:"calls,omitempty"`
 	// Notes list how the run differed from one on GitHub.
 	Notes   []string `json:"notes,omitempty"`
 	Steps   []Step   `json:"steps,omitempty"`

@@ -1,0 +1,101 @@
+package runner
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/egress"
+)
+
+// A diagnosis says why a step failed, and whether it would have on GitHub too.
+type diagnosis struct {
+	reason string
+	doubt  Doubt
+}
+
+var (
+	refusedAccess = regexp.MustCompile(`(?i)\b(401|403)\b|unauthori[sz]ed|forbidden|bad credentials|authenticat|access denied|` +
+		`(invalid|expired|missing|incorrect|wrong|bad)\W+(\w+\W+){0,2}(token|key|credentials?|password|secret)|(token|key|password|secret)s? (is |was )?(invalid|refused|rejected)`)
+	failedRequest  = regexp.MustCompile(`(?i)\b(403|405|502|504)\b|forbidden|proxy|tunnel|pipeproof`)
+	noRoute        = regexp.MustCompile(`(?i)network is unreachable|temporary failure in name resolution|could not resolve host|EAI_AGAIN|ENETUNREACH|UnknownHostException`)
+	missingProgram = regexp.MustCompile(`([\w.+/-]+)'?: (?:command not found|not found|No such file or directory)|exec: "([\w.+-]+)": executable file not found`)
+
+	// runnerPrograms come with GitHub's Ubuntu runners, and may be missing from this host.
+	runnerPrograms = strings.Fields(`7z ansible ant autoconf automake aws az bazel bazelisk bison brew buildah bundle cabal cargo
+		chromedriver chromium clang clang++ clang-format clang-tidy cmake composer conda curl docker docker-compose dotnet file
+		flex g++ gcc gcloud gem gfortran gh ghc git git-lfs go gofmt google-chrome gpg gradle helm java javac jq julia kind kotlinc
+		kubectl kustomize libtoolize lsb_release lsof m4 make minikube mvn mysql nc netstat ninja node npm npx openssl packer
+		parallel patch perl php pip pip3 pkg-config podman psql pulumi pwsh python python3 rsync ruby rustc shellcheck skopeo sqlite3
+		ss ssh stack swift swig systemctl time tree unzip vcpkg wget xvfb-run xz yamllint yq zip zstd`)
+
+	capSettings = map[sandbox.Cap]string{
+		sandbox.CapMemory: "MEMORY_MIB", sandbox.CapProcesses: "PROCESSES", sandbox.CapCPU: "CPUS",
+		sandbox.CapDisk: "DISK_MIB", sandbox.CapOutput: "OUTPUT_MIB", sandbox.CapTime: "MINUTES",
+	}
+)
+
+func (j *jobRun) diagnose(result *StepResult, failure string, refused []egress.Refusal) diagnosis {
+	failed := fmt.Sprintf("step %q failed", result.Name)
+	output := ownOutput(result.Log)
+	if limit := j.current.cap; limit != "" {
+		return diagnosis{fmt.Sprintf("%s at the sandbox's %s cap; raise PIPEPROOF_SANDBOX_%s, or the repository's `sandbox:` setting",
+			failed, limit, capSettings[limit]), DoubtCap}
+	}
+	if program := lackedProgram(output); program != "" {
+		return diagnosis{fmt.Sprintf("%s for want of %s, which GitHub's runners have and the sandbox lacks; install it on this machine, or %s",
+			failed, program, giveCommand), DoubtProgram}
+	}
+	for _, refusal := range slices.Backward(refused) {
+		if strings.Contains(output, refusal.Host) || failedRequest.MatchString(output) && !isAudit(refusal) {
+			return diagnosis{fmt.Sprintf("%s after the sandbox refused a request to %s (%s); allow the host in PIPEPROOF_EGRESS_ALLOW, or %s",
+				failed, refusal.Host, refusal.Reason, giveCommand), DoubtNetwork}
+		}
+	}
+	named := func(name string) bool { return strings.Contains(output, name) }
+	if secrets := j.current.secrets; len(secrets) > 0 && (refusedAccess.MatchString(output) || slices.ContainsFunc(secrets, named) || j.onlySecretExplains(output)) {
+		return diagnosis{fmt.Sprintf("%s for want of the real secret %s, which the sandbox never has; %s", failed, secrets[0], giveCommand), DoubtSecret}
+	}
+	if noRoute.MatchString(output) {
+		return diagnosis{fmt.Sprintf("%s when it tried the network without the sandbox's proxy; %s", failed, giveCommand), DoubtNetwork}
+	}
+	failed += ": " + failure
+	if len(j.doubts) > 0 {
+		return diagnosis{fmt.Sprintf("%s That may not happen on GitHub: %s", failed, strings.Join(j.doubts, "; ")), DoubtSetUp}
+	}
+	return diagnosis{reason: failed}
+}
+
+// onlySecretExplains reports whether a step that holds a secret of the
+// repository's own failed with nothing to say, as a comparison with it does.
+func (j *jobRun) onlySecretExplains(output string) bool {
+	return len(lines(output)) <= 1 && !slices.Contains(j.current.secrets, "GITHUB_TOKEN")
+}
+
+// isAudit recognises npm's report on advisories, which it sends on every install and does without.
+func isAudit(refusal egress.Refusal) bool {
+	return strings.Contains(refusal.URL, "/-/npm/v1/security/")
+}
+
+// ownOutput is the end of what a step printed, without the header that repeats its script.
+func ownOutput(log string) string {
+	_, output, _ := strings.Cut(log, "##[endgroup]\n")
+	var text strings.Builder
+	for line := range strings.Lines(output[max(0, len(output)-32<<10):]) {
+		_, line, _ = strings.Cut(line, " ")
+		text.WriteString(line)
+	}
+	return text.String()
+}
+
+func lackedProgram(output string) string {
+	for _, match := range missingProgram.FindAllStringSubmatch(output, -1) {
+		if program := path.Base(match[1] + match[2]); slices.Contains(runnerPrograms, program) && !strings.HasPrefix(match[1], ".") {
+			return program
+		}
+	}
+	return ""
+}

@@ -1,0 +1,87 @@
+package runner
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+)
+
+// An expander fills in expressions. It keeps its first error, so that a caller
+// can read several values and check once.
+type expander struct {
+	scope eval.Scope
+	err   error
+}
+
+func (x *expander) value(node *pipeline.Node) any {
+	switch {
+	case node.Is(pipeline.Map):
+		object := &eval.Object{}
+		for _, pair := range node.Pairs() {
+			object.Set(x.text(pair.Key), x.value(pair.Value))
+		}
+		return object
+	case node.Is(pipeline.List):
+		list := []any{}
+		for _, item := range node.Items() {
+			list = append(list, x.value(item))
+		}
+		return list
+	case !node.HasExpr():
+		return node.Any()
+	case len(node.Segments()) == 1:
+		return x.segment(node, node.Segments()[0])
+	}
+	var text strings.Builder
+	for _, segment := range node.Segments() {
+		text.WriteString(eval.Text(x.segment(node, segment)))
+	}
+	return text.String()
+}
+
+func (x *expander) segment(node *pipeline.Node, segment pipeline.Segment) any {
+	if segment.Expr == nil {
+		x.fail(node, segment.Err)
+		return segment.Text
+	}
+	value, err := x.scope.Value(segment.Expr)
+	x.fail(node, err)
+	return value
+}
+
+func (x *expander) text(node *pipeline.Node) string { return eval.Text(x.value(node)) }
+
+func (x *expander) flag(node *pipeline.Node) bool { return strings.EqualFold(x.text(node), "true") }
+
+// texts expands a mapping of strings, such as env or with.
+func (x *expander) texts(node *pipeline.Node) *eval.Object {
+	object, _ := x.value(node).(*eval.Object)
+	texts := &eval.Object{}
+	for key, value := range object.All {
+		texts.Set(key, eval.Text(value))
+	}
+	return texts
+}
+
+func (x *expander) holds(condition *pipeline.Node) bool {
+	expr, err := pipeline.ParseIf(condition.Text())
+	x.fail(condition, err)
+	holds, err := x.scope.Holds(expr)
+	x.fail(condition, err)
+	return holds
+}
+
+func (x *expander) fail(node *pipeline.Node, err error) {
+	if err != nil && x.err == nil {
+		x.err = stepFailed(fmt.Sprintf("line %d: %v", node.Line, err))
+	}
+}
+
+// with returns an expander that also sees these contexts, given as names and values.
+func (x *expander) with(pairs ...any) *expander {
+	scope := x.scope
+	scope.Contexts = scope.Contexts.With(eval.ObjectOf(pairs...))
+	return &expander{scope: scope, err: x.err}
+}

@@ -1,0 +1,74 @@
+package runner
+
+import (
+	"context"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+)
+
+// Hooks let a caller watch or change a job as it runs. Steps are counted from 0,
+// and a step of a composite action counts as the job's step that uses it. Any
+// hook may be nil, and an error from one ends the run.
+type Hooks struct {
+	// Before and After surround each step that is not skipped.
+	Before func(ctx context.Context, m *Machine, step int) error
+	After  func(ctx context.Context, m *Machine, step int, result *StepResult) error
+	// Script may change a bash or sh script, or its environment, before it runs.
+	Script func(ctx context.Context, m *Machine, step int, script *Script) error
+}
+
+// Script is a shell script with its expressions filled in.
+type Script struct {
+	Text string
+	// Node is where it was written. It is nil for a built-in action's own script.
+	Node *pipeline.Node
+	Env  map[string]string
+}
+
+// Join returns hooks that call each of these in turn.
+func Join(all ...Hooks) Hooks {
+	each := func(call func(Hooks) error) error {
+		for _, hooks := range all {
+			if err := call(hooks.filled()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return Hooks{
+		Before: func(ctx context.Context, m *Machine, step int) error {
+			return each(func(h Hooks) error { return h.Before(ctx, m, step) })
+		},
+		After: func(ctx context.Context, m *Machine, step int, result *StepResult) error {
+			return each(func(h Hooks) error { return h.After(ctx, m, step, result) })
+		},
+		Script: func(ctx context.Context, m *Machine, step int, script *Script) error {
+			return each(func(h Hooks) error { return h.Script(ctx, m, step, script) })
+		},
+	}
+}
+
+func (h Hooks) filled() Hooks {
+	if h.Before == nil {
+		h.Before = func(context.Context, *Machine, int) error { return nil }
+	}
+	if h.After == nil {
+		h.After = func(context.Context, *Machine, int, *StepResult) error { return nil }
+	}
+	if h.Script == nil {
+		h.Script = func(context.Context, *Machine, int, *Script) error { return nil }
+	}
+	return h
+}
+
+// A hookError is passed up to the caller, where other errors make the job inconclusive.
+type hookError struct{ error }
+
+func (e hookError) Unwrap() error { return e.error }
+
+func fromHook(err error) error {
+	if err == nil {
+		return nil
+	}
+	return hookError{err}
+}

@@ -1,0 +1,180 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox"
+)
+
+// defaultTimeout is GitHub's for a job that sets none.
+const defaultTimeout = 360 * time.Minute
+
+// state is all that a step sees of the steps before it, apart from the sandbox's files.
+type state struct {
+	top frame
+	// env is the env context, and base the variables that the runner sets beneath it.
+	env, base *eval.Object
+	// path holds the folders that steps added, the last one first.
+	path    []string
+	posts   []post
+	masks   []string
+	notes   []string
+	doubts  []string
+	stored  shelf
+	results []StepResult
+	// failure explains the first step that failed the job.
+	failure diagnosis
+	// timeLeft is what remains of the job's timeout.
+	timeLeft time.Duration
+	// serial numbers the files of each step.
+	serial int
+}
+
+func (s state) clone() state {
+	s.top.steps, s.env, s.base, s.stored = s.top.steps.With(), s.env.With(), s.base.With(), maps.Clone(s.stored)
+	s.path, s.posts, s.masks = slices.Clone(s.path), slices.Clone(s.posts), slices.Clone(s.masks)
+	s.notes, s.doubts, s.results = slices.Clone(s.notes), slices.Clone(s.doubts), slices.Clone(s.results)
+	return s
+}
+
+// A checkpoint is a job as it stood before one of its steps.
+type checkpoint struct {
+	state    state
+	snapshot sandbox.Snapshot
+}
+
+// A post is an action's clean-up, which runs after the job's steps.
+type post struct {
+	name      string
+	condition *pipeline.Node
+	run       func(ctx context.Context, j *jobRun) error
+}
+
+// A jobRun is one leg running in one sandbox.
+type jobRun struct {
+	state
+	*Machine
+	leg     *Leg
+	options Options
+	// current is the job's step that is running.
+	current *activeStep
+}
+
+// Run runs a leg from its start in a new sandbox. An error means that there is no
+// sandbox, that ctx ended or that a hook failed; all else is in the result.
+func (w *Workspace) Run(ctx context.Context, leg *Leg, options Options) (*Result, error) {
+	return w.run(ctx, leg, nil, options)
+}
+
+// Resume runs a leg again from its last snapshot at or before a step. There is
+// none after a step that left a process running, so such a step is run again.
+func (w *Workspace) Resume(ctx context.Context, earlier *Result, step int, options Options) (*Result, error) {
+	for ; step > 0; step-- {
+		if from := earlier.checkpoints[step]; from != nil {
+			return w.run(ctx, earlier.Leg, from, options)
+		}
+	}
+	return w.run(ctx, earlier.Leg, nil, options)
+}
+
+func (w *Workspace) run(ctx context.Context, leg *Leg, from *checkpoint, options Options) (*Result, error) {
+	result := &Result{Leg: leg, checkpoints: map[int]*checkpoint{}}
+	if label := foreignPlatform(leg); label != "" {
+		result.Reason = fmt.Sprintf("it runs on %s, and the sandbox is Linux; add a Linux leg to have it checked", label)
+		return result, nil
+	}
+	options.Hooks = options.Hooks.filled()
+	j := &jobRun{leg: leg, options: options}
+	err := j.start(ctx, w, from)
+	if j.Machine != nil {
+		defer j.close()
+	}
+	if err == nil {
+		err = j.runSteps(ctx, result)
+	}
+	result.Steps, result.Notes, result.stored = j.results, append(j.notes, j.doubts...), j.stored
+	_, byHook := errors.AsType[hookError](err)
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case byHook || errors.Is(err, sandbox.ErrUnavailable):
+		return nil, err
+	case err != nil:
+		result.Reason = j.mask(err.Error())
+	default:
+		j.conclude(ctx, result)
+	}
+	return result, nil
+}
+
+func (j *jobRun) runSteps(ctx context.Context, result *Result) error {
+	for index := len(j.results); index < len(j.leg.Steps); index++ {
+		step := j.leg.Steps[index]
+		if j.options.Snapshots && index > 0 && !builtinFor(step.Uses).setsUp && leftOut(step) == "" {
+			if err := j.keepCheckpoint(ctx, result, index); err != nil {
+				return err
+			}
+		}
+		if err := j.runJobStep(ctx, index, step); err != nil {
+			return err
+		}
+	}
+	for _, p := range slices.Backward(j.posts) {
+		if err := j.runPost(ctx, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *jobRun) keepCheckpoint(ctx context.Context, result *Result, index int) error {
+	snapshot, err := j.box.Snapshot(ctx)
+	if errors.Is(err, sandbox.ErrBusy) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	j.workspace.mu.Lock()
+	defer j.workspace.mu.Unlock()
+	j.workspace.snapshots = append(j.workspace.snapshots, snapshot)
+	result.checkpoints[index] = &checkpoint{state: j.clone(), snapshot: snapshot}
+	return nil
+}
+
+func (j *jobRun) conclude(ctx context.Context, result *Result) {
+	x := j.expander(ctx, &j.top, nil)
+	result.outputs = x.texts(j.leg.Job.Outputs)
+	switch {
+	case j.top.failed && j.failure.doubt != NoDoubt:
+		result.Reason, result.Doubt = j.failure.reason, j.failure.doubt
+	case j.top.failed:
+		result.Conclusion, result.Reason = record.JobFailure, j.failure.reason
+	case x.err != nil:
+		result.Conclusion, result.Reason = record.JobFailure, "its outputs could not be computed: "+x.err.Error()
+	default:
+		result.Conclusion, result.Reason = record.JobSuccess, strings.Join(result.Notes, "; ")
+	}
+}
+
+// note records a way in which the run differs from one on GitHub.
+func (j *jobRun) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(j.notes, text) {
+		j.notes = append(j.notes, text)
+	}
+}
+
+// doubt records a difference that could explain a later failure.
+func (j *jobRun) doubt(text string) {
+	if !slices.Contains(j.doubts, text) {
+		j.doubts = append(j.doubts, text)
+	}
+}

@@ -1,0 +1,151 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+)
+
+func (s *schedule) newLeg(job *pipeline.Job, name string) *Leg {
+	leg := &Leg{Job: job, Name: name, Caller: job, Steps: job.Steps, origin: s.origin, shelf: maps.Clone(s.shelf)}
+	if s.caller != nil {
+		leg.Name, leg.Caller, leg.doubts = s.caller.Name+" / "+name, s.caller.Caller, slices.Clone(s.caller.doubts)
+	}
+	if command := s.settingsFor(job).Command; command != "" {
+		leg.Steps = slices.DeleteFunc(slices.Clone(job.Steps), func(step *pipeline.Step) bool { return !builtinFor(step.Uses).setsUp })
+		leg.Steps = append(leg.Steps, &pipeline.Step{Pos: job.Pos, Index: len(job.Steps), Run: pipeline.NewString(job.Pos, command)})
+	}
+	for _, id := range job.Needs {
+		if s.needs[s.workflow.Job(id)].assumed && consumesNeeds(job) {
+			leg.doubts = append(leg.doubts, fmt.Sprintf("a part of %s, which it needs, could not run", id))
+		}
+	}
+	return leg
+}
+
+func (w *Workspace) settingsFor(job *pipeline.Job) config.Job {
+	if settings, ok := w.Settings.Jobs[path.Base(job.Workflow.File.Path)+"/"+job.ID]; ok {
+		return settings
+	}
+	return w.Settings.Jobs[job.ID]
+}
+
+// legsOf expands a job's matrix.
+func (s *schedule) legsOf(job *pipeline.Job, x *expander) ([]*Leg, error) {
+	strategy, _ := x.value(job.Strategy.Node).(*eval.Object)
+	value, hasMatrix := strategy.Lookup("matrix")
+	if value == nil && job.Strategy.Matrix != nil {
+		value, hasMatrix = x.value(job.Strategy.Matrix), true
+	}
+	if x.err != nil {
+		return nil, x.err
+	}
+	combos := []combination{{values: &eval.Object{}}}
+	if hasMatrix {
+		matrix, ok := value.(*eval.Object)
+		if !ok {
+			return nil, errors.New("its matrix is not a mapping")
+		}
+		var err error
+		if combos, err = combinations(matrix); err != nil {
+			return nil, err
+		}
+	}
+	var legs []*Leg
+	for i, combo := range combos {
+		x := x.with("matrix", combo.values, "strategy", eval.ObjectOf(
+			"job-index", float64(i), "job-total", float64(len(combos)), "max-parallel", float64(len(combos)),
+			"fail-fast", strategy.Text("fail-fast") != "false",
+		))
+		name := cmp.Or(strings.TrimSpace(x.text(job.Name)), job.ID)
+		if combo.label != "" && !(job.Name.HasExpr() && strings.Contains(job.Name.Text(), "matrix")) {
+			name += " (" + combo.label + ")"
+		}
+		leg := s.newLeg(job, name)
+		leg.contexts, leg.MayFail = x.scope.Contexts, x.flag(job.ContinueOnError)
+		if job.Workflow.Platform == pipeline.GitLab {
+			leg.gitLab = s.gitLabStartOf(job, combo.values)
+			leg.MayFail = leg.MayFail || leg.gitLab.mayFail
+		}
+		if x.err != nil {
+			return nil, x.err
+		}
+		legs = append(legs, leg)
+	}
+	return legs, nil
+}
+
+// selects reports whether the plan's job may be this one, before its needs have run.
+func (s *schedule) selects(job *pipeline.Job) bool {
+	if s.caller == nil && s.workflow.Job(s.plan.Job) != nil {
+		return s.workflow.Job(s.plan.Job) == job
+	}
+	if legs, err := s.legsOf(job, s.expanderFor(job)); err == nil && slices.ContainsFunc(legs, s.named) {
+		return true
+	}
+	// Outputs that are not yet known may fill in the name or the matrix.
+	pattern := regexp.QuoteMeta(cmp.Or(job.Name.Text(), job.ID))
+	for _, segment := range job.Name.Segments() {
+		if segment.Expr != nil {
+			pattern = strings.Replace(pattern, regexp.QuoteMeta(job.Name.Text()[segment.Start:segment.End]), ".*", 1)
+		}
+	}
+	if s.caller != nil {
+		pattern = regexp.QuoteMeta(s.caller.Name+" / ") + pattern
+	}
+	fits, _ := regexp.MatchString(`^`+pattern+`( \(.*)?( / .*)?$`, s.plan.Job)
+	return fits && (consumesNeeds(job) || !job.Name.HasExpr())
+}
+
+// named reports whether the plan names this leg, or a job that it calls. GitHub cuts long names short.
+func (s *schedule) named(leg *Leg) bool {
+	start, cut := strings.CutSuffix(s.plan.Job, "...")
+	return leg.Name == s.plan.Job || cut && strings.HasPrefix(leg.Name, start) ||
+		leg.Job.Uses != nil && strings.HasPrefix(s.plan.Job, leg.Name+" / ")
+}
+
+// unsteady are the versions that a matrix tries besides the ones that it depends on.
+var unsteady = regexp.MustCompile(`(?i)nightly|beta|pypy|graal|-dev\b|-ea\b|\btip\b|canary|\d\.\d+t\b`)
+
+func (s *schedule) chooseLegs(legs []*Leg) []*Leg {
+	if i := slices.IndexFunc(legs, s.named); i >= 0 && s.plan.Job != "" {
+		return legs[i : i+1]
+	}
+	if !s.plan.OneLeg {
+		return legs
+	}
+	drawback := func(leg *Leg) int {
+		matrix := labelOf(leg.contexts.Get("matrix"))
+		switch {
+		case foreignPlatform(leg) != "" || leg.Job.Uses != nil && foreignLabel.MatchString(matrix):
+			return 3
+		case leg.MayFail:
+			return 2
+		case unsteady.MatchString(matrix):
+			return 1
+		}
+		return 0
+	}
+	return []*Leg{slices.MinFunc(legs, func(a, b *Leg) int { return drawback(a) - drawback(b) })}
+}
+
+var foreignLabel = regexp.MustCompile(`(?i)\b(windows|macos|macosx|osx)\b`)
+
+// foreignPlatform returns the label of a runner that is not Linux.
+func foreignPlatform(leg *Leg) string {
+	x := &expander{scope: eval.Scope{Contexts: leg.contexts}}
+	labels := leaves(x.value(leg.Job.RunsOn))
+	if i := slices.IndexFunc(labels, foreignLabel.MatchString); i >= 0 {
+		return labels[i]
+	}
+	return ""
+}

@@ -1,0 +1,84 @@
+package runner
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A step's log keeps its start and its end, where the cause of a failure usually is.
+const (
+	logHead = 256 << 10
+	logTail = 1 << 20
+)
+
+// A stepLog collects lines in the form of GitHub's raw logs.
+type stepLog struct {
+	mask      func(string) string
+	head      strings.Builder
+	tail      []string
+	tailBytes int
+	dropped   int
+}
+
+func newStepLog(mask func(string) string) *stepLog { return &stepLog{mask: mask} }
+
+func (l *stepLog) line(text string) {
+	stamp := time.Now().UTC().Format("2006-01-02T15:04:05.0000000Z ")
+	for line := range strings.SplitSeq(l.mask(text), "\n") {
+		line = stamp + strings.ToValidUTF8(line, "\uFFFD") + "\n"
+		if l.head.Len() < logHead {
+			l.head.WriteString(line)
+			continue
+		}
+		l.tail, l.tailBytes = append(l.tail, line), l.tailBytes+len(line)
+		for l.tailBytes > logTail && len(l.tail) > 1 {
+			l.tail, l.tailBytes, l.dropped = l.tail[1:], l.tailBytes-len(l.tail[0]), l.dropped+1
+		}
+	}
+}
+
+// header writes the folded group that opens a step.
+func (l *stepLog) header(title string, details ...string) {
+	l.line("##[group]Run " + title)
+	for _, detail := range details {
+		if detail != "" {
+			l.line(detail)
+		}
+	}
+	l.line("##[endgroup]")
+}
+
+func (l *stepLog) String() string {
+	gap := ""
+	if l.dropped > 0 {
+		gap = fmt.Sprintf("[%d lines left out]\n", l.dropped)
+	}
+	return l.head.String() + gap + strings.Join(l.tail, "")
+}
+
+var placeholder = regexp.MustCompile(placeholderPrefix + `(\w+)`)
+
+// mask hides secrets and what steps asked to have masked.
+func (j *jobRun) mask(text string) string {
+	for _, secret := range j.masks {
+		text = strings.ReplaceAll(text, secret, "***")
+	}
+	if strings.Contains(text, placeholderPrefix) {
+		text = placeholder.ReplaceAllString(text, "***")
+	}
+	return text
+}
+
+// noteSecrets remembers the secrets in a value that the current step was given.
+func (j *jobRun) noteSecrets(variable, value string) {
+	for _, match := range placeholder.FindAllStringSubmatch(value, -1) {
+		for _, name := range []string{match[1], variable} {
+			if name != "" && !slices.Contains(j.current.secrets, name) {
+				j.current.secrets = append(j.current.secrets, name)
+			}
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package runner
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// Leg is one job with one combination of its matrix, and all that it was given.
+type Leg struct {
+	Job *pipeline.Job
+	// Name is what GitHub shows for it.
+	Name string
+	// Caller is the job of the top workflow through which it was reached: Job
+	// itself, unless that is in a reusable workflow.
+	Caller *pipeline.Job
+	// Steps are the job's, unless the settings give it a command.
+	Steps []*pipeline.Step
+	// MayFail is the job's continue-on-error.
+	MayFail bool
+
+	contexts *eval.Object
+	origin   origin
+	gitLab   gitLabStart
+	shelf    shelf
+	// doubts are assumptions under which a failure would prove nothing.
+	doubts []string
+}
+
+// Result is how one run of a leg ended.
+type Result struct {
+	Leg        *Leg
+	Conclusion record.Conclusion
+	Reason     string
+	// Doubt is set when a step failed for what may be the sandbox's own reasons.
+	// The conclusion is then inconclusive.
+	Doubt Doubt
+	Notes []string
+	// Steps follow Leg.Steps as far as the job got. Post steps come after them.
+	Steps []StepResult
+
+	outputs     *eval.Object
+	stored      shelf
+	checkpoints map[int]*checkpoint
+}
+
+// Doubt is why a failure in the sandbox may not be one on GitHub.
+type Doubt int
+
+// The doubts.
+const (
+	NoDoubt Doubt = iota
+	// DoubtCap means that the step ran into a cap of the sandbox.
+	DoubtCap
+	// DoubtSecret means that it lacked a real secret.
+	DoubtSecret
+	// DoubtNetwork means that it was refused a request.
+	DoubtNetwork
+	// DoubtProgram means that it lacked a program that GitHub's runners have.
+	DoubtProgram
+	// DoubtSetUp means that the job ran with another toolchain, or without
+	// something else that it asked for.
+	DoubtSetUp
+)
+
+// StepResult is how one step ended.
+type StepResult struct {
+	// Step is nil for a post step.
+	Step       *pipeline.Step
+	Name       string
+	Conclusion record.Conclusion
+	// Failed is set also where continue-on-error made the conclusion a success.
+	Failed   bool
+	TimedOut bool
+	Duration time.Duration
+	// Log has the form of GitHub's raw log.
+	Log string
+}
+
+// Green reports whether the job ran and passed.
+func (r *Result) Green() bool { return r.Conclusion == record.JobSuccess }
+
+// SameOutputs reports whether another run of the leg gave later jobs the same outputs.
+func (r *Result) SameOutputs(other *Result) bool { return labelOf(r.outputs) == labelOf(other.outputs) }
+
+// FailedStep returns the index of the step that turned the job red, or -1.
+func (r *Result) FailedStep() int {
+	return slices.IndexFunc(r.Steps, func(s StepResult) bool { return s.Conclusion == record.JobFailure })
+}
+
+// Log joins the steps' logs.
+func (r *Result) Log() string {
+	var log strings.Builder
+	for _, step := range r.Steps {
+		log.WriteString(step.Log)
+	}
+	return log.String()
+}
+
+// Record converts the result for a run's record.
+func (r *Result) Record() record.Job {
+	job := record.Job{
+		Workflow: r.Leg.Job.Workflow.File.Path, ID: r.Leg.Job.ID, Name: r.Leg.Name, MayFail: r.Leg.MayFail,
+		Conclusion: r.Conclusion, Reason: r.Reason, Notes: r.Notes, Log: r.Log(),
+	}
+	if r.Leg.Job.Uses != nil {
+		job.Calls = r.Leg.Job.Uses.Node.Text()
+	}
+	var total time.Duration
+	for _, step := range r.Steps {
+		entry := record.Step{Name: step.Name, Conclusion: step.Conclusion, Seconds: record.Seconds(step.Duration)}
+		if step.Step != nil {
+			entry.Line = step.Step.Line
+		}
+		job.Steps, total = append(job.Steps, entry), total+step.Duration
+	}
+	job.Seconds = record.Seconds(total)
+	return job
+}
+
+// stepFailed is a failure that GitHub's runner would have had too.
+type stepFailed string
+
+func (e stepFailed) Error() string { return string(e) }
+
+// unsupported is something that cannot be run here. Its text says what the user can do.
+type unsupported string
+
+func (e unsupported) Error() string { return string(e) }
+
+const giveCommand = "give the job a command of its own under `jobs:` in .github/pipeproof.yml"

@@ -1,0 +1,112 @@
+// Package runner runs a pipeline's jobs in sandboxes as GitHub's runner would.
+//
+// A [Workspace] holds one commit and the recording of what its jobs download.
+// [Workspace.RunWorkflow] schedules jobs. [Workspace.Run] and [Workspace.Resume]
+// run one of them again, changed by [Options], which is how experiments and
+// repairs are made.
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
+	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/egress"
+)
+
+// Runner holds what all runs on a machine share.
+type Runner struct {
+	Backend sandbox.Backend
+	Proxy   *egress.Proxy
+	Tools   *toolchain.Store
+	// ActionsMirror, when set, is a folder of owner/name git repositories that is
+	// asked for an action before GitHub is.
+	ActionsMirror string
+}
+
+// Project is the code to run, and the circumstances that its jobs see.
+type Project struct {
+	Tree *worktree.Tree
+	// Files are those of Tree.
+	Files fs.FS
+	// Repository is owner/name.
+	Repository string
+	CacheScope string
+	Settings   config.Repo
+	Trigger    Trigger
+	// UserTools shows jobs the programs on this process's PATH.
+	UserTools bool
+	// Scratch is a folder for artifacts, which the caller removes.
+	Scratch  string
+	Progress func(message string)
+}
+
+// Trigger is the event that jobs believe started them. Any field may be empty.
+type Trigger struct {
+	Event, Branch, BaseBranch, BaseCommit string
+	Number                                int
+}
+
+// Workspace runs the jobs of one project. It is safe for concurrent use.
+type Workspace struct {
+	Project
+	runner    *Runner
+	recording *egress.Recording
+	tools     func() tools
+
+	mu        sync.Mutex
+	snapshots []sandbox.Snapshot
+	archives  map[string]func() ([]byte, error)
+}
+
+// Options change one run of a job.
+type Options struct {
+	// Tree is checked out in place of the project's.
+	Tree *worktree.Tree
+	// Offline answers requests from the recording alone.
+	Offline bool
+	Faults  []egress.Fault
+	// Limits lower the sandbox's caps.
+	Limits sandbox.Limits
+	// Snapshots keeps the state before each step, for [Workspace.Resume].
+	Snapshots bool
+	Hooks     Hooks
+}
+
+// Open prepares to run a project's jobs.
+func (r *Runner) Open(project Project) (*Workspace, error) {
+	recording, err := r.Proxy.NewRecording()
+	if err != nil {
+		return nil, err
+	}
+	if project.Progress == nil {
+		project.Progress = func(string) {}
+	}
+	project.Trigger.Branch = cmp.Or(project.Trigger.Branch, project.Tree.Branch, "main")
+	w := &Workspace{Project: project, runner: r, recording: recording, archives: map[string]func() ([]byte, error){}}
+	w.tools = sync.OnceValue(w.findTools)
+	return w, nil
+}
+
+// Close frees the recording and every snapshot.
+func (w *Workspace) Close() error {
+	errs := []error{w.recording.Close()}
+	for _, snapshot := range w.snapshots {
+		errs = append(errs, snapshot.Release())
+	}
+	return errors.Join(errs...)
+}
+
+// Limits converts settings to a sandbox's caps.
+func Limits(l config.Limits) sandbox.Limits {
+	return sandbox.Limits{
+		Memory: int64(l.MemoryMiB) << 20, Disk: int64(l.DiskMiB) << 20, Output: int64(l.OutputMiB) << 20,
+		Processes: l.Processes, CPUs: l.CPUs, Time: time.Duration(l.Minutes) * time.Minute,
+	}
+}

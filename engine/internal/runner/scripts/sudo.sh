@@ -1,0 +1,22 @@
+#!/bin/sh
+# Stands in for sudo where the sandbox has no root. The job often passes without
+# what it would have done; if it fails, what is noted here makes that inconclusive.
+doubt() { echo "$1; with Docker the job runs as root" | tee -a "${PIPEPROOF_DOUBTS:-/dev/null}" >&2; }
+
+while [ $# -gt 0 ]; do
+  case $1 in
+  -u | -g) shift 2 ;;
+  -*) shift ;;
+  *=*)
+    export "${1?}"
+    shift
+    ;;
+  *) break ;;
+  esac
+done
+case $1 in
+apt | apt-get | aptitude | add-apt-repository | apt-key | dpkg | snap)
+  case " $* " in *" update "*) ;; *) doubt "\`sudo $*\` was left out" ;; esac
+  ;;
+*) "$@" || doubt "\`sudo $*\` failed without root" ;;
+esac

@@ -1,0 +1,226 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"mvdan.cc/sh/v3/shell"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/sandbox"
+)
+
+const (
+	// With no shell named there is no pipefail, so `false | tee log` passes.
+	defaultShell = "bash -e {0}"
+	strictShell  = "bash --noprofile --norc -eo pipefail {0}"
+	// maxCommandFile bounds GITHUB_ENV and its like.
+	maxCommandFile = 4 << 20
+)
+
+var namedShells = map[string]string{
+	"": defaultShell, "bash": strictShell, "sh": "sh -e {0}", "python": "python {0}", "pwsh": `pwsh -command ". '{0}'"`,
+}
+
+var scriptSuffixes = map[string]string{"bash": ".sh", "sh": ".sh", "python": ".py", "pwsh": ".ps1"}
+
+func (c *call) runScript(ctx context.Context) error {
+	shellNode, dirNode := c.step.Shell, c.step.WorkingDirectory
+	if job := c.leg.Job; c.frame.depth == 0 {
+		shellNode = cmp.Or(shellNode, job.Defaults.Shell, job.Workflow.Defaults.Shell)
+		dirNode = cmp.Or(dirNode, job.Defaults.WorkingDirectory, job.Workflow.Defaults.WorkingDirectory)
+	}
+	text, shellName, dir := c.step.Run.Text(), c.x.text(shellNode), c.x.text(dirNode)
+	if c.step.Run.HasExpr() {
+		text = c.x.text(c.step.Run)
+	}
+	if c.x.err != nil {
+		return c.x.err
+	}
+	template := cmp.Or(namedShells[shellName], shellName)
+	if c.leg.Job.Workflow.Platform == pipeline.GitLab {
+		template = strictShell
+	}
+	if shellName == "" && c.inImage {
+		if _, err := c.Shell(ctx, nil, "command -v bash"); err != nil {
+			template = namedShells["sh"]
+		}
+	}
+	if !strings.Contains(template, "{0}") {
+		return unsupported(fmt.Sprintf("the shell %q does not run on Linux; %s", shellName, giveCommand))
+	}
+	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	c.current.log.header(first, strings.TrimRight(text, "\n"), "shell: "+template, section("env", c.env.With(c.stepEnv)))
+	if err := c.provideForScript(ctx, text); err != nil {
+		return err
+	}
+	return c.script(ctx, template, text, c.step.Run, dir)
+}
+
+// bash runs a built-in action's own script.
+func (c *call) bash(ctx context.Context, dir, text string) error {
+	return c.script(ctx, strictShell, text, nil, dir)
+}
+
+func (c *call) script(ctx context.Context, template, text string, node *pipeline.Node, dir string) error {
+	args := words(template)
+	if len(args) == 0 {
+		return stepFailed(fmt.Sprintf("%q is not a valid shell", template))
+	}
+	script := &Script{Text: text, Node: node, Env: c.environment(nil)}
+	suffix := scriptSuffixes[path.Base(args[0])]
+	if suffix == ".sh" {
+		if err := c.options.Hooks.Script(ctx, c.Machine, c.current.index, script); err != nil {
+			return hookError{err}
+		}
+	}
+	c.noteSecrets("", text)
+	c.serial++
+	file := fmt.Sprintf("%s/step-%d%s", runnerTemp, c.serial, suffix)
+	if err := c.box.WriteFile(ctx, file, []byte(script.Text), 0o644); err != nil {
+		return err
+	}
+	for i := range args {
+		args[i] = strings.ReplaceAll(args[i], "{0}", file)
+	}
+	return c.process(ctx, args, script.Env, dir)
+}
+
+// environment is what a step's process sees.
+func (c *call) environment(extra *eval.Object) map[string]string {
+	env := map[string]string{}
+	for name, value := range c.base.With(c.env, c.stepEnv, extra).All {
+		env[name] = eval.Text(value)
+	}
+	env["PATH"] = strings.Join(append(slices.Clone(c.path), env["PATH"]), ":")
+	env["GITHUB_ACTION"] = cmp.Or(c.step.ID, "__run")
+	if c.frame.actionPath != "" {
+		env["GITHUB_ACTION_PATH"] = c.frame.actionPath
+	}
+	return env
+}
+
+var commandFiles = []string{"GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_PATH", "GITHUB_STEP_SUMMARY", "PIPEPROOF_DOUBTS"}
+
+// process runs a step's program, and then takes in what it wrote to the runner's files.
+func (c *call) process(ctx context.Context, args []string, env map[string]string, dir string) error {
+	c.serial++
+	for _, name := range commandFiles {
+		env[name] = fmt.Sprintf("%s/_runner_file_commands/%s-%d", runnerTemp, strings.ToLower(name), c.serial)
+		if err := c.box.WriteFile(ctx, env[name], nil, 0o644); err != nil {
+			return err
+		}
+	}
+	command := sandbox.Command{Args: args, Dir: c.Path(dir), Timeout: max(time.Until(c.current.deadline), time.Millisecond)}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		c.noteSecrets(name, env[name])
+		command.Env = append(command.Env, name+"="+env[name])
+	}
+	if dir != "" {
+		if _, err := c.Shell(ctx, nil, `test -d "$1"`, command.Dir); err != nil {
+			return stepFailed(fmt.Sprintf("The working directory %s does not exist.", command.Dir))
+		}
+	}
+	output := &commandReader{log: c.current.log, obey: c.obey}
+	command.Stdout, command.Stderr = output, output
+	exit, err := c.box.Exec(ctx, command)
+	output.close()
+	switch {
+	case err != nil:
+		return err
+	case exit.Code != 0 && !time.Now().Before(c.current.deadline):
+		c.current.timedOut = true
+		return stepFailed("The step has timed out.")
+	case exit.Code != 0 && exit.Cap != "":
+		c.current.cap = exit.Cap
+	default:
+		if err := c.readCommandFiles(ctx, env); err != nil {
+			return err
+		}
+	}
+	if exit.Code != 0 {
+		return stepFailed(fmt.Sprintf("Process completed with exit code %d.", exit.Code))
+	}
+	return nil
+}
+
+func (c *call) readCommandFiles(ctx context.Context, env map[string]string) error {
+	targets := map[string]*eval.Object{"GITHUB_ENV": c.env, "GITHUB_OUTPUT": c.outputs, "GITHUB_STATE": c.saved}
+	for _, name := range commandFiles {
+		if name == "GITHUB_STEP_SUMMARY" {
+			continue
+		}
+		data, err := c.box.ReadFile(ctx, env[name], maxCommandFile)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		if target := targets[name]; target != nil {
+			values, err := parseAssignments(string(data))
+			if err != nil {
+				return stepFailed(fmt.Sprintf("Unable to process %s: %v", name, err))
+			}
+			for key, value := range values.All {
+				// GitHub refuses this one, since it would load code into every later action.
+				if name != "GITHUB_ENV" || key != "NODE_OPTIONS" {
+					target.Set(key, value)
+				}
+			}
+			continue
+		}
+		for _, line := range lines(string(data)) {
+			if name == "GITHUB_PATH" {
+				c.addPath(line)
+			} else {
+				c.doubt(c.mask(line))
+			}
+		}
+	}
+	return nil
+}
+
+func (j *jobRun) addPath(dir string) {
+	j.path = append([]string{dir}, slices.DeleteFunc(j.path, func(d string) bool { return d == dir })...)
+}
+
+// obey carries out the workflow commands that change the job.
+func (c *call) obey(command workflowCommand) {
+	switch command.name {
+	case "add-mask":
+		c.masks = append(c.masks, lines(command.message)...)
+	case "set-output":
+		c.outputs.Set(command.properties["name"], command.message)
+	case "save-state":
+		c.saved.Set(command.properties["name"], command.message)
+	}
+}
+
+// lines splits text into its lines that are not blank, trimmed.
+func lines(text string) []string {
+	var found []string
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" {
+			found = append(found, line)
+		}
+	}
+	return found
+}
+
+// words splits text as a shell would, but leaves variables as they are. Text that is no list of words has none.
+func words(text string) []string {
+	fields, _ := shell.Fields(text, func(name string) string {
+		if name == "IFS" {
+			return ""
+		}
+		return "$" + name
+	})
+	return fields
+}

@@ -1,0 +1,262 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// Plan says which of a workflow's jobs to run, and how.
+type Plan struct {
+	// Job is a job's id, or the name that GitHub shows for one leg. The jobs
+	// that it needs run too. Empty means every job.
+	Job string
+	// OneLeg runs one leg of each matrix: the first that can run and must pass.
+	OneLeg bool
+	// Lean takes a needed job to have passed, unless its outputs or artifacts are used.
+	Lean bool
+	// Options, when set, is asked how to run each leg.
+	Options func(*Leg) Options
+	// Done, when set, is told each result as it comes, and may stop the rest.
+	Done func(*Result) (stop bool)
+}
+
+// A need is what a finished job shows to those that wait for it.
+type need struct {
+	result  string
+	outputs *eval.Object
+	// assumed is set when the job, or a leg of it, did not run and is taken to have passed.
+	assumed bool
+	// blind is set when no leg of it ran, so that it has no outputs or artifacts.
+	blind bool
+}
+
+// A schedule is one run of one workflow, or of one call of a reusable one.
+type schedule struct {
+	*Workspace
+	plan     Plan
+	workflow *pipeline.Workflow
+	contexts *eval.Object
+	origin   origin
+	// caller is the leg that called this workflow, if any.
+	caller *Leg
+	depth  int
+	shelf  shelf
+
+	needs   map[*pipeline.Job]need
+	results []*Result
+}
+
+// RunWorkflow runs jobs one after another, in an order that `needs` allows.
+func (w *Workspace) RunWorkflow(ctx context.Context, workflow *pipeline.Workflow, plan Plan) ([]*Result, error) {
+	s := &schedule{Workspace: w, plan: plan, workflow: workflow, contexts: w.topContexts(workflow), shelf: shelf{}}
+	if err := s.run(ctx); !errors.Is(err, errStopped) {
+		return s.results, err
+	}
+	return s.results, nil
+}
+
+var errStopped = errors.New("stopped by the plan")
+
+// report adds a result to the run's.
+func (s *schedule) report(result *Result) error {
+	s.results = append(s.results, result)
+	s.Progress(fmt.Sprintf("%s: %s", result.Leg.Name, result.Conclusion))
+	if s.plan.Done != nil && s.plan.Done(result) {
+		return errStopped
+	}
+	return nil
+}
+
+func (s *schedule) run(ctx context.Context) error {
+	s.needs = map[*pipeline.Job]need{}
+	for _, job := range s.workflow.Jobs {
+		if s.plan.Job == "" || s.selects(job) {
+			if err := s.visit(ctx, job, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// visit runs a job after those that it needs. waiting are the jobs that led here.
+func (s *schedule) visit(ctx context.Context, job *pipeline.Job, waiting []*pipeline.Job) error {
+	if _, done := s.needs[job]; done {
+		return nil
+	}
+	for _, id := range job.Needs {
+		needed := s.workflow.Job(id)
+		if needed == nil || needed == job || slices.Contains(waiting, needed) {
+			return s.passOver(job, record.JobInconclusive, fmt.Sprintf("it needs %q, which is no job or waits for this one; mend `needs`", id))
+		}
+		if s.plan.Lean && !consumesNeeds(job) {
+			continue
+		}
+		if err := s.visit(ctx, needed, append(waiting, job)); err != nil {
+			return err
+		}
+	}
+	return s.runJob(ctx, job)
+}
+
+func (s *schedule) runJob(ctx context.Context, job *pipeline.Job) error {
+	if conclusion, reason := s.refusal(job); reason != "" {
+		return s.passOver(job, conclusion, reason)
+	}
+	x := s.expanderFor(job)
+	if reason := s.skipReason(job, x); reason != "" {
+		return s.passOver(job, record.JobSkipped, reason)
+	}
+	legs, err := s.legsOf(job, x)
+	if err != nil {
+		return s.passOver(job, record.JobInconclusive, err.Error())
+	}
+	var results []*Result
+	for _, leg := range s.chooseLegs(legs) {
+		result, err := s.runLeg(ctx, leg)
+		if err == nil {
+			err = s.report(result)
+		}
+		if err != nil {
+			return err
+		}
+		results = append(results, result)
+	}
+	for _, result := range results {
+		s.shelf.add(result.stored)
+	}
+	s.needs[job] = summarise(results)
+	return nil
+}
+
+// refusal gives the reason, if any, that a job must not or cannot be started.
+func (s *schedule) refusal(job *pipeline.Job) (record.Conclusion, string) {
+	if job.Err != nil {
+		return record.JobInconclusive, "it could not be read: " + job.Err.Error()
+	}
+	settings := s.settingsFor(job)
+	if settings.Skip {
+		return record.JobSkipped, "the settings keep it out of the sandbox"
+	}
+	if what := publishes(job); what != "" && settings.Command == "" {
+		return record.JobSkipped, "publishing and deploy jobs never run, and it " + what
+	}
+	for _, id := range job.Needs {
+		if s.needs[s.workflow.Job(id)].blind && consumesNeeds(job) {
+			return record.JobInconclusive, fmt.Sprintf("it uses outputs or artifacts, and %s, which it needs, could not run", id)
+		}
+	}
+	return record.JobInconclusive, ""
+}
+
+func (s *schedule) skipReason(job *pipeline.Job, x *expander) string {
+	if job.Workflow.Platform == pipeline.GitLab {
+		switch when := s.gitLabStartOf(job, nil).when; {
+		case len(job.Steps) == 0:
+			return "it starts another pipeline"
+		case when == "":
+			return "its rules do not start it for a push or a merge request"
+		case when == "always" || when == "on_failure" && x.scope.Status.Failure:
+			return ""
+		case when == "on_failure":
+			return "no earlier job failed"
+		}
+	}
+	switch {
+	case x.holds(job.If) || x.err != nil:
+		return ""
+	case job.If == nil:
+		return "a job that it needs did not succeed"
+	default:
+		return fmt.Sprintf("its condition, %s, is false", strings.Join(strings.Fields(job.If.Text()), " "))
+	}
+}
+
+func (s *schedule) runLeg(ctx context.Context, leg *Leg) (*Result, error) {
+	if leg.Job.Uses != nil {
+		return s.call(ctx, leg)
+	}
+	var options Options
+	if s.plan.Options != nil {
+		options = s.plan.Options(leg)
+	}
+	return s.Run(ctx, leg, options)
+}
+
+// passOver settles a job without running it.
+func (s *schedule) passOver(job *pipeline.Job, conclusion record.Conclusion, reason string) error {
+	name := job.ID
+	if !job.Name.HasExpr() {
+		name = cmp.Or(job.Name.Text(), name)
+	}
+	result := &Result{Leg: s.newLeg(job, name), Conclusion: conclusion, Reason: reason}
+	s.needs[job] = summarise([]*Result{result})
+	return s.report(result)
+}
+
+// summarise gives what a job's legs, taken together, show to the jobs that need it.
+func summarise(results []*Result) need {
+	summary := need{result: "skipped", outputs: &eval.Object{}, blind: true}
+	for _, result := range results {
+		switch {
+		case result.Conclusion == record.JobSkipped:
+			continue
+		case result.Conclusion == record.JobFailure && !result.Leg.MayFail:
+			summary.result = "failure"
+		case summary.result == "skipped":
+			summary.result = "success"
+		}
+		summary.assumed = summary.assumed || result.Conclusion == record.JobInconclusive
+		summary.blind = summary.blind && result.Conclusion == record.JobInconclusive
+		for name, value := range result.outputs.All {
+			if value != "" || summary.outputs.Get(name) == nil {
+				summary.outputs.Set(name, value)
+			}
+		}
+	}
+	summary.blind = summary.blind && summary.assumed
+	return summary
+}
+
+// expanderFor sees the needs context, and a status that covers all that the job waits for, however far back.
+func (s *schedule) expanderFor(job *pipeline.Job) *expander {
+	needs, status := &eval.Object{}, eval.Status{Success: true}
+	for _, id := range job.Needs {
+		n := s.needs[s.workflow.Job(id)]
+		needs.Set(id, eval.ObjectOf("result", cmp.Or(n.result, "success"), "outputs", n.outputs.With()))
+	}
+	for earlier, n := range s.needs {
+		if n.result != "success" && slices.Contains(earlier.Dependents(), job) {
+			// On GitLab a job that its rules leave out holds nothing back.
+			status.Success = status.Success && n.result == "skipped" && s.workflow.Platform == pipeline.GitLab
+			status.Failure = status.Failure || n.result == "failure"
+		}
+	}
+	github := s.contexts.Get("github").(*eval.Object).With(eval.ObjectOf("job", job.ID))
+	contexts := s.contexts.With(eval.ObjectOf("needs", needs, "github", github))
+	return &expander{scope: eval.Scope{Contexts: contexts, Status: status}}
+}
+
+// consumesNeeds reports whether a job reads anything that an earlier job made.
+func consumesNeeds(job *pipeline.Job) (consumes bool) {
+	if job.Workflow.Platform == pipeline.GitLab {
+		return slices.ContainsFunc(job.Needs, func(id string) bool {
+			needed := job.Workflow.Job(id)
+			return needed != nil && (needed.Artifacts.Get("paths") != nil || needed.Artifacts.Get("reports", "dotenv") != nil)
+		})
+	}
+	job.Node.Walk(func(node *pipeline.Node) {
+		text := strings.ToLower(node.Text())
+		consumes = consumes || strings.Contains(text, "needs") && strings.Contains(text, "outputs") ||
+			strings.HasPrefix(text, "actions/download-artifact@") || strings.HasPrefix(text, "actions/cache/restore@")
+	})
+	return consumes
+}

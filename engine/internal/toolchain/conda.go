@@ -1,0 +1,128 @@
+package toolchain
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+)
+
+// installedRoot is where sandboxes see what the store installed. Packages are
+// told this prefix, so the paths that they hold are right there.
+const installedRoot = "/opt/pipeproof/tools"
+
+var (
+	errNoMicromamba = errors.New("micromamba, which would fetch it from conda-forge, is not on PATH")
+	errNotOffered   = errors.New("conda-forge has no such version")
+)
+
+// onCondaForge lists the releases that could be installed. Their Root is empty.
+func (s *Store) onCondaForge(ctx context.Context, tool Tool) ([]Toolchain, error) {
+	if _, asked := s.offered[tool]; !asked {
+		out, err := s.micromamba(ctx, "search", "--json", recipes[tool].condaName)
+		if err != nil {
+			return nil, err
+		}
+		var reply struct {
+			Result struct{ Pkgs []struct{ Version string } }
+		}
+		if err := json.Unmarshal(out, &reply); err != nil {
+			return nil, fmt.Errorf("micromamba's list of versions could not be read: %w", err)
+		}
+		for _, pkg := range reply.Result.Pkgs {
+			if version := parseVersion(pkg.Version); version != nil && released.MatchString(pkg.Version) {
+				s.offered[tool] = append(s.offered[tool], version)
+			}
+		}
+	}
+	var chains []Toolchain
+	for _, version := range s.offered[tool] {
+		chains = append(chains, Toolchain{Tool: tool, Version: version})
+	}
+	return chains, nil
+}
+
+// fromCondaForge lists what install has finished.
+func (s *Store) fromCondaForge(tool Tool) []Toolchain {
+	var chains []Toolchain
+	entries, _ := os.ReadDir(filepath.Join(s.dir, "installed", string(tool)))
+	for _, entry := range entries {
+		if version := parseVersion(entry.Name()); version != nil {
+			chains = append(chains, s.installedAt(tool, version))
+		}
+	}
+	return chains
+}
+
+func (s *Store) installedAt(tool Tool, version *semver.Version) Toolchain {
+	root := path.Join(string(tool), version.String())
+	inner := path.Join(root, recipes[tool].condaRoot)
+	if _, err := os.Stat(filepath.Join(s.dir, "installed", inner, "bin")); err == nil {
+		root = inner
+	}
+	return Toolchain{Tool: tool, Version: version, Root: path.Join(installedRoot, root)}
+}
+
+// install builds a version aside and moves it into place, so that neither a
+// crash nor another process ever sees half of one.
+func (s *Store) install(ctx context.Context, tool Tool, version *semver.Version) (Toolchain, error) {
+	staging, err := os.MkdirTemp(s.dir, "staging-")
+	if err != nil {
+		return Toolchain{}, err
+	}
+	defer os.RemoveAll(staging)
+	built, name := filepath.Join(staging, "env"), path.Join(string(tool), version.String())
+	args := []string{"create", "--quiet", "--yes", "--prefix", built, "--relocate-prefix", path.Join(installedRoot, name)}
+	if _, err := s.micromamba(ctx, append(args, condaSpecs(tool, version.Original())...)...); err != nil {
+		return Toolchain{}, err
+	}
+	final := filepath.Join(s.dir, "installed", name)
+	if err := os.MkdirAll(filepath.Dir(final), 0o755); err != nil {
+		return Toolchain{}, err
+	}
+	if err := os.Rename(built, final); err != nil && !errors.Is(err, os.ErrExist) {
+		return Toolchain{}, err
+	}
+	return s.installedAt(tool, version), nil
+}
+
+// condaSpecs leaves out the compilers and JDKs that packages depend on, since a job brings its own.
+func condaSpecs(tool Tool, version string) []string {
+	spec := recipes[tool].condaName + "=" + version
+	switch tool {
+	case Python:
+		return []string{spec, "pip"}
+	case Rust:
+		cpu := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]
+		return []string{"--no-deps", spec, "rust-std-" + cpu + "-unknown-linux-gnu=" + version}
+	case Maven, Gradle, GolangciLint:
+		return []string{"--no-deps", spec}
+	default:
+		return []string{spec}
+	}
+}
+
+func (s *Store) micromamba(ctx context.Context, verb ...string) ([]byte, error) {
+	program, err := exec.LookPath("micromamba")
+	if err != nil {
+		return nil, errNoMicromamba
+	}
+	cmd := exec.CommandContext(ctx, program, append(verb, "--override-channels", "--channel", "conda-forge")...)
+	cmd.Dir = s.dir
+	// A root of its own keeps these packages out of the user's environments.
+	cmd.Env = append(os.Environ(), "MAMBA_ROOT_PREFIX="+filepath.Join(s.dir, "mamba"), "MAMBA_REGISTER_ENVS=false")
+	out, err := cmd.Output()
+	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
+		message := strings.Join(strings.Fields(string(failed.Stderr)), " ")
+		return nil, fmt.Errorf("micromamba %s failed: %.300s", verb[0], message)
+	}
+	return out, err
+}

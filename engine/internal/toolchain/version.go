@@ -1,0 +1,107 @@
+package toolchain
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+)
+
+// A request is a version as a workflow writes it, made exact enough to choose by.
+type request struct {
+	// allowed is nil when the text names no version that could exist.
+	allowed *semver.Constraints
+	// floating asks for the newest there is, and oldStable for the line before it.
+	floating, oldStable bool
+	// variant is a build that is not the ordinary release: nightly, pypy and so on.
+	variant string
+	text    string
+}
+
+var (
+	dotted   = regexp.MustCompile(`\d+(\.\d+){0,2}`)
+	released = regexp.MustCompile(`^\d+(\.\d+)*$`)
+	variants = regexp.MustCompile(`^(nightly|beta)(-[\d-]+)?$|^(pypy|graalpy)-?([\d.]*).*$|^([\d.]+)(t)(-dev)?$`)
+	// Node's long-term lines, from version 12 on.
+	nodeLines = []string{"erbium", "fermium", "gallium", "hydrogen", "iron", "jod", "krypton", "lithium"}
+)
+
+func parseRequest(tool Tool, text string) request {
+	text = strings.ToLower(strings.TrimSpace(text))
+	var want request
+	if m := variants.FindStringSubmatch(text); m != nil {
+		want.variant, text = m[1]+m[3]+m[6], m[4]+m[5]
+	}
+	for _, suffix := range []string{"-dev", "-ea"} {
+		text = strings.TrimSuffix(text, suffix)
+	}
+	text = strings.TrimPrefix(strings.TrimPrefix(text, "go"), "v")
+	switch {
+	case slices.Contains([]string{"stable", "latest", "current", "node", "oldstable"}, text):
+		want.floating, want.oldStable, text = true, text == "oldstable", "*"
+	case text == "":
+		text = "*"
+	case tool == Node && strings.HasPrefix(text, "lts/"):
+		text = strconv.Itoa(nodeLTS(text[len("lts/"):], time.Now()))
+	case tool == Java:
+		text, _, _ = strings.Cut(strings.TrimPrefix(text, "1."), "+")
+	case tool == Python:
+		text = strings.NewReplacer("~=", "^", "==", "=").Replace(text)
+	}
+	want.text = text
+	want.allowed, _ = semver.NewConstraint(text)
+	return want
+}
+
+// nodeLTS relies on Node's calendar: an even line enters long-term support late each October.
+func nodeLTS(name string, now time.Time) int {
+	if i := slices.Index(nodeLines, name); i >= 0 {
+		return 12 + 2*i
+	}
+	newest := 2 * (now.AddDate(0, -10, 0).Year() - 2013)
+	back, _ := strconv.Atoi(name) // "*" is the newest, "-1" the one before
+	return newest + 2*back
+}
+
+// nearest widens a request that cannot be met: to the ordinary build, or to any patch.
+func (r request) nearest() (request, bool) {
+	if r.variant != "" {
+		r.variant, r.floating = "", r.text == "*"
+		return r, true
+	}
+	exact, err := semver.StrictNewVersion(r.text)
+	if err != nil {
+		return r, false
+	}
+	r.allowed, err = semver.NewConstraint(fmt.Sprintf("%d.%d.x", exact.Major(), exact.Minor()))
+	return r, err == nil
+}
+
+// best picks the newest toolchain that fits. Among equals the first wins.
+func (r request) best(chains []Toolchain) (Toolchain, bool) {
+	chains = slices.DeleteFunc(slices.Clone(chains), func(c Toolchain) bool {
+		return r.allowed == nil || c.channel != r.variant || !r.allowed.Check(c.Version)
+	})
+	slices.SortStableFunc(chains, func(a, b Toolchain) int { return b.Version.Compare(a.Version) })
+	for _, chain := range chains {
+		if !r.oldStable || chain.Version.Minor() == chains[0].Version.Minor()-1 {
+			return chain, true
+		}
+	}
+	return Toolchain{}, false
+}
+
+// parseVersion finds the first version in a folder's name or a program's output.
+func parseVersion(text string) *semver.Version {
+	for _, digits := range dotted.FindAllString(text, -1) {
+		if strings.Contains(digits, ".") {
+			version, _ := semver.NewVersion(digits)
+			return version
+		}
+	}
+	return nil
+}

@@ -1,0 +1,29 @@
+package record
+
+import (
+	"path"
+	"slices"
+)
+
+// Rebase puts a folder in front of the paths of findings and of files, for a
+// reader who stands outside the repository's root.
+func (r *Run) Rebase(folder string) {
+	for _, findings := range [][]Finding{r.Findings, r.Fixed, r.Suppressed} {
+		for i := range findings {
+			f := &findings[i]
+			f.File = path.Join(folder, f.File)
+			for n, hop := range f.Flow {
+				// A hop may lie in another repository's action.
+				if slices.Contains(r.Files, hop.File) {
+					f.Flow[n].File = path.Join(folder, hop.File)
+				}
+			}
+		}
+	}
+	for i := range r.Skipped {
+		r.Skipped[i].File = path.Join(folder, r.Skipped[i].File)
+	}
+	for i := range r.Files {
+		r.Files[i] = path.Join(folder, r.Files[i])
+	}
+}

@@ -1,0 +1,9 @@
+package sandbox
+
+import "github.com/pipeproof/pipeproof/sandbox/internal/disk"
+
+// Scratch is a private folder of the host that no sandbox sees.
+type Scratch = disk.Scratch
+
+// NewScratch makes a folder below parent, and removes those that crashed processes left there.
+func NewScratch(parent string) (*Scratch, error) { return disk.NewScratch(parent, nil) }
