@@ -1,0 +1,153 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// An attempt is one watched run of the job on one tree.
+type attempt struct {
+	*runner.Result
+	tree  *worktree.Tree
+	calls []*watch.Call
+	// failure is what the failed step's log says.
+	failure testlog.Failure
+	// missedRecording is set when the job asked for something that was refused.
+	missedRecording bool
+}
+
+func (r *repairer) attempt(ctx context.Context, leg *runner.Leg, tree *worktree.Tree, offline bool) (*attempt, error) {
+	var watcher watch.Watcher
+	missed := false
+	noteMisses := runner.Hooks{After: func(_ context.Context, m *runner.Machine, _ int, _ *runner.StepResult) error {
+		missed = len(m.Session().Refused()) > 0
+		return nil
+	}}
+	result, err := r.Workspace.Run(ctx, leg, runner.Options{
+		Tree: tree, Offline: offline, Snapshots: true, Hooks: runner.Join(watcher.Hooks(), noteMisses),
+	})
+	if err != nil {
+		return nil, err
+	}
+	a := newAttempt(result, tree, watcher.Calls)
+	a.missedRecording = missed
+	return a, nil
+}
+
+func newAttempt(result *runner.Result, tree *worktree.Tree, calls []*watch.Call) *attempt {
+	a := &attempt{Result: result, tree: tree, calls: calls}
+	if step := result.FailedStep(); step >= 0 {
+		a.failure, _ = testlog.Triage(strings.NewReader(result.Steps[step].Log)) // reading a string cannot fail
+	}
+	return a
+}
+
+var categoryOfCheck = map[tool.Kind]record.Category{
+	tool.Test: record.CategoryTest, tool.Lint: record.CategoryLint, tool.Format: record.CategoryFormat,
+	tool.Type: record.CategoryType, tool.Build: record.CategoryCompile,
+}
+
+// category falls back on the last check that the step called, since many fail without a word.
+func (a *attempt) category() record.Category {
+	if a.failure.Category == record.CategoryUnknown {
+		for _, call := range slices.Backward(a.calls) {
+			if check, ok := call.Check(); ok && call.Step == a.FailedStep() {
+				return categoryOfCheck[check.Kind]
+			}
+		}
+	}
+	return a.failure.Category
+}
+
+// reproduce runs jobs until one fails as the log says. Without such a job it
+// settles the outcome and returns nil.
+func (r *repairer) reproduce(ctx context.Context, reported *testlog.Failure) (*attempt, error) {
+	r.Workspace.Progress("reproducing the failure")
+	var others []*attempt
+	for _, workflow := range r.Workflows {
+		watchers := map[*runner.Leg]*watch.Watcher{}
+		var red *attempt
+		_, err := r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
+			Job: r.Job, Lean: true,
+			Options: func(leg *runner.Leg) runner.Options {
+				watchers[leg] = &watch.Watcher{}
+				return runner.Options{Snapshots: true, Hooks: watchers[leg].Hooks()}
+			},
+			Done: func(result *runner.Result) (stop bool) {
+				a := newAttempt(result, r.Workspace.Tree, cmp.Or(watchers[result.Leg], &watch.Watcher{}).Calls)
+				if a.failsOnItsOwn() && (r.Job != "" || !a.Leg.MayFail) && (reported == nil || reported.Same(a.failure)) {
+					red = a
+				} else if result.Leg.Job.Uses == nil || result.Conclusion == record.JobInconclusive {
+					others = append(others, a)
+				}
+				return red != nil
+			},
+		})
+		if err != nil {
+			return nil, err
+		}
+		if red != nil {
+			r.describe(red)
+			r.result.Red = &record.Observation{
+				Summary: fmt.Sprintf("Without the patch, %s failed in the sandbox at step %q.", red.Leg.Name, red.Steps[red.FailedStep()].Name),
+				Output:  red.failure.Text(),
+			}
+			return red, nil
+		}
+	}
+	if len(others) == 0 && reported == nil {
+		return nil, ErrNoSuchJob
+	}
+	r.explainMiss(others, reported != nil)
+	return nil, nil
+}
+
+// failsOnItsOwn leaves out failures that come of the sandbox. One on another
+// toolchain stays in: the evidence says which ran.
+func (a *attempt) failsOnItsOwn() bool {
+	return a.FailedStep() >= 0 && (a.Doubt == runner.NoDoubt || a.Doubt == runner.DoubtSetUp)
+}
+
+func (r *repairer) describe(a *attempt) {
+	r.result.Workflow, r.result.Job = a.Leg.Job.Workflow.File.Path, a.Leg.Name
+	if r.result.Category == record.CategoryUnknown {
+		r.result.Category = cmp.Or(a.category(), record.CategoryUnknown)
+	}
+	if r.result.Triage == nil && a.FailedStep() >= 0 {
+		r.result.Triage = &a.failure.Triage
+	}
+}
+
+// explainMiss picks the most telling of the runs that did not show the failure.
+func (r *repairer) explainMiss(runs []*attempt, hadLog bool) {
+	find := func(test func(*attempt) bool) *attempt {
+		if i := slices.IndexFunc(runs, test); i >= 0 {
+			return runs[i]
+		}
+		return nil
+	}
+	if a := find(func(a *attempt) bool { return a.Doubt == runner.DoubtSecret }); a != nil {
+		r.describe(a)
+		r.end(record.Environment, "%s", a.Reason)
+	} else if a := find((*attempt).failsOnItsOwn); a != nil && hadLog {
+		r.end(record.NotReproduced, "%s fails in the sandbox too, but not as the log says: %s", a.Leg.Name, a.Reason)
+	} else if a := find(func(a *attempt) bool { return a.Doubt != runner.NoDoubt }); a != nil {
+		r.end(record.RepairInconclusive, "%s: %s", a.Leg.Name, a.Reason)
+	} else if find(func(a *attempt) bool { return a.Green() }) != nil {
+		r.end(record.NotReproduced, "every job that ran passed in the sandbox")
+	} else if len(runs) > 0 {
+		r.end(record.RepairInconclusive, "%s was not run: %s", runs[0].Leg.Name, runs[0].Reason)
+	} else {
+		r.end(record.RepairInconclusive, "the workflow has no job called %q", r.Job)
+	}
+}
