@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -35,7 +36,12 @@ func compareCommand() *cobra.Command {
 			if req.Lookup, err = lookupFromEnv(offline); err != nil {
 				return err
 			}
-			run, err := compareCommits(ctx, req, commits[0], commits[1], engine.Audit)
+			run, err := withEngine(cmd, output.quiet, func(e *engine.Engine) (*record.Run, error) {
+				if static {
+					return compareCommits(ctx, req, commits[0], commits[1], engine.Audit)
+				}
+				return compareCommits(ctx, req, commits[0], commits[1], attackWith(e))
+			})
 			if err != nil {
 				return err
 			}
@@ -66,4 +72,12 @@ func compareCommits(ctx context.Context, req engine.AuditRequest, base, head str
 		return nil, err
 	}
 	return engine.Compare(before, after), nil
+}
+
+func attackWith(e *engine.Engine) judge {
+	return func(ctx context.Context, req engine.AuditRequest) (*record.Run, error) {
+		req.Settings.Audit.Pedantic = req.Settings.Audit.Pedantic || req.Pedantic
+		req.Settings.RequiredChecks = slices.Concat(req.Settings.RequiredChecks, req.RequiredChecks)
+		return e.Attack(ctx, engine.Request{Source: req.Source, Settings: req.Settings})
+	}
 }

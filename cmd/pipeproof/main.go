@@ -40,5 +40,9 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		auditCommand(),
 		compareCommand(),
+		attackCommand(),
+		runCommand(),
+		fixCommand(),
+		triageCommand(),
 	}
 }

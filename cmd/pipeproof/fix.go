@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/engine/report"
+)
+
+func fixCommand() *cobra.Command {
+	var asJSON, apply bool
+	var logFile string
+	req := engine.Request{Kind: record.KindRepair}
+	cmd := &cobra.Command{
+		Use:   "fix [PATH]",
+		Short: "Reproduce a failing job, find a patch and verify it",
+		Long:  "Fix prints a patch only after the job has passed with it in a fresh sandbox with no network.",
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if logFile != "" {
+				if req.Log, err = readLog(cmd, logFile); err != nil {
+					return err
+				}
+			}
+			run, err := execute(cmd, args, &req, false)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = report.JSON(cmd.OutOrStdout(), struct {
+					Schema int    `json:"schema"`
+					ID     string `json:"run_id"`
+					*record.Repair
+				}{run.Schema, run.ID, run.Repair})
+			} else {
+				err = report.Repair(cmd.OutOrStdout(), run.Repair)
+			}
+			switch {
+			case err != nil:
+				return err
+			case run.Repair.Outcome != record.Verified:
+				return reported(exitFailed)
+			case apply:
+				if err := engine.ApplyPatch(cmd.Context(), req.Source.Dir, run.Repair.Patch); err != nil {
+					return err
+				}
+				fmt.Fprintln(cmd.ErrOrStderr(), "Applied the patch.")
+			}
+			return nil
+		},
+	}
+	selectJobs(cmd, &req)
+	flags := cmd.Flags()
+	flags.StringVar(&req.Command, "command", "", "repair `CMD` in place of a workflow, with the tools on your PATH")
+	flags.StringVar(&logFile, "log", "", "reproduce the failure in this job log (`FILE`, or - for standard input)")
+	flags.DurationVar(&req.Budget, "budget", 0, "stop after this much `TIME` (default 30m)")
+	flags.BoolVar(&apply, "apply", false, "apply a verified patch to the files")
+	flags.BoolVar(&asJSON, "json", false, "print the result as one JSON object")
+	return cmd
+}
+
+func openLog(cmd *cobra.Command, name string) (io.ReadCloser, error) {
+	if name == "-" {
+		return io.NopCloser(cmd.InOrStdin()), nil
+	}
+	return os.Open(name)
+}
+
+func readLog(cmd *cobra.Command, name string) ([]byte, error) {
+	log, err := openLog(cmd, name)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	return io.ReadAll(log)
+}

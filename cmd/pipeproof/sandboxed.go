@@ -1,0 +1,80 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/engine/report"
+)
+
+// selectJobs adds the flags that choose what runs.
+func selectJobs(cmd *cobra.Command, req *engine.Request) {
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.Flags().StringVar(&req.Workflow, "workflow", "", "only the workflow in `FILE` (default: those that a push or pull request starts)")
+	cmd.Flags().StringVar(&req.Job, "job", "", "only the job with this `ID`, or the matrix leg with this name")
+}
+
+// aim points a request at the repository that holds PATH, with that repository's settings.
+func aim(req *engine.Request, args []string) (err error) {
+	dir := append(args, ".")[0]
+	if info, err := os.Stat(dir); err != nil {
+		return err
+	} else if !info.IsDir() {
+		return fmt.Errorf("%s is not a folder; name a workflow with --workflow", dir)
+	}
+	if dir, err = filepath.Abs(dir); err != nil {
+		return err
+	}
+	if req.Source.Dir = dir; req.Command == "" {
+		req.Source.Dir = cmp.Or(engine.RepositoryRoot(dir), dir)
+	}
+	req.Settings, err = settingsIn(dir)
+	return err
+}
+
+// withEngine gives work an engine that reports its progress on standard error.
+func withEngine(cmd *cobra.Command, quiet bool, work func(*engine.Engine) (*record.Run, error)) (*record.Run, error) {
+	host, err := config.HostFromEnv()
+	if err != nil {
+		return nil, err
+	}
+	options := engine.Options{Host: host}
+	if !quiet {
+		options.Progress = func(event record.Event) { fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(event.Message)) }
+	}
+	e, err := engine.New(options)
+	if err != nil {
+		return nil, err
+	}
+	run, err := work(e)
+	return run, errors.Join(err, e.Close())
+}
+
+// execute does a request on the repository that holds PATH. The run's paths are relative to the current folder.
+func execute(cmd *cobra.Command, args []string, req *engine.Request, quiet bool) (*record.Run, error) {
+	if err := aim(req, args); err != nil {
+		return nil, err
+	}
+	run, err := withEngine(cmd, quiet, func(e *engine.Engine) (*record.Run, error) { return e.Execute(cmd.Context(), *req) })
+	if err != nil {
+		return nil, err
+	}
+	here, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	prefix, err := filepath.Rel(here, req.Source.Dir)
+	if err != nil {
+		return nil, err
+	}
+	run.Rebase(filepath.ToSlash(prefix))
+	return run, nil
+}

@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/bwrap"
+	"github.com/pipeproof/pipeproof/sandbox/egress"
+)
+
+// Options configure an [Engine].
+type Options struct {
+	Host config.Host
+	// Progress, when set, is told each event of each run as it happens.
+	Progress func(record.Event)
+}
+
+// Engine does the work that needs a sandbox. It is safe for concurrent use.
+type Engine struct {
+	options Options
+
+	mu     sync.Mutex
+	runner *runner.Runner
+}
+
+// New returns an engine. It starts nothing until there is work, so a machine with
+// no sandbox shows itself then, as an error that wraps [ErrNoSandbox].
+func New(options Options) (*Engine, error) {
+	if options.Host.CacheDir == "" {
+		return nil, errors.New("the engine needs a cache folder")
+	}
+	return &Engine{options: options}, nil
+}
+
+// ErrNoSandbox means that this machine cannot start a sandbox, so nothing ran.
+var ErrNoSandbox = sandbox.ErrUnavailable
+
+// Execute does the work that the request's Kind names.
+func (e *Engine) Execute(ctx context.Context, req Request) (*record.Run, error) {
+	switch req.Kind {
+	case record.KindRun:
+		return e.Run(ctx, req)
+	case record.KindAttack:
+		return e.Attack(ctx, req)
+	case record.KindRepair:
+		return e.Repair(ctx, req)
+	default:
+		return nil, fmt.Errorf("%q is not a kind of sandbox work", req.Kind)
+	}
+}
+
+// Close destroys every sandbox that is left.
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.runner == nil {
+		return nil
+	}
+	err := errors.Join(e.runner.Backend.Close(), e.runner.Proxy.Close())
+	e.runner = nil
+	return err
+}
+
+// start opens the sandbox and its proxy on first use. A failure is not kept, since an operator may mend it.
+func (e *Engine) start() (*runner.Runner, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.runner != nil {
+		return e.runner, nil
+	}
+	host := e.options.Host
+	cacheBytes := int64(host.CacheMiB) << 20
+	tools, err := toolchain.NewStore(filepath.Join(host.CacheDir, "toolchains"), host.ToolCache)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoSandbox, err)
+	}
+	backend, err := bwrap.New(bwrap.Options{Dir: filepath.Join(host.CacheDir, "sandbox"), Limits: runner.Limits(host.Limits), CacheBytes: cacheBytes})
+	if err != nil {
+		return nil, err
+	}
+	proxy, err := egress.New(egress.Options{Dir: filepath.Join(host.CacheDir, "egress"), Allow: host.EgressAllow, CacheBytes: cacheBytes})
+	if err != nil {
+		return nil, errors.Join(err, backend.Close())
+	}
+	e.runner = &runner.Runner{Backend: backend, Proxy: proxy, Tools: tools, ActionsMirror: host.ActionsMirror}
+	return e.runner, nil
+}

@@ -1,0 +1,162 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox"
+)
+
+// A session is one request made ready: its code, the workflows that it chose, and the record so far.
+type session struct {
+	run       *record.Run
+	workspace *runner.Workspace
+	workflows []*pipeline.Workflow
+}
+
+// withSession prepares a request, does the work, and frees all that it took.
+func (e *Engine) withSession(ctx context.Context, kind record.Kind, req Request, work func(*session) error) (*record.Run, error) {
+	scratch, err := sandbox.NewScratch(filepath.Join(e.options.Host.CacheDir, "runs"))
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoSandbox, err)
+	}
+	defer scratch.Close()
+	gitDir := filepath.Join(scratch.Dir, "git")
+	if err := os.Mkdir(gitDir, 0o700); err != nil {
+		return nil, err
+	}
+	tree, err := worktree.Open(ctx, req.Source.Dir, req.Source.Commit, gitDir)
+	if err != nil {
+		return nil, err
+	}
+	files, err := tree.Git().Tree(ctx, tree.Commit)
+	if err != nil {
+		return nil, err
+	}
+	defer files.Close()
+
+	s := &session{run: record.New(kind)}
+	folder, _ := filepath.Abs(req.Source.Dir) // opening the tree has shown that this works
+	s.run.Repository, s.run.Commit = cmp.Or(req.Repository, tree.Origin, "local/"+filepath.Base(folder)), tree.Commit
+	if err := s.choose(req, pipeline.Load(files)); err != nil {
+		return nil, err
+	}
+	r, err := e.start()
+	if err != nil {
+		return nil, err
+	}
+	s.workspace, err = r.Open(runner.Project{
+		Tree: tree, Files: files, Repository: s.run.Repository, CacheScope: cmp.Or(req.CacheScope, folder),
+		Settings: req.Settings, Trigger: runner.Trigger(req.Trigger), UserTools: req.Command != "",
+		Scratch: scratch.Dir, Progress: e.progress(s.run),
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(work(s), s.workspace.Close()); err != nil {
+		return nil, err
+	}
+	return s.run.Finish(), nil
+}
+
+func (e *Engine) progress(run *record.Run) func(string) {
+	var mu sync.Mutex
+	return func(message string) {
+		mu.Lock()
+		defer mu.Unlock()
+		event := record.Event{Time: time.Now().UTC(), Stage: string(run.Kind), Message: message}
+		run.Events = append(run.Events, event)
+		if e.options.Progress != nil {
+			e.options.Progress(event)
+		}
+	}
+}
+
+// choose picks the workflows that a request names, or else those that check changes.
+func (s *session) choose(req Request, repo *pipeline.Repository) error {
+	if req.Command != "" {
+		workflow, err := commandWorkflow(req.Command)
+		s.workflows = []*pipeline.Workflow{workflow}
+		return err
+	}
+	named := func(file string) bool {
+		wanted := path.Clean(filepath.ToSlash(req.Workflow))
+		return strings.HasSuffix("/"+file, "/"+wanted) || strings.HasSuffix(wanted, "/"+file)
+	}
+	var all []string
+	for _, workflow := range repo.Workflows {
+		all = append(all, workflow.File.Path)
+		hasJob := req.Job != "" && workflow.Job(req.Job) != nil
+		if named(workflow.File.Path) || req.Workflow == "" && (hasJob || runner.ChecksChanges(workflow)) {
+			s.workflows = append(s.workflows, workflow)
+		}
+	}
+	// A workflow that lacks the job would only be searched for a leg of that name.
+	if withJob := slices.DeleteFunc(slices.Clone(s.workflows), func(w *pipeline.Workflow) bool { return w.Job(req.Job) == nil }); len(withJob) > 0 {
+		s.workflows = withJob
+	}
+	for _, problem := range repo.Errors {
+		isPipeline := path.Dir(problem.Path) == pipeline.WorkflowDir || strings.Contains(problem.Path, "gitlab")
+		if named(problem.Path) || req.Workflow == "" && isPipeline {
+			s.run.Skipped = append(s.run.Skipped, record.Skipped{File: problem.Path, Line: problem.Line, Reason: problem.Reason})
+		}
+	}
+	if req.Workflow != "" && len(s.workflows)+len(s.run.Skipped) == 0 {
+		return fmt.Errorf("there is no workflow %s; the repository has: %s", req.Workflow, cmp.Or(strings.Join(all, ", "), "none"))
+	}
+	return nil
+}
+
+// commandWorkflow wraps a command in a job, so that it runs like any other.
+func commandWorkflow(command string) (*pipeline.Workflow, error) {
+	run, err := json.Marshal(strings.ReplaceAll(command, "${{", "${{ '${{' }}"))
+	if err != nil {
+		return nil, err
+	}
+	return pipeline.ReadWorkflow("command", fmt.Appendf(nil, `on: push
+jobs:
+  command:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: %s
+`, run))
+}
+
+// needWorkflows is the error of work that has nothing to run.
+func (s *session) needWorkflows() error {
+	switch {
+	case len(s.workflows) > 0:
+		return nil
+	case len(s.run.Skipped) > 0:
+		problem := s.run.Skipped[0]
+		return fmt.Errorf("%s:%d: %s", problem.File, problem.Line, problem.Reason)
+	default:
+		return errors.New("no workflow runs on a push or a pull request here; name a workflow, or give a command")
+	}
+}
+
+// noSuchJob lists the jobs that could have been meant.
+func (s *session) noSuchJob(job string) error {
+	var ids []string
+	for _, workflow := range s.workflows {
+		for _, job := range workflow.Jobs {
+			ids = append(ids, job.ID)
+		}
+	}
+	return fmt.Errorf("there is no job %q; the jobs are: %s", job, strings.Join(ids, ", "))
+}

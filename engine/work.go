@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/pipeproof/pipeproof/engine/internal/attack"
+	"github.com/pipeproof/pipeproof/engine/internal/repair"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+const (
+	defaultAttackBudget = 10 * time.Minute
+	defaultRepairBudget = 30 * time.Minute
+)
+
+// Run runs jobs in the sandbox, and records how each ended in the run's Jobs.
+func (e *Engine) Run(ctx context.Context, req Request) (*record.Run, error) {
+	return e.withSession(ctx, record.KindRun, req, func(s *session) error {
+		if err := s.needWorkflows(); err != nil {
+			return err
+		}
+		s.run.Jobs = []record.Job{}
+		for _, workflow := range s.workflows {
+			results, err := s.workspace.RunWorkflow(ctx, workflow, runner.Plan{Job: req.Job})
+			if err != nil {
+				return err
+			}
+			for _, result := range results {
+				s.run.Jobs = append(s.run.Jobs, result.Record())
+			}
+		}
+		if req.Job != "" && len(s.run.Jobs) == 0 {
+			return s.noSuchJob(req.Job)
+		}
+		return nil
+	})
+}
+
+// Attack audits a pipeline, then runs it with faults injected. The run's
+// Findings are the audit's, and those that the experiments proved.
+func (e *Engine) Attack(ctx context.Context, req Request) (*record.Run, error) {
+	for _, agent := range req.Agents {
+		if !slices.Contains(attack.Agents(), agent) {
+			return nil, fmt.Errorf("there is no agent %q; the agents are %v", agent, attack.Agents())
+		}
+	}
+	return e.withSession(ctx, record.KindAttack, req, func(s *session) error {
+		audit, err := Audit(ctx, AuditRequest{Source: Source{Dir: s.workspace.Tree.Git().Dir, Commit: s.run.Commit}, Settings: req.Settings})
+		if err != nil {
+			return err
+		}
+		s.run.Files, s.run.Findings, s.run.Suppressed = audit.Files, audit.Findings, audit.Suppressed
+		s.run.Skipped, s.run.NotRun = audit.Skipped, audit.NotRun
+		campaign := attack.Campaign{
+			Workspace: s.workspace, Workflows: s.workflows, Job: req.Job, Agents: req.Agents,
+			Budget: cmp.Or(req.Budget, defaultAttackBudget),
+		}
+		if err := campaign.Run(ctx, s.run); err != nil {
+			return err
+		}
+		if req.Job != "" && len(s.run.Jobs)+len(s.run.Experiments) == 0 {
+			return s.noSuchJob(req.Job)
+		}
+		return nil
+	})
+}
+
+// Repair tries to turn a failed job green, and says how that went in the run's
+// Repair. It changes no file of the source.
+func (e *Engine) Repair(ctx context.Context, req Request) (*record.Run, error) {
+	return e.withSession(ctx, record.KindRepair, req, func(s *session) (err error) {
+		if err := s.needWorkflows(); err != nil {
+			return err
+		}
+		s.run.Repair, err = repair.Run(ctx, repair.Task{
+			Workspace: s.workspace, Workflows: s.workflows, Job: req.Job, Log: req.Log,
+			Budget: cmp.Or(req.Budget, defaultRepairBudget),
+		})
+		if errors.Is(err, repair.ErrNoSuchJob) {
+			return s.noSuchJob(req.Job)
+		}
+		return err
+	})
+}
+
+// ApplyPatch changes the files in dir as a repair's patch says: all of them, or none.
+func ApplyPatch(ctx context.Context, dir, patch string) error {
+	return worktree.ApplyToFolder(ctx, dir, patch)
+}
+
+// Triage explains a failed job's log. It needs no sandbox.
+func Triage(log io.Reader) (record.Triage, error) {
+	failure, err := testlog.Triage(log)
+	return failure.Triage, err
+}
