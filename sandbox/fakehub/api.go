@@ -90,6 +90,7 @@ func (h *Hub) routes() []route {
 		{"POST " + repoRoute + "/git/blobs", "contents:write", createBlob},
 		{"POST " + repoRoute + "/git/trees", "contents:write", createTree},
 		{"POST " + repoRoute + "/git/commits", "contents:write", createCommit},
+		{"GET " + repoRoute + "/git/commits/{commit_sha}", "contents:read", getCommit},
 		{"POST " + repoRoute + "/git/refs", "contents:write", createRef},
 		{"DELETE " + repoRoute + "/git/refs/{ref...}", "contents:write", deleteRef},
 		{"POST " + repoRoute + "/check-runs", "checks:write", createCheckRun},

@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 )
 
 const maxContentBytes = 1 << 20
@@ -110,17 +109,29 @@ func createCommit(c *call) reply {
 	if err != nil {
 		return invalid("%v", err)
 	}
+	return c.commitReply(http.StatusCreated, sha)
+}
+
+func getCommit(c *call) reply { return c.commitReply(http.StatusOK, c.PathValue("commit_sha")) }
+
+func (c *call) commitReply(status int, sha string) reply {
+	out, err := c.repo.git.Line(c.Context(), "log", "-1", "--format=%T%n%P%n%an%n%aI%n%B", "--end-of-options", sha, "--")
+	if err != nil {
+		return notFound()
+	}
+	fields := strings.SplitN(out, "\n", 5)
+	tree, name, date, message := fields[0], fields[2], fields[3], fields[4]
 	link := func(sha string) object {
 		return object{"sha": sha, "url": c.repo.url("/git/commits/" + sha), "html_url": c.repo.webURL("/commit/" + sha)}
 	}
 	parents := []object{}
-	for _, parent := range request.Parents {
+	for parent := range strings.FieldsSeq(fields[1]) {
 		parents = append(parents, link(parent))
 	}
-	author := object{"name": Bot, "email": email(Bot), "date": stamp(time.Now())}
-	return reply{http.StatusCreated, with(link(sha), object{
-		"node_id": sha, "message": request.Message, "author": author, "committer": author, "parents": parents,
-		"tree":         object{"sha": request.Tree, "url": c.repo.url("/git/trees/" + request.Tree)},
+	author := object{"name": name, "email": email(name), "date": date}
+	return reply{status, with(link(sha), object{
+		"node_id": sha, "message": message, "author": author, "committer": author, "parents": parents,
+		"tree":         object{"sha": tree, "url": c.repo.url("/git/trees/" + tree)},
 		"verification": object{"verified": false, "reason": "unsigned", "signature": nil, "payload": nil, "verified_at": nil},
 	})}
 }

@@ -1,0 +1,135 @@
+// Package forge is everything that the App reads from GitHub. Each read uses a
+// token for one repository with one read permission.
+//
+// It is the binary's own and promises no stable API.
+package forge
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine/lookup"
+)
+
+// A cached token must outlast the longest fetch or audit that it starts.
+const minTokenLife = 20 * time.Minute
+
+type (
+	// Repo is a repository that the App is installed on.
+	Repo = ghapp.Repo
+	// Refusal is an error that trying again cannot mend.
+	Refusal = ghapp.Refusal
+)
+
+// ErrNotFound means that a thing is gone, or that the App may not see it.
+const ErrNotFound = ghapp.ErrNotFound
+
+// RateLimited returns how long GitHub asks the App to wait, if it does.
+func RateLimited(err error) (time.Duration, bool) { return ghapp.RateLimited(err) }
+
+// Permanent reports whether trying again would meet the same answer.
+func Permanent(err error) bool { return ghapp.Permanent(err) }
+
+// Explain words an error for a check.
+func Explain(err error) string { return ghapp.Explain(err) }
+
+// Forge reads from GitHub.
+type Forge struct {
+	app      *ghapp.App
+	settings config.Server
+
+	mu     sync.Mutex
+	tokens map[tokenKey]ghapp.Token
+	// noShared holds, for installations without shared settings, when to look again.
+	noShared map[int64]time.Time
+}
+
+type tokenKey struct {
+	installation, repo int64
+	name, permission   string
+}
+
+// New returns a forge that keeps its git mirrors in the cache folder.
+func New(app *ghapp.App, settings config.Server) *Forge {
+	return &Forge{app: app, settings: settings, tokens: map[tokenKey]ghapp.Token{}, noShared: map[int64]time.Time{}}
+}
+
+// URL returns a repository's page.
+func (f *Forge) URL(repo Repo) string { return f.app.WebURL + "/" + repo.FullName() }
+
+func keyOf(repo Repo, permission string) tokenKey {
+	return tokenKey{repo.InstallationID, repo.ID, repo.Name, permission}
+}
+
+func (f *Forge) token(ctx context.Context, repo Repo, permission string) (ghapp.Token, error) {
+	spent := func(_ tokenKey, token ghapp.Token) bool { return time.Until(token.Expires) < minTokenLife }
+	key := keyOf(repo, permission)
+	f.mu.Lock()
+	token := f.tokens[key]
+	f.mu.Unlock()
+	if !spent(key, token) {
+		return token, nil
+	}
+	token, err := f.app.Mint(ctx, repo, ghapp.Permissions{permission: "read"})
+	if err != nil {
+		return ghapp.Token{}, err
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	maps.DeleteFunc(f.tokens, spent)
+	f.tokens[key] = token
+	return token, nil
+}
+
+func (f *Forge) forgetToken(repo Repo, permission string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	delete(f.tokens, keyOf(repo, permission))
+}
+
+// read runs calls that need one read permission. Their 404 becomes [ErrNotFound].
+func (f *Forge) read(ctx context.Context, repo Repo, permission, what string, calls func(*github.Client) error) error {
+	token, err := f.token(ctx, repo, permission)
+	if err == nil {
+		err = calls(f.app.Client(token))
+		switch ghapp.Status(err) {
+		case http.StatusUnauthorized, http.StatusForbidden:
+			f.forgetToken(repo, permission)
+		case http.StatusNotFound:
+			err = ErrNotFound
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("read %s: %w", what, err)
+	}
+	return nil
+}
+
+// Lookup returns what the online rules ask about other repositories and
+// packages, or nil if the server is offline.
+func (f *Forge) Lookup(ctx context.Context, repo Repo) (lookup.Source, error) {
+	if f.settings.Offline {
+		return nil, nil
+	}
+	token, err := f.token(ctx, repo, "contents")
+	if err != nil {
+		return nil, err
+	}
+	return &lookup.Client{
+		GitHubURL:  f.app.APIURL,
+		Token:      token.Secret,
+		OSVURL:     f.settings.OSVURL,
+		CacheDir:   filepath.Join(f.settings.Host.CacheDir, "lookup"),
+		CacheScope: fmt.Sprint(f.app.APIURL, "/", repo.ID),
+		HTTP:       f.app.HTTP,
+	}, nil
+}

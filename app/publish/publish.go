@@ -1,0 +1,49 @@
+// Package publish is everything that the App writes to GitHub, and the only
+// holder of write tokens. Each reply mints its own, for one repository and with
+// only its permissions, and revokes it before returning.
+//
+// Every method may be repeated: a write whose answer was lost is not doubled.
+//
+// It is the binary's own and promises no stable API.
+package publish
+
+import (
+	"context"
+	"time"
+
+	"github.com/google/go-github/v62/github"
+	"github.com/rs/zerolog"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+)
+
+const revokeTimeout = 10 * time.Second
+
+// Publisher writes to GitHub.
+type Publisher struct{ app *ghapp.App }
+
+// New returns a publisher.
+func New(app *ghapp.App) *Publisher { return &Publisher{app} }
+
+// session is one reply's use of one write token.
+type session struct {
+	*github.Client
+	owner, name string
+}
+
+func (p *Publisher) write(ctx context.Context, repo forge.Repo, permissions ghapp.Permissions, calls func(session) error) error {
+	token, err := p.app.Mint(ctx, repo, permissions)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), revokeTimeout)
+		defer cancel()
+		// A fresh client, since one that met a rate limit sends nothing more.
+		if _, err := p.app.Client(token).Apps.RevokeInstallationToken(ctx); err != nil {
+			zerolog.Ctx(ctx).Warn().Err(err).Msg("A write token could not be revoked, and will expire within the hour")
+		}
+	}()
+	return calls(session{p.app.Client(token), repo.Owner, repo.Name})
+}

@@ -1,0 +1,150 @@
+package store
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// Conclusion is how a check run ends, in GitHub's words.
+type Conclusion string
+
+// The conclusions. A required check passes with all but Failure and Cancelled.
+const (
+	Success   Conclusion = "success"
+	Failure   Conclusion = "failure"
+	Neutral   Conclusion = "neutral"
+	Skipped   Conclusion = "skipped"
+	Cancelled Conclusion = "cancelled"
+)
+
+// Check is one check run of a task.
+type Check struct {
+	Kind record.Kind
+	// GitHubID is 0 until the check run has been created.
+	GitHubID int64
+	// Result is nil until the work is done.
+	Result *Result
+	// Published is set once GitHub has the result.
+	Published bool
+}
+
+// Result is what a piece of work found, ready to publish.
+type Result struct {
+	Conclusion Conclusion `json:"conclusion"`
+	Title      string     `json:"title"`
+	Summary    string     `json:"summary"`
+	// Run and BaseRun are the IDs of the records behind it, if any.
+	Run         string           `json:"run,omitempty"`
+	BaseRun     string           `json:"base_run,omitempty"`
+	Annotations []record.Finding `json:"annotations,omitempty"`
+	// Suggestions are findings whose fixes lie on lines that the change touched.
+	Suggestions []record.Finding `json:"suggestions,omitempty"`
+	// Comment is the repository's comment setting, and TouchesCI says whether
+	// the change edits a pipeline file.
+	Comment   string `json:"comment,omitempty"`
+	TouchesCI bool   `json:"touches_ci,omitempty"`
+}
+
+// Checks are a task's checks, the audit first.
+type Checks []*Check
+
+// Result returns the result of one kind of check, or nil.
+func (checks Checks) Result(kind record.Kind) *Result {
+	for _, check := range checks {
+		if check.Kind == kind {
+			return check.Result
+		}
+	}
+	return nil
+}
+
+// Checks returns a task's checks.
+func (s *Store) Checks(ctx context.Context, t *Task) (Checks, error) {
+	return collect(ctx, s, pgx.RowToAddrOfStructByPos[Check],
+		`SELECT kind, github_id, result, published FROM checks WHERE task_id = $1 ORDER BY kind <> 'audit'`, t.ID)
+}
+
+// Conclude gives a check its result, and reports false if it already has one.
+func (s *Store) Conclude(ctx context.Context, t *Task, kind record.Kind, result Result) (bool, error) {
+	return s.changed(ctx, `UPDATE checks SET result = $3 WHERE task_id = $1 AND kind = $2 AND result IS NULL`, t.ID, kind, result)
+}
+
+// SavePublished stores what GitHub has of a check.
+func (s *Store) SavePublished(ctx context.Context, t *Task, check *Check) error {
+	return s.exec(ctx, `UPDATE checks SET github_id = $3, published = $4 WHERE task_id = $1 AND kind = $2`,
+		t.ID, check.Kind, check.GitHubID, check.Published)
+}
+
+// FixState says where a verified patch stands.
+type FixState string
+
+// The states of a fix.
+const (
+	FixReady   FixState = "ready"   // to be pushed
+	FixWaiting FixState = "waiting" // for a maintainer's approval
+	FixOffered FixState = "offered" // as a patch, since its code may not be pushed
+	FixOpened  FixState = "opened"
+	FixRefused FixState = "refused"
+)
+
+// Fix is a repair task's verified patch.
+type Fix struct {
+	State      FixState
+	Patch      []byte
+	ApprovedBy string
+	Pull       int
+	// Note tells readers of the check what became of the patch.
+	Note string
+}
+
+// SaveFix adds or updates a task's fix.
+func (s *Store) SaveFix(ctx context.Context, t *Task, fix *Fix) error {
+	return s.exec(ctx, `
+		INSERT INTO fixes (task_id, state, patch, pull_number, note) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (task_id) DO UPDATE SET state = $2, pull_number = $4, note = $5`, t.ID, fix.State, fix.Patch, fix.Pull, fix.Note)
+}
+
+// Fix returns a task's fix, or nil.
+func (s *Store) Fix(ctx context.Context, t *Task) (*Fix, error) {
+	fixes, err := collect(ctx, s, pgx.RowToAddrOfStructByPos[Fix],
+		`SELECT state, patch, approved_by, pull_number, note FROM fixes WHERE task_id = $1`, t.ID)
+	if len(fixes) == 0 {
+		return nil, err
+	}
+	return fixes[0], err
+}
+
+// ApproveFix readies a waiting fix, and makes its task pending again. It reports
+// false if no fix was waiting.
+func (s *Store) ApproveFix(ctx context.Context, t *Task, user string) (bool, error) {
+	return s.changed(ctx, `
+		WITH fix AS (UPDATE fixes SET state = $3, approved_by = $2 WHERE task_id = $1 AND state = $4 RETURNING task_id),
+			stale AS (UPDATE checks SET published = false WHERE task_id IN (SELECT task_id FROM fix))
+		UPDATE tasks SET pending_since = now() WHERE id IN (SELECT task_id FROM fix)`, t.ID, user, FixReady, FixWaiting)
+}
+
+// Reply is what was last sent for a comment, a review or a SARIF upload.
+type Reply struct {
+	GitHubID int64
+	Digest   string
+}
+
+// Reply returns the reply under a key, or the zero value.
+func (s *Store) Reply(ctx context.Context, repoID int64, key string) (reply Reply, err error) {
+	err = s.db.QueryRow(ctx, `SELECT github_id, digest FROM replies WHERE repository_id = $1 AND key = $2`, repoID, key).Scan(&reply.GitHubID, &reply.Digest)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return Reply{}, nil
+	}
+	return reply, err
+}
+
+// SaveReply stores the reply under a key.
+func (s *Store) SaveReply(ctx context.Context, repoID int64, key string, reply Reply) error {
+	return s.exec(ctx, `
+		INSERT INTO replies (repository_id, key, github_id, digest) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (repository_id, key) DO UPDATE SET github_id = $3, digest = $4`, repoID, key, reply.GitHubID, reply.Digest)
+}

@@ -1,0 +1,59 @@
+package store
+
+import (
+	"context"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+)
+
+// Delivery is a webhook.
+type Delivery struct{ GUID, Event, Action string }
+
+// AddDelivery records a delivery and reports whether it is new.
+func (s *Store) AddDelivery(ctx context.Context, d Delivery) (bool, error) {
+	return s.changed(ctx, `INSERT INTO deliveries (guid, event, action) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, d.GUID, d.Event, d.Action)
+}
+
+// ForgetOldDeliveries drops deliveries that are too old to be sent again. That
+// is 3 days on github.com and 7 on Enterprise Server.
+func (s *Store) ForgetOldDeliveries(ctx context.Context) error {
+	return s.exec(ctx, `DELETE FROM deliveries WHERE received_at < now() - interval '8 days'`)
+}
+
+// SaveInstallation adds or updates an installation.
+func (s *Store) SaveInstallation(ctx context.Context, id int64, account string, suspended bool) error {
+	return s.exec(ctx, `
+		INSERT INTO installations (id, account, suspended) VALUES ($1, $2, $3)
+		ON CONFLICT (id) DO UPDATE SET account = $2, suspended = $3`, id, account, suspended)
+}
+
+// DeleteInstallation deletes an installation and everything about its repositories.
+func (s *Store) DeleteInstallation(ctx context.Context, id int64) error {
+	return s.exec(ctx, `DELETE FROM installations WHERE id = $1`, id)
+}
+
+// SaveRepo adds or updates a repository, and adds its installation if need be.
+// An empty default branch keeps the one that is known. An unchanged row is not
+// locked, so that events for one repository do not wait for each other.
+func (s *Store) SaveRepo(ctx context.Context, r forge.Repo) error {
+	return s.exec(ctx, `
+		WITH installation AS (INSERT INTO installations (id, account) VALUES ($2, $3) ON CONFLICT DO NOTHING)
+		INSERT INTO repositories (id, installation_id, owner, name, private, default_branch)
+		SELECT $1::bigint, $2::bigint, $3::text, $4::text, $5::boolean, $6::text
+		EXCEPT SELECT id, installation_id, owner, name, private, default_branch FROM repositories WHERE id = $1
+		ON CONFLICT (id) DO UPDATE SET installation_id = $2, owner = $3, name = $4, private = $5,
+			default_branch = coalesce(nullif($6, ''), repositories.default_branch)`,
+		r.ID, r.InstallationID, r.Owner, r.Name, r.Private, r.DefaultBranch)
+}
+
+// DeleteRepo deletes everything about a repository, unless it has since moved
+// to another installation.
+func (s *Store) DeleteRepo(ctx context.Context, r forge.Repo) error {
+	return s.exec(ctx, `DELETE FROM repositories WHERE id = $1 AND installation_id = $2`, r.ID, r.InstallationID)
+}
+
+// HasRepo reports whether the App is installed on a repository.
+func (s *Store) HasRepo(ctx context.Context, id int64) (has bool, err error) {
+	err = s.db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM repositories WHERE id = $1)`, id).Scan(&has)
+	return has, err
+}

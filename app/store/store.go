@@ -1,0 +1,99 @@
+// Package store keeps the App's state in Postgres: deliveries, installations,
+// the tasks that events ask for, their checks, and run records.
+//
+// It is the binary's own and promises no stable API.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	// A publishing job holds one connection for its lock and needs another to
+	// work with, so a smaller pool could deadlock.
+	minPoolSize    = 16
+	connectTimeout = 10 * time.Second
+)
+
+// ErrNotFound means that no row matched.
+var ErrNotFound = pgx.ErrNoRows
+
+// Store is the database, or one transaction on it.
+type Store struct {
+	pool *pgxpool.Pool
+	db   interface {
+		Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
+		Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+		QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+	}
+}
+
+// Open connects to Postgres and brings its schema up to date.
+func Open(ctx context.Context, url string) (*Store, error) {
+	settings, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		// pgx's error quotes the URL, and cannot always find the password in it.
+		return nil, errors.New("DATABASE_URL is not a Postgres connection string")
+	}
+	settings.MaxConns = max(settings.MaxConns, minPoolSize)
+	if settings.ConnConfig.ConnectTimeout == 0 {
+		settings.ConnConfig.ConnectTimeout = connectTimeout
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, settings)
+	if err != nil {
+		return nil, err
+	}
+	if err := migrate(ctx, pool); err != nil {
+		pool.Close()
+		return nil, fmt.Errorf("prepare the database: %w", err)
+	}
+	return &Store{pool: pool, db: pool}, nil
+}
+
+// Close ends every connection.
+func (s *Store) Close() { s.pool.Close() }
+
+// Pool returns the connections, for River to share.
+func (s *Store) Pool() *pgxpool.Pool { return s.pool }
+
+// Transact runs work in a transaction. It gets the store bound to that
+// transaction, and the transaction itself to enqueue jobs in.
+func (s *Store) Transact(ctx context.Context, work func(*Store, pgx.Tx) error) error {
+	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return work(&Store{pool: s.pool, db: tx}, tx) })
+}
+
+// Exclusively runs work while no other job, on any server, is in the task's lane.
+func (s *Store) Exclusively(ctx context.Context, task *Task, work func() error) error {
+	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, $2))`, task.Lane(), task.Repo.ID); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
+func (s *Store) exec(ctx context.Context, sql string, args ...any) error {
+	_, err := s.db.Exec(ctx, sql, args...)
+	return err
+}
+
+// changed runs a statement and reports whether it touched a row.
+func (s *Store) changed(ctx context.Context, sql string, args ...any) (bool, error) {
+	tag, err := s.db.Exec(ctx, sql, args...)
+	return tag.RowsAffected() > 0, err
+}
+
+func collect[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+	rows, err := s.db.Query(ctx, sql, args...)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, scan)
+}

@@ -1,0 +1,211 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// The events that ask for a task.
+const (
+	PullRequest = "pull_request"
+	MergeGroup  = "merge_group"
+	Push        = "push"
+	WorkflowRun = "workflow_run"
+)
+
+// Task is the work that one event asked for on one commit: an audit and an
+// attack, or for a workflow run, a repair.
+type Task struct {
+	ID int64
+	// Key names the task to GitHub. Unlike ID, it is not reused by a new database.
+	Key      string
+	Repo     forge.Repo
+	Delivery string
+	Event    string
+	Commit   string
+	Subject
+	// Superseded is set once the task's work is no longer wanted.
+	Superseded bool
+	// Announced is set once its checks may exist on GitHub.
+	Announced bool
+}
+
+// Subject says what a task's commit is.
+type Subject struct {
+	Branch string `json:"branch"`
+	// Pull is the pull request that the commit heads, or that a merge group adds.
+	Pull       int    `json:"pull,omitempty"`
+	BaseBranch string `json:"base_branch,omitempty"`
+	// Before is where the branch was before the push, or a merge group's parent.
+	Before string `json:"before,omitempty"`
+	// Rerun is set when a person asked for the task again.
+	Rerun   bool       `json:"rerun,omitempty"`
+	Failure *FailedRun `json:"failure,omitempty"`
+}
+
+// FailedRun is a failed workflow run.
+type FailedRun struct {
+	RunID    int64  `json:"run_id"`
+	Attempt  int    `json:"attempt"`
+	Workflow string `json:"workflow"`
+	Event    string `json:"event"`
+	// HeadOwner and HeadRepoID say where the branch is, which may be a fork.
+	HeadOwner  string `json:"head_owner"`
+	HeadRepoID int64  `json:"head_repo_id"`
+	Dependabot bool   `json:"dependabot,omitempty"`
+}
+
+// BranchLane names the lane of a branch.
+func BranchLane(branch string) string { return "branch/" + branch }
+
+// PullLane names the lane of a pull request.
+func PullLane(number int) string { return fmt.Sprint("pull/", number) }
+
+// Lane names the pull request or branch in which newer work replaces older.
+func (t *Task) Lane() string {
+	switch {
+	case t.Pull != 0 && t.Event != MergeGroup:
+		return PullLane(t.Pull)
+	case t.Failure != nil && t.Failure.HeadRepoID != t.Repo.ID:
+		// A fork's branch may share its name with one of the repository's own.
+		return fmt.Sprint("fork/", t.Failure.HeadRepoID, "/", t.Branch)
+	}
+	return BranchLane(t.Branch)
+}
+
+// Kinds lists the task's checks.
+func (t *Task) Kinds() []record.Kind {
+	if t.Event == WorkflowRun {
+		return []record.Kind{record.KindRepair}
+	}
+	return []record.Kind{record.KindAudit, record.KindAttack}
+}
+
+// once is equal for tasks of which only the first is wanted. A workflow that
+// runs on both push and pull_request fails twice for one commit.
+func (t *Task) once() *string {
+	if t.Failure == nil || t.Rerun {
+		return nil
+	}
+	return new(record.Fingerprint(t.Commit, t.Branch, t.Failure.Workflow, fmt.Sprint(t.Failure.HeadRepoID, " ", t.Failure.Attempt)))
+}
+
+// AddTask stores a task with its checks and sets its ID. It reports false for
+// the repair of a failure that already has one.
+func (s *Store) AddTask(ctx context.Context, t *Task) (bool, error) {
+	err := s.db.QueryRow(ctx, `
+		WITH task AS (
+			INSERT INTO tasks (repository_id, delivery, event, lane, commit_sha, subject, once)
+			VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING RETURNING id)
+		INSERT INTO checks (task_id, kind) SELECT id, unnest($8::text[]) FROM task RETURNING task_id`,
+		t.Repo.ID, t.Delivery, t.Event, t.Lane(), t.Commit, t.Subject, t.once(), t.Kinds()).Scan(&t.ID)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// SaveSubject stores what has been learned about a task's commit.
+func (s *Store) SaveSubject(ctx context.Context, t *Task) error {
+	return s.exec(ctx, `UPDATE tasks SET subject = $2, lane = $3 WHERE id = $1`, t.ID, t.Subject, t.Lane())
+}
+
+func (s *Store) tasks(ctx context.Context, where string, args ...any) ([]*Task, error) {
+	return collect(ctx, s, func(row pgx.CollectableRow) (*Task, error) {
+		var t Task
+		return &t, row.Scan(&t.ID, &t.Key, &t.Delivery, &t.Event, &t.Commit, &t.Subject, &t.Superseded, &t.Announced,
+			&t.Repo.ID, &t.Repo.InstallationID, &t.Repo.Owner, &t.Repo.Name, &t.Repo.Private, &t.Repo.DefaultBranch)
+	}, `
+		SELECT t.id, t.key::text, t.delivery, t.event, t.commit_sha, t.subject, t.superseded, t.announced,
+			r.id, r.installation_id, r.owner, r.name, r.private, r.default_branch
+		FROM tasks t JOIN repositories r ON r.id = t.repository_id WHERE `+where+` ORDER BY t.id DESC`, args...)
+}
+
+// Task returns one task, or [ErrNotFound].
+func (s *Store) Task(ctx context.Context, id int64) (*Task, error) {
+	tasks, err := s.tasks(ctx, `t.id = $1`, id)
+	if err != nil {
+		return nil, err
+	}
+	if len(tasks) == 0 {
+		return nil, ErrNotFound
+	}
+	return tasks[0], nil
+}
+
+// TasksAt lists a repository's tasks on any of the commits, newest first.
+func (s *Store) TasksAt(ctx context.Context, repoID int64, commits ...string) ([]*Task, error) {
+	return s.tasks(ctx, `t.repository_id = $1 AND t.commit_sha = ANY ($2)`, repoID, commits)
+}
+
+const unfinished = `t.pending_since IS NOT NULL AND EXISTS (SELECT FROM checks WHERE task_id = t.id AND result IS NULL)`
+
+// UnfinishedInLane lists a lane's tasks that have a check without a result.
+func (s *Store) UnfinishedInLane(ctx context.Context, repoID int64, lane string) ([]*Task, error) {
+	return s.tasks(ctx, `t.repository_id = $1 AND t.lane = $2 AND `+unfinished, repoID, lane)
+}
+
+// UnfinishedInInstallation lists an installation's tasks that have a check without a result.
+func (s *Store) UnfinishedInInstallation(ctx context.Context, id int64) ([]*Task, error) {
+	return s.tasks(ctx, `r.installation_id = $1 AND `+unfinished, id)
+}
+
+// Supersede marks a task's work as no longer wanted.
+func (s *Store) Supersede(ctx context.Context, t *Task) error {
+	return s.exec(ctx, `UPDATE tasks SET superseded = true WHERE id = $1`, t.ID)
+}
+
+// Announce notes that a task's checks are about to be created.
+func (s *Store) Announce(ctx context.Context, t *Task) error {
+	return s.exec(ctx, `UPDATE tasks SET announced = true WHERE id = $1`, t.ID)
+}
+
+// Settle notes that GitHub is owed nothing more for a task. refusal says why
+// its checks could not be published, if they could not.
+func (s *Store) Settle(ctx context.Context, t *Task, refusal string) error {
+	return s.exec(ctx, `UPDATE tasks SET pending_since = NULL, refusal = nullif($2, '') WHERE id = $1`, t.ID, refusal)
+}
+
+// ReviveRefused makes pending again the recent tasks of an installation whose
+// checks GitHub refused, and returns their IDs.
+func (s *Store) ReviveRefused(ctx context.Context, installationID int64) ([]int64, error) {
+	return collect(ctx, s, pgx.RowTo[int64], `
+		UPDATE tasks t SET pending_since = now(), refusal = NULL FROM repositories r
+		WHERE r.id = t.repository_id AND r.installation_id = $1
+			AND t.refusal IS NOT NULL AND t.created_at > now() - interval '3 days'
+		RETURNING t.id`, installationID)
+}
+
+// Pending counts the tasks for which GitHub is still owed something.
+func (s *Store) Pending(ctx context.Context) (count int, err error) {
+	err = s.db.QueryRow(ctx, `SELECT count(*) FROM tasks WHERE pending_since IS NOT NULL`).Scan(&count)
+	return count, err
+}
+
+// liveJobs selects River's jobs that will still run. Each has its task in its arguments.
+const liveJobs = `FROM river_job WHERE state IN ('available', 'pending', 'retryable', 'running', 'scheduled')`
+
+// LiveJobs lists a task's jobs that are running or waiting to.
+func (s *Store) LiveJobs(ctx context.Context, t *Task) ([]int64, error) {
+	return collect(ctx, s, pgx.RowTo[int64], `SELECT id `+liveJobs+` AND args @> jsonb_build_object('task_id', $1::bigint)`, t.ID)
+}
+
+// Orphans lists the pending tasks that no job is left to finish.
+func (s *Store) Orphans(ctx context.Context) ([]*Task, error) {
+	return s.tasks(ctx, `t.pending_since IS NOT NULL AND NOT EXISTS (SELECT `+liveJobs+` AND args @> jsonb_build_object('task_id', t.id))`)
+}
+
+// GiveUp settles the tasks that have been pending for longer than patience,
+// although all their checks have results.
+func (s *Store) GiveUp(ctx context.Context, patience time.Duration) error {
+	return s.exec(ctx, `
+		UPDATE tasks t SET pending_since = NULL, refusal = 'GitHub could not be reached'
+		WHERE pending_since < now() - $1::interval AND NOT (`+unfinished+`)`, patience)
+}
