@@ -44,5 +44,8 @@ func commands() []*cobra.Command {
 		runCommand(),
 		fixCommand(),
 		triageCommand(),
+		serveCommand(),
+		previewCommand(),
+		demoCommand(),
 	}
 }

@@ -82,7 +82,9 @@ func (h *Hub) appJSON() object {
 }
 
 func (h *Hub) installationJSON(owner string) object {
-	id, account := h.installations[owner], h.userJSON(owner)
+	id := h.installations[owner]
+	// The description asks an account to be both a user and an enterprise.
+	account := with(h.userJSON(owner), each("name slug", owner), each("created_at updated_at", nil))
 	return with(
 		urls(fmt.Sprint(h.URL, "/app/installations/", id), "access_tokens html repositories"),
 		each("single_file_name suspended_by suspended_at", nil),

@@ -1,0 +1,221 @@
+// Package app wires the GitHub App together: Postgres, River, the engine and the
+// HTTP server. It is the binary's own and promises no stable API.
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/rs/zerolog"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/localpg"
+	"github.com/pipeproof/pipeproof/app/publish"
+	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/jobs"
+)
+
+const (
+	defaultPace = 2 * time.Second
+	// Running jobs get this many paces to finish before they are cancelled, to
+	// run again after the next start.
+	drainPaces   = 10
+	closeTimeout = time.Minute
+	pruneEvery   = time.Hour
+)
+
+// ErrSettings marks a failure to start that the operator's settings caused.
+var ErrSettings = errors.New("wrong settings")
+
+// Options say how to run the App.
+type Options struct {
+	Settings config.Server
+	// Addr is the host and port to listen on.
+	Addr   string
+	Engine jobs.Engine
+	// Log gets lines of JSON, with secrets hidden.
+	Log io.Writer
+	// Pace is the wait before a job's first retry, and sets other waits too.
+	// Zero suits the real GitHub.
+	Pace time.Duration
+}
+
+// App is a running server.
+type App struct {
+	// URL is where it listens.
+	URL string
+
+	settings config.Server
+	log      zerolog.Logger
+	store    *store.Store
+	failed   chan error
+	// closers run last to first.
+	closers []func(context.Context) error
+	close   func() error
+}
+
+// Start migrates the database, then works and serves until [App.Close].
+func Start(ctx context.Context, options Options) (*App, error) {
+	redactor := record.NewRedactor(options.Settings.Secrets()...)
+	a := &App{
+		settings: options.Settings,
+		log:      newLogger(options.Log, options.Settings.LogLevel, redactor),
+		failed:   make(chan error, 1),
+	}
+	a.close = sync.OnceValue(a.closeAll)
+	if err := a.start(ctx, options, redactor); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	return a, nil
+}
+
+func (a *App) start(ctx context.Context, options Options, redactor *record.Redactor) error {
+	identity, err := ghapp.New(a.settings.GitHub)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrSettings, err)
+	}
+	a.onClose(func(context.Context) error { identity.HTTP.CloseIdleConnections(); return nil })
+	// A port in use should be reported before a database is started for nothing.
+	listener, err := net.Listen("tcp", options.Addr)
+	if _, malformed := errors.AsType[*net.AddrError](err); malformed {
+		return fmt.Errorf("%w: %w", ErrSettings, err)
+	} else if err != nil {
+		return err
+	}
+	a.URL = "http://" + listener.Addr().String()
+	a.onClose(func(context.Context) error { _ = listener.Close(); return nil }) // the server has usually closed it
+	if err := a.openStore(ctx); err != nil {
+		return err
+	}
+	workers := &jobs.Workers{
+		Store: a.store, Forge: forge.New(identity, a.settings), Publisher: publish.New(identity), Engine: options.Engine,
+		Redactor: redactor, Log: a.log, SandboxJobs: max(1, a.settings.SandboxJobs), Pace: cmp.Or(options.Pace, defaultPace),
+	}
+	queue, err := a.startWorkers(ctx, workers)
+	if err != nil {
+		return err
+	}
+	a.startPruning(workers.Forge)
+	a.serve(listener, queue)
+	return nil
+}
+
+func (a *App) openStore(ctx context.Context) (err error) {
+	url := a.settings.DatabaseURL
+	if url == "" {
+		private, err := localpg.Open(ctx, filepath.Join(a.settings.Host.DataDir, "postgres"))
+		if err != nil {
+			return err
+		}
+		a.onClose(func(context.Context) error { return private.Close() })
+		url = private.URL("postgres")
+	}
+	if a.store, err = store.Open(ctx, url); err != nil {
+		return err
+	}
+	a.onClose(func(context.Context) error { a.store.Close(); return nil })
+	return nil
+}
+
+func (a *App) startWorkers(ctx context.Context, workers *jobs.Workers) (jobs.Queue, error) {
+	settings := workers.Config()
+	settings.Logger, settings.SoftStopTimeout = riverLogger(a.log), drainPaces*workers.Pace
+	client, err := river.NewClient(riverpgxv5.New(a.store.Pool()), settings)
+	if err != nil {
+		return jobs.Queue{}, err
+	}
+	if err := client.Start(context.WithoutCancel(ctx)); err != nil {
+		return jobs.Queue{}, fmt.Errorf("start the job queue: %w", err)
+	}
+	a.onClose(client.Stop)
+	return jobs.Queue{Store: a.store, River: client}, nil
+}
+
+// startPruning is not a River job, since each machine has its own mirrors.
+func (a *App) startPruning(mirrors *forge.Forge) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ticks := time.Tick(pruneEvery); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+				if err := mirrors.Prune(ctx, a.store.HasRepo); err != nil {
+					a.log.Warn().Err(err).Msg("Old mirrors could not be deleted")
+				}
+			}
+		}
+	})
+	a.onClose(func(context.Context) error { cancel(); running.Wait(); return nil })
+}
+
+func (a *App) serve(listener net.Listener, queue jobs.Queue) {
+	server := &http.Server{
+		Handler:           a.routes(queue),
+		BaseContext:       func(net.Listener) context.Context { return a.log.WithContext(context.Background()) },
+		ErrorLog:          serverLogger(a.log),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+	}
+	go func() { a.failed <- server.Serve(listener) }()
+	a.onClose(server.Shutdown)
+	a.log.Info().Msg("Listening on " + a.URL)
+	if a.settings.GitHub.WebhookSecret == "" {
+		a.log.Warn().Msg("Every webhook is refused until GITHUB_APP_WEBHOOK_SECRET is set")
+	}
+	if a.settings.GitHub.PrivateKey == "" {
+		a.log.Warn().Msg("Nothing can be read from GitHub until GITHUB_APP_INTEGRATION_ID and GITHUB_APP_PRIVATE_KEY are set")
+	}
+}
+
+// Wait returns when ctx ends, or with an error if the HTTP server fails first.
+func (a *App) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		a.log.Info().Msg("Stopping")
+		return nil
+	case err := <-a.failed:
+		return err
+	}
+}
+
+// WaitIdle returns once every accepted event has been worked on and published.
+func (a *App) WaitIdle(ctx context.Context) error {
+	const poll = 25 * time.Millisecond
+	for {
+		if pending, err := a.store.Pending(ctx); err != nil || pending == 0 {
+			return err
+		}
+		time.Sleep(poll)
+	}
+}
+
+// Close stops taking webhooks, lets jobs finish, and then stops the database.
+func (a *App) Close() error { return a.close() }
+
+func (a *App) onClose(closer func(context.Context) error) { a.closers = append(a.closers, closer) }
+
+func (a *App) closeAll() (err error) {
+	for _, closer := range slices.Backward(a.closers) {
+		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+		err = errors.Join(err, closer(ctx))
+		cancel()
+	}
+	return err
+}

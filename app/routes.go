@@ -1,0 +1,99 @@
+package app
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/palantir/go-githubapp/githubapp"
+
+	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/handlers"
+	"github.com/pipeproof/pipeproof/jobs"
+)
+
+// WebhookRoute is where GitHub delivers events.
+const WebhookRoute = githubapp.DefaultWebhookRoute
+
+const (
+	healthTimeout = 5 * time.Second
+	runsPerPage   = 50
+)
+
+var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip"}
+
+func (a *App) routes(queue jobs.Queue) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", a.health)
+	mux.HandleFunc("GET /runs", a.listRuns)
+	mux.Handle("POST "+WebhookRoute, handlers.New(queue, a.settings.GitHub.WebhookSecret))
+	return mux
+}
+
+func (a *App) health(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), healthTimeout)
+	defer cancel()
+	if err := a.store.Pool().Ping(ctx); err != nil {
+		a.databaseFailed(w, err)
+		return
+	}
+	writeJSON(w, map[string]string{"status": "ok"})
+}
+
+// listRuns shows the operator everything. A local caller without the token sees
+// only public repositories, since a tunnel can make a stranger look local.
+func (a *App) listRuns(w http.ResponseWriter, r *http.Request) {
+	operator := a.isOperator(r)
+	if !operator && (r.Header.Get("Authorization") != "" || !isLocal(r)) {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		http.Error(w, "send the server's PIPEPROOF_OPERATOR_TOKEN as a bearer token", http.StatusUnauthorized)
+		return
+	}
+	before := strings.ReplaceAll(strings.ToValidUTF8(r.URL.Query().Get("before"), "?"), "\x00", "?")
+	runs, err := a.store.Runs(r.Context(), store.RunFilter{Private: operator, Before: before, Limit: runsPerPage})
+	if err != nil {
+		a.databaseFailed(w, err)
+		return
+	}
+	writeJSON(w, map[string]any{"runs": runs})
+}
+
+func (a *App) isOperator(r *http.Request) bool {
+	// Hashing first keeps the token's length from showing in the time taken.
+	given := sha256.Sum256([]byte(r.Header.Get("Authorization")))
+	wanted := sha256.Sum256([]byte("Bearer " + a.settings.OperatorToken))
+	return a.settings.OperatorToken != "" && subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
+}
+
+// isLocal checks the Host header too, since a web page can point its own name at loopback.
+func isLocal(r *http.Request) bool {
+	proxied := slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header.Get(name) != "" })
+	return !proxied && isLoopback(r.RemoteAddr) && isLoopback(r.Host)
+}
+
+func isLoopback(hostPort string) bool {
+	host, _, err := net.SplitHostPort(hostPort)
+	if err != nil {
+		host = strings.Trim(hostPort, "[]")
+	}
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && address.IsLoopback()
+}
+
+func (a *App) databaseFailed(w http.ResponseWriter, err error) {
+	a.log.Error().Err(err).Msg("The database does not answer")
+	http.Error(w, "the database does not answer", http.StatusServiceUnavailable)
+}
+
+func writeJSON(w http.ResponseWriter, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	_ = json.NewEncoder(w).Encode(body) // the client may have gone
+}

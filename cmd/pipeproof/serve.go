@@ -1,0 +1,50 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pipeproof/pipeproof/app"
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine"
+)
+
+func serveCommand() *cobra.Command {
+	var addr string
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the GitHub App",
+		Long: `Run the GitHub App: take webhooks at /api/github/hook, do the work and post the results.
+
+It reads GITHUB_APP_INTEGRATION_ID, GITHUB_APP_PRIVATE_KEY and GITHUB_APP_WEBHOOK_SECRET.
+Without DATABASE_URL it starts a private Postgres in the data folder.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, addr) },
+	}
+	cmd.Flags().StringVar(&addr, "addr", "127.0.0.1:8080", "the `host:port` to listen on")
+	return cmd
+}
+
+func serve(cmd *cobra.Command, addr string) (err error) {
+	settings, err := config.ServerFromEnv()
+	if err != nil {
+		return err
+	}
+	sandboxes, err := engine.New(engine.Options{Host: settings.Host})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, sandboxes.Close()) }()
+	server, err := app.Start(cmd.Context(), app.Options{Settings: settings, Addr: addr, Engine: sandboxes, Log: cmd.ErrOrStderr()})
+	if errors.Is(err, app.ErrSettings) {
+		return err
+	}
+	if err == nil {
+		err = errors.Join(server.Wait(cmd.Context()), server.Close())
+	}
+	if err != nil {
+		return cannotRun{err}
+	}
+	return nil
+}

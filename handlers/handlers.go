@@ -1,0 +1,145 @@
+// Package handlers takes GitHub's webhooks. Each handler records its delivery
+// and enqueues the work in one transaction, and never calls GitHub.
+//
+// It is the binary's own and promises no stable API.
+package handlers
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+
+	"github.com/google/go-github/v62/github"
+	"github.com/palantir/go-githubapp/githubapp"
+	"github.com/rs/zerolog"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/jobs"
+)
+
+// GitHub sends nothing larger.
+const maxPayloadBytes = 25 << 20
+
+var (
+	errMalformed = errors.New("malformed payload")
+
+	signaturePattern = regexp.MustCompile(`^sha256=[0-9a-fA-F]{64}$`)
+	deliveryPattern  = regexp.MustCompile(`^[!-~]{1,128}$`)
+	commitPattern    = regexp.MustCompile(`^(?:[0-9a-f]{40}|[0-9a-f]{64})$`)
+	namePattern      = regexp.MustCompile(`^[\w.-]+$`)
+)
+
+// New returns the handler of the webhook route.
+func New(queue jobs.Queue, secret string) http.Handler {
+	dispatcher := githubapp.NewEventDispatcher([]githubapp.EventHandler{
+		on(queue, "check_run", checkRun),
+		on(queue, "check_suite", checkSuite),
+		on(queue, "installation", installation),
+		on(queue, "installation_repositories", installationRepositories),
+		on(queue, store.MergeGroup, mergeGroup),
+		on(queue, store.PullRequest, pullRequest),
+		on(queue, store.Push, push),
+		on(queue, store.WorkflowRun, workflowRun),
+		on(queue, "ping", func(context.Context, *jobs.Tx, *github.PingEvent) error { return nil }),
+	}, secret, githubapp.WithErrorCallback(dispatchFailed))
+
+	// The dispatcher alone would take unsigned deliveries while there is no
+	// secret, SHA-1 signatures, and bodies of any size.
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case secret == "":
+			refuse(w, r, http.StatusForbidden, "the server takes no webhooks until GITHUB_APP_WEBHOOK_SECRET is set")
+		case r.ContentLength > maxPayloadBytes:
+			dispatchFailed(w, r, &http.MaxBytesError{Limit: maxPayloadBytes})
+		case !signaturePattern.MatchString(r.Header.Get(github.SHA256SignatureHeader)):
+			refuse(w, r, http.StatusUnauthorized, "the header X-Hub-Signature-256 is missing or malformed")
+		case !deliveryPattern.MatchString(github.DeliveryID(r)):
+			refuse(w, r, http.StatusBadRequest, "the header X-GitHub-Delivery is missing or malformed")
+		default:
+			r.Body = http.MaxBytesReader(w, r.Body, maxPayloadBytes)
+			dispatcher.ServeHTTP(w, r)
+		}
+	})
+}
+
+func dispatchFailed(w http.ResponseWriter, r *http.Request, err error) {
+	invalid, isInvalid := errors.AsType[githubapp.ValidationError](err)
+	if isInvalid {
+		err = invalid.Cause
+	}
+	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	case tooLarge:
+		refuse(w, r, http.StatusRequestEntityTooLarge, "the payload is larger than 25 MiB")
+	case isInvalid || errors.Is(err, errMalformed):
+		refuse(w, r, http.StatusBadRequest, err.Error())
+	default:
+		zerolog.Ctx(r.Context()).Error().Err(err).Msg("A webhook could not be stored")
+		http.Error(w, "the delivery could not be stored", http.StatusServiceUnavailable)
+	}
+}
+
+func refuse(w http.ResponseWriter, r *http.Request, status int, reason string) {
+	zerolog.Ctx(r.Context()).Warn().Int("status", status).Msg("Refused a webhook: " + reason)
+	http.Error(w, reason, status)
+}
+
+// event is a decoded payload.
+type event[E any] interface {
+	*E
+	GetInstallation() *github.Installation
+}
+
+type handler[E any, P event[E]] struct {
+	queue jobs.Queue
+	name  string
+	act   func(context.Context, *jobs.Tx, P) error
+}
+
+func on[E any, P event[E]](queue jobs.Queue, name string, act func(context.Context, *jobs.Tx, P) error) githubapp.EventHandler {
+	return handler[E, P]{queue, name, act}
+}
+
+func (h handler[E, P]) Handles() []string { return []string{h.name} }
+
+func (h handler[E, P]) Handle(ctx context.Context, _, guid string, payload []byte) error {
+	var decoded P
+	if err := json.Unmarshal(payload, &decoded); err != nil {
+		return fmt.Errorf("%w: %w", errMalformed, err)
+	}
+	if decoded == nil {
+		return fmt.Errorf("%w: it is not an object", errMalformed)
+	}
+	delivery := store.Delivery{GUID: guid, Event: h.name}
+	if acted, ok := any(decoded).(interface{ GetAction() string }); ok && namePattern.MatchString(acted.GetAction()) {
+		delivery.Action = acted.GetAction()
+	}
+	return h.queue.Accept(ctx, delivery, func(tx *jobs.Tx) error {
+		// Without an installation there is no token, and so nothing to do.
+		if decoded.GetInstallation().GetID() == 0 {
+			return nil
+		}
+		return h.act(ctx, tx, decoded)
+	})
+}
+
+func repoOf(installation *github.Installation, repo *github.Repository) forge.Repo {
+	return forge.Repo{
+		ID: repo.GetID(), InstallationID: installation.GetID(), Owner: repo.GetOwner().GetLogin(), Name: repo.GetName(),
+		Private: repo.GetPrivate(), DefaultBranch: repo.GetDefaultBranch(),
+	}
+}
+
+// start checks the parts of a task that end up in URLs and git's arguments.
+func start(ctx context.Context, tx *jobs.Tx, task store.Task) error {
+	switch {
+	case task.Repo.ID <= 0 || !namePattern.MatchString(task.Repo.Owner) || !namePattern.MatchString(task.Repo.Name):
+		return fmt.Errorf("%w: it names no repository", errMalformed)
+	case !commitPattern.MatchString(task.Commit) || task.Before != "" && !commitPattern.MatchString(task.Before):
+		return fmt.Errorf("%w: it names no commit", errMalformed)
+	}
+	return tx.Start(ctx, task)
+}

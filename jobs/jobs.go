@@ -1,0 +1,155 @@
+// Package jobs holds the App's River jobs. A task is admitted, then audited and
+// attacked, or repaired. Each of those stores a result and enqueues a publish job
+// in one transaction, so a failed publish never repeats sandbox work.
+//
+// It is the binary's own and promises no stable API.
+package jobs
+
+import (
+	"context"
+	"time"
+
+	"github.com/riverqueue/river"
+	"github.com/rs/zerolog"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/publish"
+	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// Each kind of wait has its own queue, so that checks appear and audits finish
+// however many sandboxes are busy.
+const (
+	queueGitHub  = "github"
+	queueAudit   = "audit"
+	queueSandbox = "sandbox"
+
+	gitHubWorkers = 6
+	auditWorkers  = 4
+
+	gitHubTimeout  = 5 * time.Minute
+	auditTimeout   = 15 * time.Minute
+	sandboxTimeout = time.Hour
+
+	sweepEvery = 30 // times the pace
+)
+
+// Engine does sandbox work.
+type Engine interface {
+	Execute(ctx context.Context, request engine.Request) (*record.Run, error)
+}
+
+// Workers is what jobs need to do their work.
+type Workers struct {
+	Store     *store.Store
+	Forge     *forge.Forge
+	Publisher *publish.Publisher
+	Engine    Engine
+	Redactor  *record.Redactor
+	Log       zerolog.Logger
+	// SandboxJobs is how many attacks and repairs run at once.
+	SandboxJobs int
+	// Pace is the wait before a first retry. Other waits are multiples of it.
+	Pace time.Duration
+}
+
+// Config returns River's settings for running these workers.
+func (w *Workers) Config() *river.Config {
+	workers := river.NewWorkers()
+	addStage(workers, w, gitHubTimeout, w.admit)
+	addStage(workers, w, auditTimeout, w.audit)
+	addStage(workers, w, sandboxTimeout, w.attack)
+	addStage(workers, w, sandboxTimeout, w.repair)
+	addErrand(workers, w, w.publish)
+	addErrand(workers, w, w.approve)
+	river.AddWorker(workers, river.WorkFunc(w.sweep))
+	sweeps := river.NewPeriodicJob(river.PeriodicInterval(sweepEvery*w.Pace),
+		func() (river.JobArgs, *river.InsertOpts) { return sweepArgs{}, nil },
+		&river.PeriodicJobOpts{RunOnStart: true})
+	return &river.Config{
+		Workers: workers,
+		Queues: map[string]river.QueueConfig{
+			queueGitHub:  {MaxWorkers: gitHubWorkers},
+			queueAudit:   {MaxWorkers: auditWorkers},
+			queueSandbox: {MaxWorkers: w.SandboxJobs},
+		},
+		PeriodicJobs:         []*river.PeriodicJob{sweeps},
+		FetchCooldown:        5 * time.Millisecond,
+		FetchPollInterval:    min(w.Pace, 250*time.Millisecond),
+		JobTimeout:           gitHubTimeout,
+		RescueStuckJobsAfter: 2 * gitHubTimeout,
+	}
+}
+
+// forTask begins the arguments of every job but the sweep. The store finds a
+// task's jobs by this field.
+type forTask struct {
+	TaskID int64 `json:"task_id"`
+}
+
+func (a forTask) taskID() int64 { return a.TaskID }
+
+type taskArgs interface {
+	river.JobArgs
+	taskID() int64
+}
+
+type admitArgs struct{ forTask }
+
+func (admitArgs) Kind() string { return "admit" }
+func (admitArgs) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 8}
+}
+
+type auditArgs struct{ forTask }
+
+func (auditArgs) Kind() string { return "audit" }
+func (auditArgs) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{Queue: queueAudit, MaxAttempts: 5}
+}
+
+// attackArgs carry the audit's base and settings, so that both judge alike.
+type attackArgs struct {
+	forTask
+	Base     string      `json:"base"`
+	Settings config.Repo `json:"settings"`
+}
+
+func (attackArgs) Kind() string { return "attack" }
+func (attackArgs) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{Queue: queueSandbox, MaxAttempts: 3}
+}
+
+type repairArgs struct{ forTask }
+
+func (repairArgs) Kind() string { return "repair" }
+func (repairArgs) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{Queue: queueSandbox, MaxAttempts: 3}
+}
+
+type publishArgs struct{ forTask }
+
+func (publishArgs) Kind() string { return "publish" }
+func (publishArgs) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 8}
+}
+
+type approveArgs struct {
+	forTask
+	User string `json:"user"`
+}
+
+func (approveArgs) Kind() string { return "approve" }
+func (approveArgs) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 8}
+}
+
+type sweepArgs struct{}
+
+func (sweepArgs) Kind() string { return "sweep" }
+func (sweepArgs) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 1}
+}

@@ -1,0 +1,136 @@
+package jobs_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/pipeproof/pipeproof/app"
+	"github.com/pipeproof/pipeproof/app/apptest"
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox/fakehub"
+	"github.com/pipeproof/pipeproof/sandbox/hostgit"
+)
+
+// These tests drive the whole App with the real audit. Only sandbox work is
+// scripted, so that they can make it block, fail or panic.
+
+func TestMain(m *testing.M) { apptest.Main(m) }
+
+const (
+	ciFile = ".github/workflows/ci.yml"
+
+	healthy = "go test ./..."
+	// injected is a high static finding.
+	injected = `echo "${{ github.event.pull_request.title }}"`
+	// swallowing is a command that only the scripted attack finds fault with.
+	swallowing = "./swallow.sh"
+	swallowed  = "The job stayed green although its tests failed."
+
+	repoRoute = " /repos/{owner}/{repo}"
+)
+
+// ci returns a workflow that runs the commands, from line 10 on.
+func ci(commands ...string) fakehub.Files {
+	text := "name: CI\non: [push, pull_request]\npermissions:\n  contents: read\njobs:\n  test:\n" +
+		"    runs-on: ubuntu-latest\n    timeout-minutes: 5\n    steps:\n"
+	for _, command := range commands {
+		text += "      - run: " + command + "\n"
+	}
+	return fakehub.Files{ciFile: text}
+}
+
+func with(files fakehub.Files, path, content string) fakehub.Files {
+	files[path] = content
+	return files
+}
+
+func readme(text string) fakehub.Files { return fakehub.Files{"README.md": text} }
+
+func permissionsWithout(name string) map[string]string {
+	permissions := app.Permissions()
+	delete(permissions, name)
+	return permissions
+}
+
+type scripted struct {
+	// before runs first, and its error is the request's.
+	before func(context.Context, engine.Request) error
+	repair func(engine.Request) record.Repair
+
+	mu       sync.Mutex
+	requests []engine.Request
+}
+
+func start(t *testing.T, e *scripted, main fakehub.Files, adjust ...func(*config.Server)) *apptest.World {
+	t.Parallel()
+	return apptest.Start(t, e, main, adjust...)
+}
+
+func (e *scripted) Execute(ctx context.Context, request engine.Request) (*record.Run, error) {
+	e.mu.Lock()
+	e.requests = append(e.requests, request)
+	e.mu.Unlock()
+	if e.before != nil {
+		if err := e.before(ctx, request); err != nil {
+			return nil, err
+		}
+	}
+	run := record.New(request.Kind)
+	if request.Kind == record.KindRepair {
+		run.Repair = new(e.repair(request))
+		return run.Finish(), nil
+	}
+	workflow, err := hostgit.Repo{Dir: request.Source.Dir}.Line(ctx, "cat-file", "blob", request.Source.Commit+":"+ciFile)
+	experiment := record.Experiment{Agent: record.FalseGreen, Workflow: ciFile, Job: "test", Fault: "the tests fail", Verdict: record.Held}
+	if strings.Contains(workflow, swallowing) {
+		experiment.Verdict, experiment.Finding = record.Broke, "swallow"
+		run.Findings = append(run.Findings, record.Finding{
+			Rule: "masked-exit-code", Agent: record.FalseGreen, Severity: record.High, Evidence: record.Proved,
+			File: ciFile, Line: 10, Job: "test", Message: "A failure is hidden.", Proof: swallowed, Fingerprint: "swallow",
+		})
+	}
+	run.Experiments = append(run.Experiments, experiment)
+	run.Score = record.ScoreOf(run.Findings, run.Experiments)
+	return run.Finish(), err
+}
+
+func (e *scripted) seen() []engine.Request {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clone(e.requests)
+}
+
+// blocked returns an engine whose work waits until release is called.
+func blocked() (e *scripted, release func()) {
+	gate := make(chan struct{})
+	return &scripted{before: func(ctx context.Context, _ engine.Request) error {
+		select {
+		case <-gate:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}}, func() { close(gate) }
+}
+
+// awaitSandbox waits until the audit is published and sandbox work has begun.
+func awaitSandbox(w *apptest.World, e *scripted) {
+	w.Await("sandbox work", func() bool { return len(e.seen()) > 0 && w.Check(record.KindAudit).Conclusion != "" })
+}
+
+// conclusions lists a commit's checks as "kind conclusion", oldest first.
+func conclusions(activity fakehub.Activity, commit string) []string {
+	var all []string
+	for _, run := range activity.CheckRuns {
+		if run.Commit == commit {
+			all = append(all, fmt.Sprint(strings.TrimPrefix(run.Name, "Pipeproof / "), " ", run.Conclusion))
+		}
+	}
+	return all
+}

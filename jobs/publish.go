@@ -1,0 +1,198 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/riverqueue/river"
+	"github.com/rs/zerolog"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/publish"
+	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/engine/report/markdown"
+)
+
+// publication is one pass at bringing GitHub in line with a task's stored state.
+// A pass sends only what is still owed, so any number of them may run.
+type publication struct {
+	*Workers
+	task   *store.Task
+	checks store.Checks
+	fix    *store.Fix
+	// notes tell the check's readers of replies that GitHub refused.
+	notes []string
+	// retry holds the failures that another pass may get past.
+	retry error
+}
+
+func (w *Workers) publish(ctx context.Context, task *store.Task, job *river.Job[publishArgs]) error {
+	return w.Store.Exclusively(ctx, task, func() (err error) {
+		p := &publication{Workers: w}
+		if p.task, err = w.Store.Task(ctx, task.ID); err != nil {
+			return err
+		}
+		if p.checks, err = w.Store.Checks(ctx, task); err != nil {
+			return err
+		}
+		if p.fix, err = w.Store.Fix(ctx, task); err != nil {
+			return err
+		}
+		return p.run(ctx, job.Attempt >= job.MaxAttempts)
+	})
+}
+
+func (p *publication) run(ctx context.Context, lastTry bool) error {
+	// Checks that never appeared need no cancelling.
+	if p.task.Superseded && !p.task.Announced {
+		return p.Store.Settle(ctx, p.task, "")
+	}
+	// The repair check tells what became of the fix, so it waits for that.
+	if err := p.openFix(ctx, lastTry); err != nil {
+		return err
+	}
+	if !p.task.Superseded {
+		p.attempt(ctx, "The comment was not posted", p.comment(ctx))
+		p.attempt(ctx, "The suggestions were not posted", p.suggest(ctx))
+		p.attempt(ctx, "The SARIF was not uploaded", p.uploadSARIF(ctx))
+	}
+	refusal := ""
+	if err := p.writeChecks(ctx); forge.Permanent(err) {
+		refusal = p.explain(err)
+		zerolog.Ctx(ctx).Error().Msg("GitHub refused the check runs: " + refusal)
+	} else if err != nil {
+		return err
+	}
+	if p.retry != nil || slices.ContainsFunc(p.checks, func(c *store.Check) bool { return c.Result == nil }) {
+		return p.retry
+	}
+	return p.Store.Settle(ctx, p.task, refusal)
+}
+
+// attempt keeps one reply's failure from holding up the checks.
+func (p *publication) attempt(ctx context.Context, failure string, err error) {
+	switch {
+	case forge.Permanent(err):
+		p.notes = append(p.notes, failure+": "+p.explain(err))
+		zerolog.Ctx(ctx).Info().Err(err).Msg(failure)
+	case err != nil:
+		p.retry = cmp.Or(p.retry, err)
+	}
+}
+
+func (p *publication) writeChecks(ctx context.Context) error {
+	owed := slices.DeleteFunc(slices.Clone(p.checks), func(c *store.Check) bool { return c.Published || c.Result == nil && c.GitHubID != 0 })
+	if len(owed) == 0 {
+		return nil
+	}
+	runs := make([]*publish.CheckRun, len(owed))
+	for i, check := range owed {
+		runs[i] = p.checkRun(check)
+	}
+	if err := p.Store.Announce(ctx, p.task); err != nil {
+		return err
+	}
+	failure := p.Publisher.Checks(ctx, p.task.Repo, runs)
+	for i, check := range owed {
+		check.GitHubID, check.Published = runs[i].ID, failure == nil && check.Result != nil
+		if err := p.Store.SavePublished(ctx, p.task, check); err != nil {
+			return err
+		}
+	}
+	return failure
+}
+
+// CheckName is what branch rules know a check by.
+func CheckName(kind record.Kind) string { return "Pipeproof / " + string(kind) }
+
+var whileRunning = map[record.Kind]struct{ status, title, summary string }{
+	record.KindAudit:  {"in_progress", "Auditing", "Reading the pipeline at this commit and at its base."},
+	record.KindAttack: {"queued", "Waiting for the attack", "If a job's inputs changed, the pipeline is run in a sandbox with faults injected."},
+	record.KindRepair: {"in_progress", "Looking for a fix", "Reproducing the failure in a sandbox."},
+}
+
+func (p *publication) checkRun(check *store.Check) *publish.CheckRun {
+	running := whileRunning[check.Kind]
+	run := &publish.CheckRun{
+		ID: check.GitHubID, MayExist: p.task.Announced,
+		Name: CheckName(check.Kind), ExternalID: p.task.Key, Commit: p.task.Commit,
+		Status: running.status, Title: running.title, Summary: running.summary,
+	}
+	if check.Result == nil {
+		return run
+	}
+	run.Conclusion, run.Title, run.Annotations = string(check.Result.Conclusion), check.Result.Title, check.Result.Annotations
+	run.Summary = markdown.WithNotes(check.Result.Summary, p.notes...)
+	if p.fix != nil {
+		p.describeFix(run)
+	}
+	return run
+}
+
+func (p *publication) describeFix(run *publish.CheckRun) {
+	run.Summary = markdown.WithNotes(run.Summary, p.fix.Note)
+	switch p.fix.State {
+	case store.FixOpened:
+		run.Title = fmt.Sprint("A verified fix is in #", p.fix.Pull)
+		run.Summary = fmt.Sprintf("The fix is in [pull request %d](%s/pull/%[1]d).\n\n%[3]s", p.fix.Pull, p.Forge.URL(p.task.Repo), run.Summary)
+	case store.FixWaiting:
+		run.Conclusion, run.Title, run.AskApproval = string(store.Neutral), "A verified fix waits for approval", true
+	case store.FixRefused:
+		run.Conclusion, run.Title = string(store.Neutral), "A verified fix could not be opened"
+	}
+}
+
+// openFix turns a ready fix into a pull request, or notes why it could not.
+func (p *publication) openFix(ctx context.Context, lastTry bool) error {
+	if p.fix == nil || p.fix.State != store.FixReady {
+		return nil
+	}
+	opened, err := p.pushFix(ctx)
+	if _, limited := forge.RateLimited(err); limited || errors.Is(err, context.Canceled) || err != nil && !forge.Permanent(err) && !lastTry {
+		return err
+	}
+	p.fix.State, p.fix.Pull, p.fix.Note = store.FixOpened, opened.Number, ""
+	switch {
+	case err != nil:
+		p.fix.State, p.fix.Note = store.FixRefused, "No pull request was opened: "+p.explain(err)
+	case opened.Closed:
+		p.fix.Note = "This fix was proposed before and closed, so it is not proposed again."
+	case !opened.Draft:
+		p.fix.Note = "The pull request is not a draft. Some plans have no drafts in private repositories."
+	}
+	return p.Store.SaveFix(ctx, p.task, p.fix)
+}
+
+func (p *publication) pushFix(ctx context.Context) (publish.Opened, error) {
+	if current, err := p.isCurrent(ctx); !current {
+		return publish.Opened{}, cmp.Or[error](err, forge.Refusal("the branch has moved on, or its pull request was closed"))
+	}
+	run, err := p.Store.Run(ctx, p.checks.Result(record.KindRepair).Run)
+	if err != nil {
+		return publish.Opened{}, err
+	}
+	mirror, err := p.Forge.Fetch(ctx, p.task.Repo, p.task.Commit)
+	if err != nil {
+		return publish.Opened{}, err
+	}
+	change, err := mirror.Apply(ctx, p.task.Commit, p.fix.Patch)
+	if err != nil {
+		return publish.Opened{}, err
+	}
+	runURL := fmt.Sprint(p.Forge.URL(p.task.Repo), "/actions/runs/", p.task.Failure.RunID)
+	body := markdown.Fix(run.Repair, p.origin(p.task), runURL)
+	if p.fix.ApprovedBy != "" {
+		body += "\n\nOpened with the approval of " + markdown.Code(p.fix.ApprovedBy) + "."
+	}
+	return p.Publisher.OpenFix(ctx, p.task.Repo, publish.Fix{Base: p.task.Branch, Change: change, Title: markdown.FixTitle(run.Repair), Body: body})
+}
+
+// isCurrent reports whether the task's commit still heads its lane.
+func (p *publication) isCurrent(ctx context.Context) (bool, error) {
+	head, err := p.currentHead(ctx, p.task)
+	return head == p.task.Commit, err
+}

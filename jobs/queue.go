@@ -1,0 +1,196 @@
+package jobs
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/riverqueue/river"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/publish"
+	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// OwnBranchPrefix begins the name of every branch that the App makes.
+const OwnBranchPrefix = publish.BranchPrefix
+
+// Queue takes work in.
+type Queue struct {
+	Store *store.Store
+	River *river.Client[pgx.Tx]
+}
+
+// Tx changes the store and the queue together.
+type Tx struct {
+	*store.Store
+	river    *river.Client[pgx.Tx]
+	tx       pgx.Tx
+	delivery string
+}
+
+// Accept records a delivery and acts on it, in one transaction. For a delivery
+// that was seen before it does neither.
+func (q Queue) Accept(ctx context.Context, delivery store.Delivery, act func(*Tx) error) error {
+	return q.transact(ctx, func(tx *Tx) error {
+		if fresh, err := tx.AddDelivery(ctx, delivery); !fresh {
+			return err
+		}
+		tx.delivery = delivery.GUID
+		return act(tx)
+	})
+}
+
+func (q Queue) transact(ctx context.Context, do func(*Tx) error) error {
+	return q.Store.Transact(ctx, func(bound *store.Store, tx pgx.Tx) error {
+		return do(&Tx{Store: bound, river: q.River, tx: tx})
+	})
+}
+
+func (tx *Tx) enqueue(ctx context.Context, jobs ...river.JobArgs) error {
+	params := make([]river.InsertManyParams, len(jobs))
+	for i, args := range jobs {
+		params[i].Args = args
+	}
+	_, err := tx.river.InsertManyTx(ctx, tx.tx, params)
+	return err
+}
+
+// Start stores a task and enqueues its first job.
+func (tx *Tx) Start(ctx context.Context, task store.Task) error {
+	if err := tx.SaveRepo(ctx, task.Repo); err != nil {
+		return err
+	}
+	task.Delivery = tx.delivery
+	if added, err := tx.AddTask(ctx, &task); !added {
+		return err
+	}
+	return tx.enqueue(ctx, admitArgs{forTask{task.ID}})
+}
+
+// Rerun repeats the task with a key, or without one, the newest of each sort on
+// a commit. It reports whether there was any.
+func (tx *Tx) Rerun(ctx context.Context, repo forge.Repo, commit, key string) (bool, error) {
+	tasks, err := tx.TasksAt(ctx, repo.ID, commit)
+	if err != nil {
+		return false, err
+	}
+	repeated := map[[2]string]bool{}
+	for _, task := range tasks {
+		sort := [2]string{task.Lane()}
+		if task.Failure != nil {
+			sort[1] = task.Failure.Workflow
+		}
+		if repeated[sort] || !task.Announced || key != "" && key != task.Key {
+			continue
+		}
+		repeated[sort], task.Repo, task.Rerun = true, repo, true
+		if err := tx.Start(ctx, *task); err != nil {
+			return false, err
+		}
+	}
+	return len(repeated) > 0, nil
+}
+
+// Click takes a press of a button on the check of the task with a key.
+func (tx *Tx) Click(ctx context.Context, repo forge.Repo, commit, key, button, user string) error {
+	tasks, err := tx.TasksAt(ctx, repo.ID, commit)
+	i := slices.IndexFunc(tasks, func(task *store.Task) bool { return task.Key == key })
+	if i < 0 || button != publish.ApproveAction {
+		return err
+	}
+	return tx.enqueue(ctx, approveArgs{forTask{tasks[i].ID}, user})
+}
+
+// Cancel stops the unfinished work on a commit, in the lane of the given task.
+func (tx *Tx) Cancel(ctx context.Context, like store.Task, why string) error {
+	tasks, err := tx.UnfinishedInLane(ctx, like.Repo.ID, like.Lane())
+	if err != nil {
+		return err
+	}
+	return tx.cancel(ctx, slices.DeleteFunc(tasks, func(task *store.Task) bool { return task.Commit != like.Commit }), why)
+}
+
+// CancelInstallation stops the unfinished work of an installation, or of some of
+// its repositories.
+func (tx *Tx) CancelInstallation(ctx context.Context, id int64, why string, repoIDs ...int64) error {
+	tasks, err := tx.UnfinishedInInstallation(ctx, id)
+	if err != nil {
+		return err
+	}
+	spared := func(task *store.Task) bool { return len(repoIDs) > 0 && !slices.Contains(repoIDs, task.Repo.ID) }
+	return tx.cancel(ctx, slices.DeleteFunc(tasks, spared), why)
+}
+
+// Republish tries again to publish what GitHub refused an installation.
+func (tx *Tx) Republish(ctx context.Context, installationID int64) error {
+	ids, err := tx.ReviveRefused(ctx, installationID)
+	for _, id := range ids {
+		if err := tx.enqueue(ctx, publishArgs{forTask{id}}); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (tx *Tx) cancel(ctx context.Context, tasks []*store.Task, why string) error {
+	for _, task := range tasks {
+		jobs, err := tx.LiveJobs(ctx, task)
+		if err != nil {
+			return err
+		}
+		for _, id := range jobs {
+			if _, err := tx.river.JobCancelTx(ctx, tx.tx, id); err != nil {
+				return err
+			}
+		}
+		if err := tx.supersede(ctx, task, why); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *Tx) supersede(ctx context.Context, task *store.Task, why string) error {
+	if err := tx.Supersede(ctx, task); err != nil {
+		return err
+	}
+	return tx.concludeRest(ctx, task, func(kind record.Kind) store.Result {
+		// GitHub shows a cancelled check as a failure, which a repair never is.
+		if kind == record.KindRepair {
+			return store.Result{Conclusion: store.Skipped, Title: "Cancelled", Summary: why}
+		}
+		return store.Result{Conclusion: store.Cancelled, Title: "Cancelled", Summary: why}
+	})
+}
+
+func (tx *Tx) abandon(ctx context.Context, task *store.Task, reason string) error {
+	return tx.concludeRest(ctx, task, func(kind record.Kind) store.Result { return unfinishedResult(kind, reason) })
+}
+
+// concludeRest gives a result to each check that lacks one, and has it published.
+func (tx *Tx) concludeRest(ctx context.Context, task *store.Task, result func(record.Kind) store.Result) error {
+	for _, kind := range task.Kinds() {
+		if _, err := tx.Conclude(ctx, task, kind, result(kind)); err != nil {
+			return err
+		}
+	}
+	return tx.enqueue(ctx, publishArgs{forTask{task.ID}})
+}
+
+// finish stores a check's result, then runs the rest of its stage and has it
+// published. It does nothing if the check was concluded in the meantime.
+func (w *Workers) finish(ctx context.Context, task *store.Task, kind record.Kind, result store.Result, rest func(*Tx) error) error {
+	return w.transact(ctx, func(tx *Tx) error {
+		if first, err := tx.Conclude(ctx, task, kind, result); !first {
+			return err
+		}
+		if rest != nil {
+			if err := rest(tx); err != nil {
+				return err
+			}
+		}
+		return tx.enqueue(ctx, publishArgs{forTask{task.ID}})
+	})
+}

@@ -1,0 +1,30 @@
+package jobs
+
+import (
+	"context"
+	"time"
+
+	"github.com/riverqueue/river"
+)
+
+// How long the App keeps trying to publish a result.
+const publishPatience = 24 * time.Hour
+
+// sweep finishes the tasks whose jobs are gone: cancelled by hand, lost with
+// their server on the last attempt, or out of tries while GitHub was down.
+func (w *Workers) sweep(ctx context.Context, _ *river.Job[sweepArgs]) error {
+	if err := w.Store.GiveUp(ctx, publishPatience); err != nil {
+		return err
+	}
+	orphans, err := w.Store.Orphans(ctx)
+	if err != nil {
+		return err
+	}
+	for _, task := range orphans {
+		w.Log.Warn().Int64("task", task.ID).Str("repository", task.Repo.FullName()).Msg("Finishing a task that has no job left")
+		if err := w.transact(ctx, func(tx *Tx) error { return tx.abandon(ctx, task, "its job was stopped before it finished") }); err != nil {
+			return err
+		}
+	}
+	return w.Store.ForgetOldDeliveries(ctx)
+}
