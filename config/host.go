@@ -19,6 +19,8 @@ type Host struct {
 	Backend string
 	// Image is the container image for jobs that name none.
 	Image string
+	// Runtime is the Docker runtime for sandboxes, such as runsc for gVisor.
+	Runtime string
 	// Limits replace the default caps of a sandbox.
 	Limits Limits
 	// CacheMiB caps the build and download caches. Zero keeps the default.
@@ -39,6 +41,7 @@ func HostFromEnv() (Host, error) {
 	host := Host{
 		Backend:       os.Getenv("PIPEPROOF_SANDBOX"),
 		Image:         os.Getenv("PIPEPROOF_SANDBOX_IMAGE"),
+		Runtime:       os.Getenv("PIPEPROOF_SANDBOX_RUNTIME"),
 		EgressAllow:   strings.FieldsFunc(os.Getenv("PIPEPROOF_EGRESS_ALLOW"), func(r rune) bool { return r == ',' || r == ' ' }),
 		ToolCache:     cmp.Or(os.Getenv("PIPEPROOF_TOOL_CACHE"), os.Getenv("RUNNER_TOOL_CACHE")),
 		ActionsMirror: os.Getenv("PIPEPROOF_ACTIONS_MIRROR"),

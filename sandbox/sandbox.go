@@ -139,6 +139,9 @@ type Sandbox interface {
 	// Snapshot keeps the present state, and the sandbox stays usable. It is
 	// [ErrBusy] while a process is running.
 	Snapshot(ctx context.Context) (Snapshot, error)
+	// ImageEnv returns the variables that the sandbox's image sets, such as its
+	// PATH, for the caller to build a [Command]'s environment on.
+	ImageEnv() []string
 	// Destroy kills every process and frees everything. It may be called twice.
 	Destroy() error
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -50,7 +49,10 @@ func New(opts Options) (*Backend, error) {
 	if err := b.openFolders(opts); err != nil {
 		return nil, fmt.Errorf("%w: %w; set PIPEPROOF_CACHE_DIR to a folder that you can write", sandbox.ErrUnavailable, err)
 	}
-	b.guest = sync.OnceValues(func() (string, error) { return keepProgram(b.scratch.Dir) })
+	b.guest = sync.OnceValues(func() (string, error) {
+		kept := filepath.Join(b.scratch.Dir, "guest")
+		return kept, box.KeepProgram(box.ThisProgram, kept)
+	})
 	return b, nil
 }
 
@@ -86,33 +88,6 @@ func sweepCgroups(scratchDir string) error {
 		return nil // it crashed before it could make any
 	}
 	return parent.RemoveChildren(cgroupPrefix(filepath.Base(scratchDir)))
-}
-
-// keepProgram links or copies the running program into dir, so that sandboxes
-// still start after an upgrade replaces it, and whatever its mode.
-func keepProgram(dir string) (string, error) {
-	const self = "/proc/self/exe"
-	kept := filepath.Join(dir, "guest")
-	running, err := os.Stat(self)
-	if err != nil {
-		return "", err
-	}
-	if path, err := os.Executable(); err == nil && running.Mode()&0o005 == 0o005 {
-		if named, err := os.Stat(path); err == nil && os.SameFile(running, named) && os.Link(path, kept) == nil {
-			return kept, nil
-		}
-	}
-	from, err := os.Open(self)
-	if err != nil {
-		return "", err
-	}
-	defer from.Close()
-	to, err := os.Create(kept)
-	if err != nil {
-		return "", err
-	}
-	_, err = io.Copy(to, from)
-	return kept, errors.Join(err, to.Chmod(0o555), to.Close())
 }
 
 // Create implements [sandbox.Backend].

@@ -40,7 +40,7 @@ type machine struct {
 }
 
 func (b *Backend) newMachine(spec sandbox.Spec) (box.Machine, error) {
-	m := &machine{backend: b, spec: spec, number: int(b.created.Add(1)), meter: disk.NewMeter(b.scratch.Dir, spec.Limits.Disk)}
+	m := &machine{backend: b, spec: spec, number: int(b.created.Add(1)), meter: disk.NewMeter(spec.Limits.Disk, b.scratch.Dir)}
 	m.dir = filepath.Join(b.scratch.Dir, strconv.Itoa(m.number))
 	if err := m.acquire(); err != nil {
 		return nil, errors.Join(err, m.Remove())
@@ -70,6 +70,8 @@ func (m *machine) acquire() (err error) {
 	}
 	return nil
 }
+
+func (m *machine) ImageEnv() []string { return nil }
 
 func (m *machine) upper() string { return filepath.Join(m.dir, "upper") }
 

@@ -11,12 +11,12 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/internal/box"
 	"github.com/pipeproof/pipeproof/sandbox/internal/cgroup"
 	"github.com/pipeproof/pipeproof/sandbox/internal/guest"
 )
@@ -29,8 +29,8 @@ type process struct {
 }
 
 func startProcess(ctx context.Context, p plan, group cgroup.Group, egress string, setup guest.Setup) (*process, error) {
-	var complaints headBuffer
-	cmd := &exec.Cmd{Path: "/proc/self/exe", Args: []string{"pipeproof", launcherArg}, Env: []string{}, Stderr: &complaints}
+	var complaints box.Complaints
+	cmd := &exec.Cmd{Path: box.ThisProgram, Args: []string{"pipeproof", launcherArg}, Env: []string{}, Stderr: &complaints}
 	cmd.SysProcAttr = namespaces(&p)
 	conn, info, err := attach(cmd, p)
 	if err != nil {
@@ -56,7 +56,7 @@ func startProcess(ctx context.Context, p plan, group cgroup.Group, egress string
 	conn.Close()
 	_ = cmd.Process.Kill() // it has usually ended already
 	<-proc.ended
-	said := strings.TrimSpace(complaints.String())
+	said := complaints.String()
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -194,17 +194,6 @@ func pickCores(cpus float64, number int) []int {
 	}
 	return picked
 }
-
-// headBuffer keeps the start of what is written to it.
-type headBuffer struct{ kept []byte }
-
-func (h *headBuffer) Write(p []byte) (int, error) {
-	const limit = 2048
-	h.kept = append(h.kept, p[:min(len(p), limit-len(h.kept))]...)
-	return len(p), nil
-}
-
-func (h *headBuffer) String() string { return string(h.kept) }
 
 func unavailable(complaint string) error {
 	return fmt.Errorf("%w: %s. %s", sandbox.ErrUnavailable, complaint, mend(complaint, os.DirFS("/")))

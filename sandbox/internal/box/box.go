@@ -27,6 +27,8 @@ type Machine interface {
 	Overrun(ctx context.Context) sandbox.Cap
 	// Freeze keeps the files, while no command runs.
 	Freeze(ctx context.Context) (sandbox.Snapshot, error)
+	// ImageEnv returns the variables of the machine's image.
+	ImageEnv() []string
 	// Remove kills every process and frees everything. It is called once.
 	Remove() error
 }
@@ -91,6 +93,9 @@ func (b *Box) Destroy() error {
 	b.end(sandbox.ErrDestroyed)
 	return b.remove()
 }
+
+// ImageEnv implements [sandbox.Sandbox].
+func (b *Box) ImageEnv() []string { return b.machine.ImageEnv() }
 
 // withGuest runs call, and blames a failure on the sandbox's end if that came first.
 func (b *Box) withGuest(ctx context.Context, call func(*guest.Client) error) error {

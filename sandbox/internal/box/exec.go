@@ -16,7 +16,11 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox/internal/guest"
 )
 
-const codeKilled = 128 + 9
+const (
+	codeKilled = 128 + 9
+	// codeFileTooLarge is death by SIGXFSZ: no one file may be larger than the disk cap.
+	codeFileTooLarge = 128 + 25
+)
 
 // Exec implements [sandbox.Sandbox].
 func (b *Box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
@@ -81,6 +85,8 @@ func judge(code int, before, after cgroup.Counters, took time.Duration) sandbox.
 		exit.Cap = sandbox.CapMemory
 	case after.ForksRefused > before.ForksRefused:
 		exit.Cap = sandbox.CapProcesses
+	case code == codeFileTooLarge:
+		exit.Cap = sandbox.CapDisk
 	}
 	return exit
 }

@@ -70,3 +70,9 @@ func (s *Scratch) Close() error {
 	s.removal.Wait()
 	return errors.Join(Remove(s.Dir), s.lock.Close())
 }
+
+// Abandon leaves the folder for the next process to sweep.
+func (s *Scratch) Abandon() {
+	s.removal.Wait()
+	s.lock.Close()
+}

@@ -1,0 +1,175 @@
+// Package dockertest starts a private Docker engine for tests and benchmarks,
+// in namespaces of its own and with no network. It needs root or sudo. It is
+// the binary's own and promises no stable API.
+package dockertest
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/client"
+)
+
+// Image is a BusyBox image that every engine starts with.
+const Image = "pipeproof-test/busybox"
+
+// GVisor is the name of the engine's gVisor runtime.
+const GVisor = "runsc"
+
+//go:embed engine.sh
+var script string
+
+// Engine is a running engine.
+type Engine struct {
+	// Host is its address, as DOCKER_HOST would have it.
+	Host   string
+	Client *client.Client
+
+	dir   string
+	stdin io.Closer
+	ended chan struct{}
+	log   bytes.Buffer
+}
+
+// Start starts an engine, and builds [Image] in it.
+func Start(ctx context.Context) (*Engine, error) {
+	programs := map[string]string{}
+	for _, name := range []string{"dockerd", "busybox", GVisor} {
+		path, err := exec.LookPath(name)
+		if err == nil {
+			programs[name], err = filepath.EvalSymlinks(path)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w; run .ci/setup test, and put .tools/bin on PATH", err)
+		}
+	}
+	dir, err := os.MkdirTemp("", "pipeproof-engine-")
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{Host: "unix://" + filepath.Join(dir, "socket"), dir: dir, ended: make(chan struct{})}
+	if err := e.launch(programs); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	if err = e.await(ctx); err == nil {
+		err = e.importBusyBox(ctx, programs["busybox"])
+	}
+	if err != nil {
+		err = errors.Join(err, e.Close())
+		return nil, fmt.Errorf("start a Docker engine: %w\n%s", err, &e.log)
+	}
+	return e, nil
+}
+
+func (e *Engine) launch(programs map[string]string) error {
+	settings, err := json.Marshal(map[string]any{
+		"data-root": "/run/engine-data", "exec-root": "/run/engine", "pidfile": "/run/engine.pid",
+		"deprecated-key-path": "/run/engine-key.json", "exec-opts": []string{"native.cgroupdriver=cgroupfs"},
+		"bridge": "none", "iptables": false, "ip-forward": false, "ip-masq": false, "log-level": "warn", "shutdown-timeout": 1,
+		"runtimes": map[string]any{GVisor: map[string]any{"path": programs[GVisor], "runtimeArgs": []string{"--network=none"}}},
+	})
+	if err == nil {
+		err = os.WriteFile(filepath.Join(e.dir, "daemon.json"), settings, 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	// The engine's helpers are unpacked beside it, in sbin and bin.
+	sbin := filepath.Dir(programs["dockerd"])
+	path := strings.Join([]string{sbin, filepath.Join(sbin, "../bin"), os.Getenv("PATH"), "/usr/sbin"}, ":")
+	args := []string{
+		"unshare", "--mount", "--net", "--pid", "--fork", "--mount-proc",
+		"sh", "-c", script, "engine", e.dir, strconv.Itoa(os.Getegid()), filepath.Base(e.dir), path,
+	}
+	if os.Geteuid() != 0 {
+		args = append([]string{"sudo", "--non-interactive"}, args...)
+	}
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Stdout, cmd.Stderr = &e.log, &e.log
+	if e.stdin, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	if e.Client, err = client.New(client.WithHost(e.Host)); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	go func() {
+		defer close(e.ended)
+		_ = cmd.Wait() // its log says more than its exit code
+	}()
+	return nil
+}
+
+func (e *Engine) await(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	for {
+		if _, err := e.Client.Ping(ctx, client.PingOptions{}); err == nil {
+			return nil
+		}
+		select {
+		case <-e.ended:
+			return errors.New("it ended")
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+func (e *Engine) importBusyBox(ctx context.Context, busybox string) error {
+	program, readErr := os.ReadFile(busybox)
+	applets, listErr := exec.CommandContext(ctx, busybox, "--list").Output()
+	var content bytes.Buffer
+	archive := tar.NewWriter(&content)
+	errs := []error{readErr, listErr}
+	for name, data := range map[string][]byte{"bin/busybox": program, "etc/passwd": []byte("root:x:0:0:root:/root:/bin/sh\n")} {
+		err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(data))})
+		_, writeErr := archive.Write(data)
+		errs = append(errs, err, writeErr)
+	}
+	for applet := range strings.FieldsSeq(string(applets)) {
+		if applet != "busybox" {
+			errs = append(errs, archive.WriteHeader(&tar.Header{Name: "bin/" + applet, Typeflag: tar.TypeSymlink, Linkname: "busybox"}))
+		}
+	}
+	if err := errors.Join(append(errs, archive.Close())...); err != nil {
+		return err
+	}
+	return e.Import(ctx, Image, &content, "ENV FROM_IMAGE=yes", "VOLUME /data")
+}
+
+// Import makes an image from a tar of its files, with Dockerfile instructions applied.
+func (e *Engine) Import(ctx context.Context, name string, files io.Reader, changes ...string) error {
+	progress, err := e.Client.ImageImport(ctx, client.ImageImportSource{Source: files, SourceName: "-"}, name, client.ImageImportOptions{Changes: changes})
+	if err != nil {
+		return err
+	}
+	defer progress.Close()
+	if _, err = io.Copy(io.Discard, progress); err == nil {
+		_, err = e.Client.ImageInspect(ctx, name)
+	}
+	return err
+}
+
+// Close stops the engine and all its containers.
+func (e *Engine) Close() error {
+	e.Client.Close()
+	e.stdin.Close()
+	<-e.ended
+	return os.RemoveAll(e.dir)
+}
