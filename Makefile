@@ -1,9 +1,13 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build demo test lint bench
+.PHONY: build guest demo test lint bench
 
 build:
 	go build -o bin/pipeproof ./cmd/pipeproof
+
+# On macOS, containers run this Linux program as their first process.
+guest:
+	CGO_ENABLED=0 GOOS=linux go build -o bin/pipeproof-guest ./sandbox/internal/guest/standalone
 
 demo:
 	@.ci/setup demo

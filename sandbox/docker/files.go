@@ -19,6 +19,9 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox/internal/box"
 )
 
+// gVisorMarker keeps gVisor from covering an empty /tmp with memory, which no snapshot would keep.
+const gVisorMarker = sandbox.Temp + "/.pipeproof"
+
 //go:embed sudo.sh
 var sudoScript []byte
 
@@ -46,6 +49,9 @@ func (m *machine) addFiles(ctx context.Context) error {
 	// Toolchains are often mounted below root's home, which images close to others.
 	a.add(tar.Header{Name: "/root", Typeflag: tar.TypeDir, Mode: 0o755}, nil)
 	a.add(tar.Header{Name: sandbox.Temp, Typeflag: tar.TypeDir, Mode: 0o1777}, nil)
+	if m.backend.gVisor() {
+		a.add(tar.Header{Name: gVisorMarker, Mode: 0o644, Uid: m.uid, Gid: m.gid}, nil)
+	}
 	for _, dir := range m.homeFolders() {
 		a.add(tar.Header{Name: dir, Typeflag: tar.TypeDir, Mode: 0o755, Uid: m.uid, Gid: m.gid}, nil)
 	}
@@ -75,6 +81,22 @@ func (m *machine) addFiles(ctx context.Context) error {
 		return fmt.Errorf("prepare the container: %w", err)
 	}
 	return nil
+}
+
+// checkWritesShow refuses a gVisor that keeps writes to itself, as newer ones do
+// by default. Snapshots would be empty without a word.
+func (m *machine) checkWritesShow(ctx context.Context) error {
+	if !m.backend.gVisor() {
+		return nil
+	}
+	if err := m.client.WriteFile(ctx, gVisorMarker, []byte("\n"), 0o644); err != nil {
+		return err
+	}
+	seen, err := m.backend.engine.ContainerStatPath(ctx, m.containers[0], client.ContainerStatPathOptions{Path: gVisorMarker})
+	if err == nil && seen.Stat.Size == 0 {
+		return fmt.Errorf("%w: gVisor hides a container's files from Docker; run `sudo runsc install -- --overlay2=none` and restart Docker", sandbox.ErrUnavailable)
+	}
+	return err
 }
 
 // homeFolders lists the home and the folders in it that lead to a mount, which

@@ -44,7 +44,9 @@ type machine struct {
 
 func (b *Backend) newMachine(ctx context.Context, spec sandbox.Spec) (box.Machine, error) {
 	m := &machine{backend: b, spec: spec}
-	for _, step := range []func(context.Context) error{m.chooseImage, m.leaseCaches, m.create, m.addFiles, m.start, m.startServices} {
+	for _, step := range []func(context.Context) error{
+		m.chooseImage, m.leaseCaches, m.create, m.addFiles, m.start, m.checkWritesShow, m.startServices,
+	} {
 		if err := step(ctx); err != nil {
 			return nil, errors.Join(cmp.Or(ctx.Err(), err), m.Remove())
 		}

@@ -54,8 +54,9 @@ func serve() error {
 	unix.Umask(0o022)
 	runtime.GOMAXPROCS(1)
 	reserveThreads(4)
-	// Caught rather than ignored, since commands would inherit ignoring.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT)
+	// These would end a Go program. They are caught, since commands would inherit ignoring.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT,
+		unix.SIGSEGV, unix.SIGBUS, unix.SIGILL, unix.SIGTRAP, unix.SIGSYS, unix.SIGFPE, unix.SIGSTKFLT)
 	mux, err := yamux.Server(stdio{os.Stdin, os.Stdout}, muxConfig())
 	if err != nil {
 		return err
