@@ -96,11 +96,16 @@ func EncodingOf(data []byte) (enc encoding.Encoding, mark []byte) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// NewFile decodes a file however it was saved.
+// NewFile decodes a pipeline file however it was saved.
 func NewFile(path string, data []byte) (*File, error) {
 	if len(data) > MaxFileBytes {
 		return nil, AsError(path, errTooLarge)
 	}
+	return Decode(path, data)
+}
+
+// Decode is [NewFile] without its limit on size.
+func Decode(path string, data []byte) (*File, error) {
 	enc, mark := EncodingOf(data)
 	data = data[len(mark):]
 	if enc != nil {

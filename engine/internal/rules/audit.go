@@ -12,6 +12,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/playwright"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/lookup"
@@ -56,10 +57,10 @@ const onlineWorkers = 8
 // Run audits a repository. Its only error is the context's.
 func Run(ctx context.Context, in Input) (Output, error) {
 	a := &audit{Input: in}
-	if in.OnlyNamed {
-		a.Repo = pipeline.LoadFiles(in.FS, in.Named...)
+	if named := slices.DeleteFunc(slices.Clone(in.Named), playwright.IsSource); in.OnlyNamed {
+		a.Repo = pipeline.LoadFiles(in.FS, named...)
 	} else {
-		a.Repo = pipeline.Load(in.FS, in.Named...)
+		a.Repo = pipeline.Load(in.FS, named...)
 	}
 	out := Output{Files: a.Repo.Read, Included: a.Repo.Included}
 	for _, err := range a.Repo.Errors {
@@ -101,6 +102,7 @@ func Run(ctx context.Context, in Input) (Output, error) {
 	var found []*occurrence
 	for _, p := range passes {
 		found, out.Skipped = append(found, p.found...), append(out.Skipped, p.skipped...)
+		out.Files = append(out.Files, p.files...)
 	}
 	out.Findings, out.Suppressed = settle(found)
 	out.NotRun = append(out.NotRun, a.online.failures()...)
@@ -115,7 +117,7 @@ func (a *audit) tasks() []func(*pass) {
 	for _, action := range a.Repo.Actions {
 		tasks = append(tasks, func(p *pass) { p.actionRules(action) })
 	}
-	return tasks
+	return append(tasks, a.specTasks()...)
 }
 
 func (p *pass) repositoryRules() {

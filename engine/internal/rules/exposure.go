@@ -46,7 +46,7 @@ func whoWrites(step *flow.Step, v flow.Value) string {
 		origin = code(origin)
 	}
 	if event.Gate < flow.Open {
-		return "An outsider chooses " + origin + ", once a maintainer lets the job start."
+		return "An outsider chooses " + origin + ", though the job stands behind an approval or a check."
 	}
 	return "An outsider chooses " + origin + holdings(step.Job) + "."
 }

@@ -22,7 +22,9 @@ type pass struct {
 	job  *flow.Job
 	step *flow.Step
 
-	found   []*occurrence
+	found []*occurrence
+	// files are those that the pass read itself.
+	files   []string
 	skipped []record.Skipped
 }
 
@@ -41,6 +43,8 @@ type hit struct {
 	// exposes is set when the fault gives away the job's token and secrets.
 	exposes  bool
 	pedantic bool
+	// secret keeps the line out of the finding.
+	secret bool
 }
 
 // occurrence is a finding that has yet to be told from its repeats.
@@ -73,6 +77,9 @@ func (p *pass) report(h hit) {
 		File: h.at.File.Path, Line: h.at.Line, Column: h.at.Column, Source: clip(h.at.File.Line(h.at.Line), maxSourceBytes),
 		Message: h.message, Advice: cmp.Or(h.advice, p.rule.Advice), Fix: h.fix,
 	}}
+	if h.secret {
+		o.Source = ""
+	}
 	for _, hop := range h.value.Path() {
 		o.Flow = append(o.Flow, record.Hop{File: hop.File.Path, Line: hop.Line, Name: hop.Name})
 	}
@@ -182,4 +189,20 @@ func clip(text string, limit int) string {
 // code quotes a piece of a pipeline for a message, on one line.
 func code(text string) string {
 	return "`" + clip(strings.ReplaceAll(strings.Join(strings.Fields(text), " "), "`", "'"), 100) + "`"
+}
+
+// reportOnFile reports a fault that belongs to no one job, though a job led to it.
+func (p *pass) reportOnFile(h hit) {
+	job, step := p.job, p.step
+	p.job, p.step = nil, nil
+	p.report(h)
+	p.job, p.step = job, step
+}
+
+// envRule gives a rule the hooks that show it every `env` mapping.
+func envRule(rule Rule, check func(p *pass, env *pipeline.Node)) Rule {
+	rule.workflow = func(p *pass, w *pipeline.Workflow) { check(p, w.Env) }
+	rule.job = func(p *pass, job *flow.Job) { check(p, job.Env) }
+	rule.step = func(p *pass, step *flow.Step) { check(p, step.Env) }
+	return rule
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/playwright"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -26,6 +27,7 @@ type Rule struct {
 	// job and step see the repository's own. anyStep also sees those of remote actions and workflows.
 	job           func(*pass, *flow.Job)
 	step, anyStep func(*pass, *flow.Step)
+	spec          func(*pass, *playwright.Spec)
 	// uses sees each reference to another repository.
 	uses func(*pass, *pipeline.Uses)
 	// expr sees each part of each expression, with the node and offset that hold it.
@@ -45,7 +47,16 @@ func (s site) pos() pipeline.Pos { return s.node.PosAt(s.segment.Start) }
 // All returns every rule, in order of id.
 func All() []*Rule {
 	return []*Rule{
-		&excessivePermissions, &maskedExitCode, &templateInjection, &unpinnedUses,
+		&adhocPackages, &agentPromptInjection, &anonymousDefinition, &approvalRace, &archivedUses, &artifactPoisoning,
+		&artipacked, &botConditions, &cachePoisoning, &concurrencyLimits, &dangerousTriggers, &debugLogging,
+		&dependabotCooldown, &dependabotExecution, &excessivePermissions, &fixedWait, &focusedTest, &forbiddenUses, &githubApp,
+		&githubEnv, &hardcodedContainerCredentials, &ignoredLockfile, &impostorCommit, &insecureCommands, &insecureURLScheme,
+		&knownVulnerableActions, &maskedExitCode, &misfeature, &missingTimeout, &obfuscation, &overprovisionedSecrets,
+		&refConfusion, &refVersionMismatch, &secretsInherit, &secretsOutsideEnv, &selfHostedRunner, &selfRepository,
+		&skippedTest, &staleActionRefs, &staleCacheKey, &strandedCheck, &superfluousActions, &templateInjection, &typosquatUses,
+		&unawaitedAssertion, &undocumentedPermissions, &unmockedHost, &unpinnableAction, &unpinnedImages, &unpinnedTools,
+		&unpinnedUses, &unredactedSecrets, &unsoundCondition, &unsoundContains, &unsoundGate, &unsoundTernary,
+		&untrustedCheckout, &unverifiedDownload, &useTrustedPublishing, &vulnerableDependency,
 	}
 }
 

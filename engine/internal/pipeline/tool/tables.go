@@ -69,7 +69,7 @@ var housekeeping = strings.Fields("version help list init install clean report s
 // notChecking are the words that mark a task as serving a check, not being one.
 var notChecking = strings.Fields(`clean cleanup setup install prepare init start stop up down teardown report reports results
 	summary summarize upload download fix update generate gen deps env data watch serve server logs list merge collect
-	publish deploy notify comment parse get find create seed apply matrix`)
+	publish deploy notify comment parse get find create seed apply matrix print show version`)
 
 func byName(lists map[Kind]string) map[string]Kind {
 	kinds := map[string]Kind{}

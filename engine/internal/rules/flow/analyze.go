@@ -235,7 +235,7 @@ func (r *run) jobEvents(job *pipeline.Job) Events {
 	for _, id := range job.Needs {
 		if source := r.workflow.Job(id); source != nil {
 			if needed := r.job(source); !RunsAfterFailure(condition) || readsOutputsOf(condition, id) {
-				events = events.after(needed.passed)
+				events = events.After(needed.passed)
 			}
 		}
 	}

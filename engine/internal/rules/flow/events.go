@@ -89,8 +89,8 @@ func (events Events) atMost(gate Gate) Events {
 	return narrowed
 }
 
-// after keeps the events on which a job that is waited for can run too.
-func (events Events) after(needed Events) Events {
+// After keeps the events on which an earlier job or step can run too.
+func (events Events) After(needed Events) Events {
 	var kept Events
 	for _, e := range events {
 		if i := slices.IndexFunc(needed, func(n Event) bool { return n.Name == e.Name }); i >= 0 {

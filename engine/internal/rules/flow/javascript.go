@@ -25,7 +25,7 @@ func (w *stepWalk) runJavaScript(step *Step, outputs values) {
 	}
 	variables, offset := values{}, 0
 	for line := range strings.Lines(script.Text()) {
-		sink := Sink{Into: "GITHUB_OUTPUT", Name: "result", node: script, offset: offset}
+		sink := Sink{Into: "GITHUB_OUTPUT", Name: "result", Delimited: true, node: script, offset: offset}
 		offset += len(line)
 		line = strings.TrimSuffix(strings.TrimSpace(line), ";")
 		if declared := javaScript().declare.FindStringSubmatch(line); declared != nil {
@@ -41,7 +41,6 @@ func (w *stepWalk) runJavaScript(step *Step, outputs values) {
 			continue
 		}
 		sink.Value = javaScriptValue(step, source, variables)
-		sink.Value.oneLine = true // the toolkit writes with a delimiter that cannot be guessed
 		w.export(step, outputs, sink)
 	}
 }

@@ -45,6 +45,8 @@ type Sink struct {
 	Into string
 	// Name is the variable that is set, and "" when the value itself decides.
 	Name string
+	// Delimited is set when the value ends at a delimiter that cannot be guessed.
+	Delimited bool
 
 	node   *pipeline.Node
 	offset int
@@ -97,7 +99,7 @@ func (w *stepWalk) steps(list []*pipeline.Step, scope Scope, parent *Step, actio
 		step := &Step{Step: source, Job: w.job, Parent: parent, Action: action, Via: at.via, Condition: Condition(source.If)}
 		step.Events, step.Scope = w.events.under(step.Condition), scope.withEnv(source.Env)
 		if parent != nil {
-			step.Events = step.Events.after(parent.Events)
+			step.Events = step.Events.After(parent.Events)
 		}
 		w.job.Steps = append(w.job.Steps, step)
 

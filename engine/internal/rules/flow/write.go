@@ -12,8 +12,9 @@ func (r *scriptRun) write(target string, printed []piece) {
 			continue
 		}
 		if r.lines[into] == nil {
-			r.lines[into] = &fileLines{emit: func(name string, v Value, offset int) {
-				r.export(r.step, r.outputs, Sink{Value: v, Into: into, Name: name, node: r.script.Node, offset: offset})
+			r.lines[into] = &fileLines{emit: func(sink Sink) {
+				sink.Into, sink.node = into, r.script.Node
+				r.export(r.step, r.outputs, sink)
 			}, bare: into == "GITHUB_PATH"}
 		}
 		r.lines[into].add(printed)
@@ -29,13 +30,15 @@ func (r *scriptRun) write(target string, printed []piece) {
 
 // fileLines reads NAME=value and NAME<<DELIMITER entries as their pieces arrive.
 type fileLines struct {
-	emit func(name string, v Value, offset int)
+	emit func(Sink)
 	// bare is set for a file whose lines have no names.
 	bare bool
 	line []piece
 	// open is the name of the entry whose delimiter has not come yet.
 	open, delimiter string
-	body            []piece
+	// computed is set when a value follows the text of the delimiter.
+	computed bool
+	body     []piece
 }
 
 func (f *fileLines) add(pieces []piece) {
@@ -68,19 +71,18 @@ func (f *fileLines) endLine() {
 	name, rest, assigned := strings.Cut(head, "=")
 	switch {
 	case f.open != "":
-		// A delimiter that is computed shows as a line that holds one harmless value.
-		if head == f.delimiter && (f.delimiter != "" && line == nil || len(line) > 0 && valueOf(line).Trust <= Opaque && len(f.body) > 0) {
+		if head == f.delimiter && f.computed == (len(line) > 0) && valueOf(line).Trust <= Opaque && len(f.body) > 0 {
 			f.close()
 		} else {
 			f.body = append(append(f.body, piece{text: head, known: true, offset: at}), line...)
 		}
 	case !f.bare && strings.Contains(name, "<<"):
 		f.open, f.delimiter, _ = strings.Cut(head, "<<")
-		f.delimiter = strings.Trim(f.delimiter, `"'`)
+		f.computed = len(line) > 0
 	case !f.bare && assigned:
-		f.emit(strings.TrimSpace(name), concat(literal(rest), valueOf(line)), at)
+		f.emit(Sink{Name: strings.TrimSpace(name), Value: concat(literal(rest), valueOf(line)), offset: at})
 	case line != nil:
-		f.emit("", valueOf(line), at)
+		f.emit(Sink{Value: valueOf(line), offset: at})
 	}
 }
 
@@ -91,9 +93,7 @@ func (f *fileLines) close() {
 			at = p.offset
 		}
 	}
-	// Nobody can end the entry early without knowing a computed delimiter.
-	v.oneLine = v.oneLine || f.delimiter == "" || strings.HasSuffix(f.delimiter, "_")
-	f.emit(f.open, v, at)
+	f.emit(Sink{Name: f.open, Value: v, Delimited: f.computed, offset: at})
 	f.open, f.body = "", nil
 }
 

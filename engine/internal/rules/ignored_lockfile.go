@@ -1,0 +1,69 @@
+package rules
+
+import (
+	"path"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
+	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+var ignoredLockfile = Rule{
+	ID: "ignored-lockfile", Agent: record.Dependency,
+	Title:   "An install does not hold to the lockfile",
+	Why:     "CI then tests versions that nobody committed, and passes when the lockfile and the manifest disagree.",
+	Advice:  "Install with the command that fails on a lockfile that is out of date.",
+	Grading: "Medium when the lockfile is deleted or switched off, and low when it may be rewritten. The lockfile must be in the repository.",
+	step: func(p *pass, step *flow.Step) {
+		if _, locked := step.Scope.Env("UV_LOCKED"); locked || updatesDependencies(step) {
+			return
+		}
+		dir := step.Dir()
+		for _, c := range step.Commands() {
+			if c.Is("cd") {
+				dir = within(dir, append(c.Operands(), "~")[0])
+			}
+			has := func(name string) bool { return p.Repo.Has(within(dir, name)) }
+			if lockfile, advice, severity := looseInstall(c, step, has); lockfile != "" && has(lockfile) {
+				p.report(hit{
+					at: step.Script.Pos(c.Stmt.Pos()), severity: severity, subject: lockfile, advice: advice,
+					message: code(strings.Join(c.Argv(), " ")) + " does not hold to " + code(within(dir, lockfile)) + ".",
+				})
+			}
+		}
+	},
+}
+
+// updatesDependencies reports whether a job's purpose is to try or record other versions.
+func updatesDependencies(step *flow.Step) bool {
+	names := strings.Join([]string{step.Name.Text(), step.Job.ID, step.Job.Name.Text(), step.Job.Workflow.Name.Text()}, " ")
+	return hasWord(names, "update", "upgrade", "bump", "latest", "lockfile", "unlocked", "minimal", "lowest", "nightly", "renovate")
+}
+
+func looseInstall(c *shell.Command, step *flow.Step, has func(string) bool) (lockfile, advice string, severity record.Severity) {
+	operands := c.Operands()
+	switch {
+	case c.Is("rm"):
+		for _, name := range operands {
+			if oneOf(path.Base(name), "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "Cargo.lock", "poetry.lock", "uv.lock", "Gemfile.lock", "composer.lock") {
+				return name, "Keep the lockfile, and try newer versions in a job of their own.", record.Medium
+			}
+		}
+	case (c.Is("npm", "install") || c.Is("npm", "i")) && len(operands) == 1 && !c.Has("-g", "--global", "--package-lock-only"):
+		return "package-lock.json", "Use `npm ci`.", severityIf(c.Has("--no-package-lock", "--package-lock=false"), record.Medium, record.Low)
+	case c.Is("yarn") && (len(c.Args) == 0 || c.Is("yarn", "install")) && !c.Has("--frozen-lockfile", "--immutable") && !has(".yarnrc.yml"):
+		return "yarn.lock", "Add `--frozen-lockfile`.", severityIf(c.Has("--no-lockfile"), record.Medium, record.Low)
+	case c.Is("pnpm") && c.Has("--no-frozen-lockfile", "--frozen-lockfile=false", "--no-lockfile"):
+		return "pnpm-lock.yaml", "Remove the flag: in CI, pnpm holds to the lockfile by default.", record.Medium
+	case c.Is("uv", "sync") && !c.Has("--locked", "--frozen", "--upgrade", "-U", "--resolution"):
+		if _, frozen := step.Scope.Env("UV_FROZEN"); !frozen {
+			return "uv.lock", "Add `--locked`.", record.Low
+		}
+	case c.Is("pipenv", "install") && c.Has("--skip-lock"):
+		return "Pipfile.lock", "Use `pipenv install --deploy`.", record.Medium
+	case c.Is("composer", "update") && len(operands) == 1 && !c.Has("--prefer-lowest"):
+		return "composer.lock", "Use `composer install`.", record.Medium
+	}
+	return "", "", ""
+}

@@ -1,0 +1,28 @@
+package rules
+
+import (
+	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+var untrustedCheckout = Rule{
+	ID: "untrusted-checkout", Agent: record.SupplyChain,
+	Title: "A pull request's code runs with the repository's rights",
+	Why: "On this event the job has the base repository's token, secrets and cache. Anyone who opens a pull request " +
+		"can edit the script or manifest that is run, and take them.",
+	Advice: "Run the code under `pull_request`, and hand its results as data to a separate `workflow_run` workflow.",
+	Grading: "Critical when the job has secrets or a write token, else high. The checkout must be followed by something that runs " +
+		"its files: a script, a build tool or a local action. Jobs that forks cannot start are let pass, and those behind an " +
+		"approval are judged by `approval-race`.",
+	anyStep: func(p *pass, step *flow.Step) {
+		for _, intake := range step.Intakes {
+			if run, ok := executionOf(intake); ok && !intake.Artifact && run.event.Gate == flow.Open {
+				p.report(hit{
+					at: intake.Pos(), severity: severityIf(holdsPower(step.Job), record.Critical, record.High),
+					subject: "checkout", value: intake.Ref, exposes: true,
+					message: "On " + code(run.event.Name) + " the pull request's code is checked out, " + run.where() + " runs it" + holdings(step.Job) + ".",
+				})
+			}
+		}
+	},
+}
