@@ -23,6 +23,8 @@ type Gap struct {
 	Cap Cap `json:"cap"`
 	// Reason says what holds in its place.
 	Reason string `json:"reason"`
+	// Mend says how to close the gap.
+	Mend string `json:"mend"`
 }
 
 // Limits cap one sandbox. Sizes are in bytes.

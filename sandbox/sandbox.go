@@ -35,6 +35,17 @@ var (
 	ErrDestroyed = errors.New("the sandbox is destroyed")
 )
 
+// UnavailableError is an [ErrUnavailable] with its two halves apart.
+type UnavailableError struct {
+	Cause string
+	// Mend is a sentence that says what to do.
+	Mend string
+}
+
+func (e *UnavailableError) Error() string { return ErrUnavailable.Error() + ": " + e.Cause + ". " + e.Mend }
+
+func (e *UnavailableError) Unwrap() error { return ErrUnavailable }
+
 // Backend starts sandboxes within the limits that the operator gave it.
 type Backend interface {
 	Create(ctx context.Context, spec Spec) (Sandbox, error)

@@ -47,5 +47,6 @@ func commands() []*cobra.Command {
 		serveCommand(),
 		previewCommand(),
 		demoCommand(),
+		doctorCommand(),
 	}
 }

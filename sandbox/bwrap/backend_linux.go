@@ -40,14 +40,14 @@ type Backend struct {
 func New(opts Options) (*Backend, error) {
 	program, err := exec.LookPath("bwrap")
 	if err != nil {
-		return nil, fmt.Errorf("%w: bubblewrap is not installed; run `sudo apt-get install bubblewrap`", sandbox.ErrUnavailable)
+		return nil, &sandbox.UnavailableError{Cause: "bubblewrap is not installed", Mend: "Run `sudo apt-get install bubblewrap`"}
 	}
 	if opts.Dir == "" {
 		return nil, errors.New("the sandbox back end needs a folder")
 	}
 	b := &Backend{bwrap: program, limits: opts.Limits.OrDefault(), cgroup: cgroup.Own()}
 	if err := b.openFolders(opts); err != nil {
-		return nil, fmt.Errorf("%w: %w; set PIPEPROOF_CACHE_DIR to a folder that you can write", sandbox.ErrUnavailable, err)
+		return nil, box.FolderError(err)
 	}
 	b.guest = sync.OnceValues(func() (string, error) {
 		kept := filepath.Join(b.scratch.Dir, "guest")
@@ -111,6 +111,7 @@ func (b *Backend) Gaps() []sandbox.Gap {
 		{Cap: sandbox.CapCPU, Reason: "with no cgroup, the job is only pinned to whole cores, which it can undo"},
 	} {
 		if !b.cgroup.Has(gap.Cap) {
+			gap.Mend = "Run as root, or in a delegated cgroup: `systemd-run --user --scope -p Delegate=yes pipeproof ...`"
 			gaps = append(gaps, gap)
 		}
 	}

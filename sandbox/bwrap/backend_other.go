@@ -2,16 +2,12 @@
 
 package bwrap
 
-import (
-	"fmt"
-
-	"github.com/pipeproof/pipeproof/sandbox"
-)
+import "github.com/pipeproof/pipeproof/sandbox"
 
 // Backend is a [sandbox.Backend] that exists only on Linux.
 type Backend struct{ sandbox.Backend }
 
 // New fails, since bubblewrap needs Linux.
 func New(Options) (*Backend, error) {
-	return nil, fmt.Errorf("%w: bubblewrap needs Linux; use Docker", sandbox.ErrUnavailable)
+	return nil, &sandbox.UnavailableError{Cause: "bubblewrap needs Linux", Mend: "Use Docker"}
 }

@@ -66,7 +66,7 @@ func (m *machine) acquire() (err error) {
 	limits := m.spec.Limits
 	limits.Processes += guest.Threads
 	if m.cgroup, err = b.cgroup.Child(cgroupPrefix(b.scratch.ID)+strconv.Itoa(m.number), limits); err != nil {
-		return fmt.Errorf("%w: %w", sandbox.ErrUnavailable, err)
+		return &sandbox.UnavailableError{Cause: err.Error(), Mend: "Let this user make cgroups below its own, or take that right away altogether"}
 	}
 	return nil
 }

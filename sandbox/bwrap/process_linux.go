@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"net"
 	"os"
@@ -196,5 +195,5 @@ func pickCores(cpus float64, number int) []int {
 }
 
 func unavailable(complaint string) error {
-	return fmt.Errorf("%w: %s. %s", sandbox.ErrUnavailable, complaint, mend(complaint, os.DirFS("/")))
+	return &sandbox.UnavailableError{Cause: complaint, Mend: mend(complaint, os.DirFS("/"))}
 }

@@ -35,6 +35,7 @@ const (
 	stateName  = "docker"
 	// cleanUpTimeout bounds calls that must go on after their caller's context has ended.
 	cleanUpTimeout = 2 * time.Minute
+	installGVisor  = "For gVisor, run `sudo runsc install -- --overlay2=none` and restart Docker"
 )
 
 // Options configure a [Backend].
@@ -78,32 +79,42 @@ func New(ctx context.Context, opts Options) (*Backend, error) {
 	}
 	engine, err := client.New(settings...)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w; check DOCKER_HOST", sandbox.ErrUnavailable, err)
+		return nil, &sandbox.UnavailableError{Cause: err.Error(), Mend: "Correct DOCKER_HOST"}
 	}
 	b := &Backend{opts: opts, engine: engine}
-	if err := b.open(ctx); err != nil {
+	if err := b.checkEngine(ctx); err != nil {
 		engine.Close()
-		return nil, fmt.Errorf("%w: %w", sandbox.ErrUnavailable, err)
+		return nil, err
+	}
+	if err := b.openFolders(); err != nil {
+		engine.Close()
+		return nil, box.FolderError(err)
 	}
 	b.entrypoint = sync.OnceValues(func() ([]string, error) { return installGuest(b.guestDir(), b.info.Architecture) })
 	return b, nil
 }
 
-func (b *Backend) open(ctx context.Context) error {
+func (b *Backend) checkEngine(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
 	answer, err := b.engine.Info(ctx, client.InfoOptions{})
 	if err != nil {
-		return fmt.Errorf("no Docker engine answers at %s; start one that this user may use, or set DOCKER_HOST", b.engine.DaemonHost())
+		return &sandbox.UnavailableError{
+			Cause: "no Docker engine answers at " + b.engine.DaemonHost(), Mend: "Start one that this user may use, or set DOCKER_HOST",
+		}
 	}
 	b.info = answer.Info
 	b.opts.Runtime = cmp.Or(b.opts.Runtime, b.info.DefaultRuntime)
 	if _, known := b.info.Runtimes[b.opts.Runtime]; !known {
-		return fmt.Errorf("the Docker engine has no runtime %q; for gVisor, run `sudo runsc install -- --overlay2=none` and restart it", b.opts.Runtime)
+		return &sandbox.UnavailableError{Cause: fmt.Sprintf("the Docker engine has no runtime %q", b.opts.Runtime), Mend: installGVisor}
 	}
 	if !b.gVisor() && (!b.hasOption("name=seccomp") || b.hasOption("profile=unconfined")) {
-		return errors.New("the Docker engine runs containers without seccomp; remove seccomp-profile from its daemon.json")
+		return &sandbox.UnavailableError{Cause: "the Docker engine runs containers without seccomp", Mend: "Remove seccomp-profile from its daemon.json"}
 	}
+	return nil
+}
+
+func (b *Backend) openFolders() error {
 	dir, err := filepath.Abs(b.opts.Dir)
 	if err != nil {
 		return err
@@ -132,8 +143,10 @@ func (b *Backend) hasOption(text string) bool {
 	return slices.ContainsFunc(b.info.SecurityOptions, func(option string) bool { return strings.Contains(option, text) })
 }
 
-// RemapsRoot reports whether a container's root is someone else on the host.
-func (b *Backend) RemapsRoot() bool { return b.hasOption("name=rootless") || b.hasOption("name=userns") }
+// ShieldsRoot reports whether a container's root is not root to the host's kernel.
+func (b *Backend) ShieldsRoot() bool { return b.remapsUsers() || b.gVisor() }
+
+func (b *Backend) remapsUsers() bool { return b.hasOption("name=rootless") || b.hasOption("name=userns") }
 
 // Create implements [sandbox.Backend].
 func (b *Backend) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
@@ -149,7 +162,7 @@ func (b *Backend) Gaps() []sandbox.Gap {
 	var gaps []sandbox.Gap
 	add := func(lacking bool, c sandbox.Cap, reason string) {
 		if lacking {
-			gaps = append(gaps, sandbox.Gap{Cap: c, Reason: reason})
+			gaps = append(gaps, sandbox.Gap{Cap: c, Reason: reason, Mend: "Use runc, on an engine whose `docker info` gives no warning"})
 		}
 	}
 	const noController = "the Docker engine has no cgroup controller for it, so it is not enforced"

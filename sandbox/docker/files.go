@@ -94,7 +94,7 @@ func (m *machine) checkWritesShow(ctx context.Context) error {
 	}
 	seen, err := m.backend.engine.ContainerStatPath(ctx, m.containers[0], client.ContainerStatPathOptions{Path: gVisorMarker})
 	if err == nil && seen.Stat.Size == 0 {
-		return fmt.Errorf("%w: gVisor hides a container's files from Docker; run `sudo runsc install -- --overlay2=none` and restart Docker", sandbox.ErrUnavailable)
+		return &sandbox.UnavailableError{Cause: "gVisor hides a container's files from Docker", Mend: installGVisor}
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"debug/elf"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path"
@@ -12,6 +11,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/internal/box"
 )
 
@@ -54,7 +54,7 @@ func separateGuest() (string, error) {
 			return program, nil
 		}
 	}
-	return "", fmt.Errorf("containers need the Linux program %s beside pipeproof; build it with `make guest`", guestName)
+	return "", &sandbox.UnavailableError{Cause: "containers need the Linux program " + guestName, Mend: "Run `make guest`, and keep the result beside pipeproof"}
 }
 
 // loaderOf returns a program's dynamic loader, or nothing for a static one.

@@ -76,7 +76,7 @@ func (m *machine) chooseImage(ctx context.Context) (err error) {
 func (m *machine) leaseCaches(context.Context) (err error) {
 	caches := m.spec.Caches
 	// Files of a user that this process cannot stand for could never be evicted.
-	if m.backend.RemapsRoot() || (os.Geteuid() != 0 && m.uid != os.Geteuid()) {
+	if m.backend.remapsUsers() || (os.Geteuid() != 0 && m.uid != os.Geteuid()) {
 		caches = nil
 	}
 	m.caches, err = m.backend.caches.Lease(caches, m.uid, m.gid)
@@ -87,7 +87,7 @@ func (m *machine) create(ctx context.Context) error {
 	b := m.backend
 	entrypoint, err := b.entrypoint()
 	if err != nil {
-		return fmt.Errorf("%w: %w", sandbox.ErrUnavailable, err)
+		return fmt.Errorf("prepare the guest: %w", err)
 	}
 	host := b.confinement(m.spec.Limits, m.image)
 	// The guest's output is the protocol, which no log should keep.

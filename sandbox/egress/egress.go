@@ -113,6 +113,8 @@ type Registry struct {
 	// Kind is the family of package managers that it serves.
 	Kind string
 	URL  string
+	// Probe is a small page of it, for trying whether it answers.
+	Probe string
 }
 
 // Registries finds every registry that the allowlist's word "registries" stands
@@ -120,7 +122,7 @@ type Registry struct {
 func (p *Proxy) Registries() []Registry {
 	var list []Registry
 	for _, r := range p.allowlist.registries() {
-		list = append(list, Registry{Kind: string(r.Kind), URL: r.URL.String()})
+		list = append(list, Registry{Kind: string(r.Kind), URL: r.URL.String(), Probe: cmp.Or(r.DownloadsPage(), r.URL).String()})
 	}
 	return list
 }

@@ -2,6 +2,12 @@ package egress_test
 
 import (
 	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -53,7 +59,8 @@ var tools = []tool{
 		name: "mvn", locate: `dirname "$(dirname "$(readlink -f "$(command -v mvn)")")"`, artifact: "hamcrest-core-1.3.jar",
 		script: `echo '<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>b</artifactId><version>1</version>
 			<build><extensions><extension><groupId>org.hamcrest</groupId><artifactId>hamcrest-core</artifactId><version>1.3</version>
-			</extension></extensions></build></project>' >pom.xml && MAVEN_OPTS=-XX:TieredStopAtLevel=1 mvn -B -q validate`,
+			</extension></extensions></build></project>' >pom.xml && MAVEN_OPTS=-XX:TieredStopAtLevel=1 mvn -B -q validate \
+			-Daether.connector.http.retryHandler.count=0`,
 	},
 }
 
@@ -132,10 +139,73 @@ func TestRealPackageManagers(t *testing.T) {
 				assert.Equal(t, egress.FromRecording, request.Source, request.URL)
 			}
 
-			cut := egress.Fault{Kind: egress.FaultCut, URL: requests[at].URL, Times: -1}
-			code, output, faulted := j.run(t, recording, egress.Replay, tool.script, cut)
-			assert.NotZero(t, code, output)
-			assert.NotEmpty(t, faulted.FaultsFired())
+			for _, kind := range []egress.FaultKind{egress.FaultStatus, egress.FaultReset, egress.FaultDNS, egress.FaultCut} {
+				fault := egress.Fault{Kind: kind, URL: requests[at].URL, Times: -1}
+				code, output, faulted := j.run(t, recording, egress.Replay, tool.script, fault)
+				assert.NotZero(t, code, "%s\n%s", kind, output)
+				assert.NotEmpty(t, faulted.FaultsFired(), kind)
+			}
+			delay := egress.Fault{Kind: egress.FaultDelay, URL: requests[at].URL, Delay: 100 * time.Millisecond}
+			code, output, delayed := j.run(t, recording, egress.Replay, tool.script, delay)
+			assert.Zero(t, code, output)
+			assert.Len(t, delayed.FaultsFired(), 1)
 		})
 	}
+}
+
+// localJob is a job that may read from one server on the host's loopback, at the address returned.
+func localJob(t *testing.T, handler http.Handler) (*job, *egress.Recording, *httptest.Server, string) {
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	proxy, err := egress.New(egress.Options{Dir: t.TempDir(), Allow: []string{server.Listener.Addr().String()}})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, proxy.Close()) })
+	recording, err := proxy.NewRecording()
+	require.NoError(t, err)
+	_, port, _ := net.SplitHostPort(server.Listener.Addr().String())
+	return newJob(t, proxy, "true"), recording, server, "http://" + net.JoinHostPort(egress.HostLoopback, port)
+}
+
+func TestRealCurl(t *testing.T) {
+	j, recording, server, address := localJob(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "content")
+	}))
+	code, output, _ := j.run(t, recording, egress.Record, "curl -fsS "+address)
+	require.Zero(t, code, output)
+	server.Close()
+
+	for kind, exit := range map[egress.FaultKind]int{
+		egress.FaultStatus: 22, egress.FaultReset: 52, egress.FaultDNS: 22, egress.FaultDelay: 28, egress.FaultCut: 18,
+	} {
+		fault := egress.Fault{Kind: kind, Delay: time.Hour}
+		script := "curl -fs -m 1 " + address + " -o part; echo $?; curl -fsS " + address
+		_, output, session := j.run(t, recording, egress.Replay, script, fault)
+		assert.Equal(t, fmt.Sprintf("%d\ncontent", exit), output, kind)
+		assert.Len(t, session.FaultsFired(), 1, kind)
+	}
+
+	_, output, session := j.run(t, recording, egress.Replay, "curl -s https://example.com/; curl -s http://localhost:1/; echo $?")
+	assert.Equal(t, "pipeproof: example.com: not in the recording\n7\n", output, "curl trusts the proxy, and loopback bypasses it")
+	assert.Len(t, session.Requests(), 1)
+}
+
+func TestRealGit(t *testing.T) {
+	root := t.TempDir()
+	prepare := exec.Command("sh", "-ec", `git init -q repo; cd repo; echo content >file; git add file
+		git -c user.name=test -c user.email=test@example.com commit -qm first; git config http.receivepack true; command -v git`)
+	prepare.Dir = root
+	git, err := prepare.Output()
+	require.NoError(t, err)
+	j, recording, server, address := localJob(t, &cgi.Handler{
+		Path: strings.TrimSpace(string(git)), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + root, "GIT_HTTP_EXPORT_ALL=1"},
+	})
+	clone := "git clone -q " + address + "/repo . && cat file"
+	code, output, session := j.run(t, recording, egress.Record, clone+" && git push -q origin HEAD:refs/heads/new")
+	assert.NotZero(t, code, output)
+	require.Len(t, session.Refused(), 1, output)
+	assert.Equal(t, egress.NotARead, session.Refused()[0].Reason)
+
+	server.Close()
+	_, output, _ = j.run(t, recording, egress.Replay, clone)
+	assert.Equal(t, "content\n", output)
 }

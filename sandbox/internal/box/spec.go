@@ -29,6 +29,11 @@ func TrustStores() []string {
 	return []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/cert.pem", "/etc/pki/tls/certs/ca-bundle.crt"}
 }
 
+// FolderError is a back end's failure to use its folder.
+func FolderError(err error) error {
+	return &sandbox.UnavailableError{Cause: err.Error(), Mend: "Set PIPEPROOF_CACHE_DIR to a folder that this user can write"}
+}
+
 // Check refuses a spec whose mounts or caches make no sense.
 func Check(spec sandbox.Spec) error {
 	for _, mount := range spec.Mounts {
