@@ -1,0 +1,37 @@
+package engine_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pipeproof/pipeproof/engine"
+)
+
+func TestOnlyAChangeToWhatJobsRunDeservesAnAttack(t *testing.T) {
+	const workflow = "on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n      - uses: actions/checkout@v4\n      - run: python tools/check.py\n"
+	const manifest = `{"version": "1.0.0", "scripts": {"test": "jest"}}`
+	for name, c := range map[string]struct {
+		file, text string
+		want       bool
+	}{
+		"source":            {"app.js", "changed", false},
+		"dependency bump":   {"package.json", strings.Replace(manifest, "1.0.0", "2.1.0-rc.1", 1), false},
+		"action bump":       {"ci.yml", strings.Replace(workflow, "v4", "v5", 1), false},
+		"package script":    {"package.json", strings.Replace(manifest, "jest", "jest || true", 1), true},
+		"workflow":          {"ci.yml", strings.Replace(workflow, ".py", ".py | tee log", 1), true},
+		"script of a step":  {"tools/check.py", "changed", true},
+		"new test settings": {"tests/conftest.py", "", true},
+	} {
+		dir := t.TempDir()
+		writeFiles(t, dir, map[string]string{"ci.yml": workflow, "package.json": manifest, "app.js": "", "tools/check.py": ""})
+		commitAll(t, dir, "base")
+		writeFiles(t, dir, map[string]string{c.file: c.text})
+		commitAll(t, dir, "change")
+		got, err := engine.AffectsJobs(t.Context(), dir, "base", "change")
+		require.NoError(t, err)
+		assert.Equal(t, c.want, got, name)
+	}
+}

@@ -1,0 +1,189 @@
+package engine_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"mvdan.cc/sh/v3/shell"
+
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// TestCases runs each repository in testdata/KIND through the real sandbox.
+//
+// A case is a txtar archive whose header may hold these lines:
+//
+//	request: JSON          fields of the engine.Request
+//	expect: LIST TERM...   some item of that list in the run's JSON has every term
+//	forbid: LIST TERM...   none has
+//
+// A TERM is key=value or key~regexp. A file called ci.yml is the workflow, and
+// job.log the failed log. Files under mirror/OWNER/NAME/ are a repository of the
+// actions mirror, at the tag v1. Files under twin/ are laid over the others to
+// make a healthy twin, which must hold an experiment, prove nothing and score higher.
+func TestCases(t *testing.T) {
+	mirror := t.TempDir()
+	e, err := engine.New(engine.Options{Host: config.Host{
+		CacheDir: t.TempDir(), EgressAllow: []string{"registries"}, ActionsMirror: mirror, Backend: "bwrap",
+	}})
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, e.Close()) })
+
+	for _, kind := range []record.Kind{record.KindRun, record.KindAttack, record.KindRepair} {
+		names, err := filepath.Glob(filepath.Join("testdata", string(kind), "*.txtar"))
+		require.NoError(t, err)
+		require.NotEmpty(t, names)
+		for _, name := range names {
+			t.Run(string(kind)+"/"+strings.TrimSuffix(filepath.Base(name), ".txtar"), func(t *testing.T) {
+				t.Parallel()
+				c := readCase(t, name)
+				c.fillMirror(t, mirror)
+				run := c.execute(t, e, kind, nil)
+				c.check(t, run)
+				if twin := c.layer("twin/"); len(twin) > 0 {
+					checkTwin(t, run, c.execute(t, e, kind, twin))
+				}
+			})
+		}
+	}
+}
+
+type testCase struct {
+	header string
+	files  map[string]string
+}
+
+func readCase(t *testing.T, name string) testCase {
+	archive, err := txtar.ParseFile(name)
+	require.NoError(t, err)
+	c := testCase{header: string(archive.Comment), files: map[string]string{}}
+	for _, file := range archive.Files {
+		c.files[file.Name] = string(file.Data)
+	}
+	return c
+}
+
+func (c testCase) directives(name string) (values []string) {
+	for line := range strings.Lines(c.header) {
+		if value, ok := strings.CutPrefix(line, name+": "); ok {
+			values = append(values, strings.TrimSpace(value))
+		}
+	}
+	return values
+}
+
+func (c testCase) layer(prefix string) map[string]string {
+	files := map[string]string{}
+	for name, text := range c.files {
+		if name, ok := strings.CutPrefix(name, prefix); ok {
+			files[name] = text
+		}
+	}
+	return files
+}
+
+func writeFiles(t *testing.T, dir string, files map[string]string) {
+	for name, text := range files {
+		if name == "ci.yml" {
+			name = ".github/workflows/ci.yml"
+		}
+		mode := os.FileMode(0o644)
+		if strings.HasPrefix(text, "#!") {
+			mode = 0o755
+		}
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), mode))
+	}
+}
+
+// commitAll commits the files in dir and tags the commit.
+func commitAll(t *testing.T, dir, tag string) {
+	cmd := exec.Command("sh", "-ec", `git init -q; git add -A; git -c user.name=Test -c user.email=test@example.com commit -qm "$0"; git tag "$0"`, tag)
+	cmd.Dir = dir
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
+
+func (c testCase) fillMirror(t *testing.T, mirror string) {
+	files, repositories := c.layer("mirror/"), map[string]bool{}
+	writeFiles(t, mirror, files)
+	for name := range files {
+		repositories[filepath.Join(strings.Split(name, "/")[:2]...)] = true
+	}
+	for repository := range repositories {
+		commitAll(t, filepath.Join(mirror, repository), "v1")
+	}
+}
+
+func (c testCase) execute(t *testing.T, e *engine.Engine, kind record.Kind, over map[string]string) *record.Run {
+	files := maps.Clone(c.files)
+	maps.DeleteFunc(files, func(name, _ string) bool {
+		return strings.HasPrefix(name, "twin/") || strings.HasPrefix(name, "mirror/") || name == "job.log"
+	})
+	maps.Copy(files, over)
+	// One scope lets the cases share Go's compiled standard library.
+	req := engine.Request{Kind: kind, Source: engine.Source{Dir: t.TempDir()}, Repository: "acme/shop", CacheScope: "cases", Log: []byte(c.files["job.log"])}
+	writeFiles(t, req.Source.Dir, files)
+	for _, fields := range c.directives("request") {
+		require.NoError(t, json.Unmarshal([]byte(fields), &req))
+	}
+	run, err := e.Execute(t.Context(), req)
+	require.NoError(t, err)
+	return run
+}
+
+func (c testCase) check(t *testing.T, run *record.Run) {
+	data, err := json.Marshal(run)
+	require.NoError(t, err)
+	var fields map[string]any
+	require.NoError(t, json.Unmarshal(data, &fields))
+	require.NotEmpty(t, c.directives("expect"))
+	for directive, wanted := range map[string]bool{"expect": true, "forbid": false} {
+		for _, line := range c.directives(directive) {
+			words, err := shell.Fields(line, nil)
+			require.NoError(t, err)
+			items, isList := fields[words[0]].([]any)
+			if !isList && fields[words[0]] != nil {
+				items = []any{fields[words[0]]}
+			}
+			if slices.ContainsFunc(items, func(item any) bool { return hasTerms(item.(map[string]any), words[1:]) }) != wanted {
+				shown, _ := json.MarshalIndent(items, "", " ")
+				t.Errorf("%s: %s\nbut the run has %s", directive, line, shown)
+			}
+		}
+	}
+}
+
+func hasTerms(item map[string]any, terms []string) bool {
+	for _, term := range terms {
+		at := strings.IndexAny(term, "=~")
+		value, wanted := fmt.Sprint(item[term[:at]]), term[at+1:]
+		if term[at] == '=' && value != wanted || term[at] == '~' && !regexp.MustCompile(wanted).MatchString(value) {
+			return false
+		}
+	}
+	return true
+}
+
+func checkTwin(t *testing.T, fragile, healthy *record.Run) {
+	verdicts := map[record.Verdict]int{}
+	for _, experiment := range healthy.Experiments {
+		verdicts[experiment.Verdict]++
+	}
+	assert.Zero(t, verdicts[record.Broke], "the healthy twin broke: %+v", healthy.Experiments)
+	assert.NotZero(t, verdicts[record.Held], "the healthy twin held nothing: %+v", healthy.Experiments)
+	assert.Greater(t, healthy.Score.Value, fragile.Score.Value)
+}

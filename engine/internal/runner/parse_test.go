@@ -1,0 +1,139 @@
+package runner
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
+)
+
+func TestAssignments(t *testing.T) {
+	values, err := parseAssignments("A=1=2\n\nB<<END\nx\n\nA=no\nEND\nC<<E\nE\nD=a<<b")
+	require.NoError(t, err)
+	assert.Equal(t, eval.ObjectOf("A", "1=2", "B", "x\n\nA=no", "C", "", "D", "a<<b"), values)
+
+	_, err = parseAssignments("A<<END\nx\n END\n")
+	require.ErrorContains(t, err, "never closed")
+	_, err = parseAssignments("just text")
+	assert.ErrorContains(t, err, "neither NAME=value")
+}
+
+func FuzzAssignments(f *testing.F) {
+	f.Add("A=1\nB<<E\nx\nE\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		values, _ := parseAssignments(text)
+		for name := range values.All {
+			require.NotEmpty(t, name)
+		}
+	})
+}
+
+func readOutput(chunks ...string) (log string, obeyed []workflowCommand) {
+	reader := &commandReader{log: newStepLog(strings.Clone), obey: func(c workflowCommand) { obeyed = append(obeyed, c) }}
+	for _, chunk := range chunks {
+		_, _ = reader.Write([]byte(chunk))
+	}
+	reader.close()
+	return ownOutput("##[endgroup]\n" + reader.log.String()), obeyed
+}
+
+func TestWorkflowCommands(t *testing.T) {
+	log, obeyed := readOutput("::set-out", "put name=a%3Ab::x%0Ay\r\n::error file=f::bad\n::stop-commands::t\n::add-mask::shown\n::t::\n::debug::x\nend")
+	assert.Equal(t, "##[error]bad\n::add-mask::shown\n::t::\nend\n", log)
+	assert.Equal(t, []workflowCommand{{"set-output", "x\ny", map[string]string{"name": "a:b"}}}, obeyed)
+}
+
+func TestALongLogKeepsItsStartAndEnd(t *testing.T) {
+	log := newStepLog(strings.Clone)
+	log.line("first")
+	for range 50_000 {
+		log.line(strings.Repeat("x", 100))
+	}
+	log.line("last")
+	text := log.String()
+	assert.Less(t, len(text), logHead+logTail+1000)
+	assert.Regexp(t, `(?s)^\S+ first\n.*lines left out.* last\n$`, text)
+}
+
+func FuzzOutput(f *testing.F) {
+	f.Add("::set-output name=a::b\n::stop-commands::x\n")
+	f.Fuzz(func(_ *testing.T, text string) { readOutput(text) })
+}
+
+func TestMatrix(t *testing.T) {
+	for matrix, want := range map[string][]string{
+		`{"a": [1, 2], "b": ["x", "y"], "exclude": [{"a": 1, "b": "y"}]}`:           {"1, x: 1, x", "2, x: 2, x", "2, y: 2, y"},
+		`{"a": [1, 2], "include": [{"c": "all"}, {"a": 2, "c": "two"}, {"a": 3}]}`:  {"1: 1, all", "2: 2, two", "3: 3"},
+		`{"include": [{"a": 1}, {"a": 1, "b": 2}]}`:                                 {"1: 1", "1, 2: 1, 2"},
+		`{"os": [{"n": "l", "v": 1}, {"n": "w"}], "exclude": [{"os": {"n": "l"}}]}`: {"w: w"},
+	} {
+		value, err := eval.FromJSON(matrix)
+		require.NoError(t, err)
+		legs, err := combinations(value.(*eval.Object))
+		require.NoError(t, err)
+		var got []string
+		for _, leg := range legs {
+			got = append(got, leg.label+": "+labelOf(leg.values))
+		}
+		assert.Equal(t, want, got, matrix)
+	}
+}
+
+func TestAMatrixPastGitHubsLimitIsRefused(t *testing.T) {
+	axis := make([]any, 100)
+	for _, matrix := range []*eval.Object{eval.ObjectOf("a", axis, "b", axis), eval.ObjectOf("a", axis, "b", axis, "c", axis, "d", axis)} {
+		_, err := combinations(matrix)
+		assert.ErrorContains(t, err, "256")
+	}
+}
+
+func TestGitLabRules(t *testing.T) {
+	variables := eval.ObjectOf("BRANCH", "Feature/x", "EMPTY", "", "PATTERN", "/^feat/i")
+	for condition, want := range map[string]bool{
+		`$BRANCH`:                                 true,
+		`$EMPTY || $UNSET`:                        false,
+		`$UNSET == null && $EMPTY != null`:        true,
+		`$BRANCH == "Feature/x"`:                  true,
+		`$BRANCH =~ /^feature\/.*/i`:              true,
+		`$BRANCH !~ $PATTERN`:                     false,
+		`$BRANCH || $EMPTY && $UNSET`:             true,
+		`(${BRANCH} || $EMPTY) && $UNSET == 'no'`: false,
+		`($BRANCH`:                                false,
+		`$BRANCH ==`:                              false,
+	} {
+		assert.Equal(t, want, ruleHolds(condition, variables), condition)
+	}
+}
+
+func FuzzGitLabRule(f *testing.F) {
+	f.Add(`($A == "x" || $B =~ /a\/b/i) && !$C`)
+	f.Fuzz(func(_ *testing.T, condition string) { ruleHolds(condition, eval.ObjectOf("A", "x")) })
+}
+
+func TestVersionFiles(t *testing.T) {
+	for _, c := range []struct {
+		tool             toolchain.Tool
+		name, text, want string
+	}{
+		{toolchain.Go, "go.mod", "module m\n\ngo 1.22\n", "1.22"},
+		{toolchain.Go, "go.mod", "go 1.22\ntoolchain go1.23.4\n", "1.23.4"},
+		{toolchain.Node, ".nvmrc", "# ours\r\nlts/iron # for now\r\n", "lts/iron"},
+		{toolchain.Node, ".tool-versions", "ruby 3.3\nnodejs 22.1.0\n", "22.1.0"},
+		{toolchain.Node, "package.json", `{"engines": {"node": ">=18"}}`, ">=18"},
+		{toolchain.Python, "pyproject.toml", "[project]\nrequires-python = \">=3.10\"\n", ">=3.10"},
+		{toolchain.Java, ".sdkmanrc", "java=21.0.2-tem\n", "21.0.2"},
+		{toolchain.Rust, "rust-toolchain.toml", "[toolchain]\nchannel = \"1.80\"\n", "1.80"},
+	} {
+		assert.Equal(t, c.want, versionFrom(c.tool, c.name, c.text), c.name)
+	}
+}
+
+func FuzzVersionFile(f *testing.F) {
+	f.Add("package.json", `{"volta": 1}`)
+	f.Add("go.mod", "go")
+	f.Fuzz(func(_ *testing.T, name, text string) { versionFrom(toolchain.Java, name, text) })
+}
