@@ -160,11 +160,24 @@ func (c testCase) check(t *testing.T, run *record.Run) {
 				items = []any{fields[words[0]]}
 			}
 			if slices.ContainsFunc(items, func(item any) bool { return hasTerms(item.(map[string]any), words[1:]) }) != wanted {
-				shown, _ := json.MarshalIndent(items, "", " ")
-				t.Errorf("%s: %s\nbut the run has %s", directive, line, shown)
+				t.Errorf("%s: %s\nbut the run has:%s", directive, line, brief(items))
 			}
 		}
 	}
+}
+
+// brief shows each item on a line, with the end of each long value.
+func brief(items []any) string {
+	var text strings.Builder
+	for _, item := range items {
+		text.WriteString("\n")
+		fields := item.(map[string]any)
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			value := fmt.Sprint(fields[key])
+			fmt.Fprintf(&text, " %s=%q", key, value[max(0, len(value)-300):])
+		}
+	}
+	return text.String()
 }
 
 func hasTerms(item map[string]any, terms []string) bool {

@@ -18,9 +18,10 @@ type diagnosis struct {
 }
 
 var (
-	refusedAccess = regexp.MustCompile(`(?i)\b(401|403)\b|unauthori[sz]ed|forbidden|bad credentials|authenticat|access denied|` +
+	refusedAccess = regexp.MustCompile(`(?i)(http|status|code|error)\D{0,12}40[13]\b|\bunauthori[sz]ed\b|\bforbidden\b|bad credentials|access denied|` +
+		`authentication (failed|required|error)|not authenticated|` +
 		`(invalid|expired|missing|incorrect|wrong|bad)\W+(\w+\W+){0,2}(token|key|credentials?|password|secret)|(token|key|password|secret)s? (is |was )?(invalid|refused|rejected)`)
-	failedRequest  = regexp.MustCompile(`(?i)\b(403|405|502|504)\b|forbidden|proxy|tunnel|pipeproof`)
+	failedRequest  = regexp.MustCompile(`(?i)(http|status|code|error|response)\D{0,12}(403|405|502|504)\b|\bforbidden\b|proxy ?(error|connect)|\btunnel\b`)
 	noRoute        = regexp.MustCompile(`(?i)network is unreachable|temporary failure in name resolution|could not resolve host|EAI_AGAIN|ENETUNREACH|UnknownHostException`)
 	missingProgram = regexp.MustCompile(`([\w.+/-]+)'?: (?:command not found|not found|No such file or directory)|exec: "([\w.+-]+)": executable file not found`)
 
@@ -55,9 +56,8 @@ func (j *jobRun) diagnose(result *StepResult, failure string, refused []egress.R
 				failed, refusal.Host, refusal.Reason, giveCommand), DoubtNetwork}
 		}
 	}
-	named := func(name string) bool { return strings.Contains(output, name) }
-	if secrets := j.current.secrets; len(secrets) > 0 && (refusedAccess.MatchString(output) || slices.ContainsFunc(secrets, named) || j.onlySecretExplains(output)) {
-		return diagnosis{fmt.Sprintf("%s for want of the real secret %s, which the sandbox never has; %s", failed, secrets[0], giveCommand), DoubtSecret}
+	if j.wantsSecret(result, output) {
+		return diagnosis{fmt.Sprintf("%s for want of the real secret %s, which the sandbox never has; %s", failed, j.current.secrets[0], giveCommand), DoubtSecret}
 	}
 	if noRoute.MatchString(output) {
 		return diagnosis{fmt.Sprintf("%s when it tried the network without the sandbox's proxy; %s", failed, giveCommand), DoubtNetwork}
@@ -69,10 +69,14 @@ func (j *jobRun) diagnose(result *StepResult, failure string, refused []egress.R
 	return diagnosis{reason: failed}
 }
 
-// onlySecretExplains reports whether a step that holds a secret of the
-// repository's own failed with nothing to say, as a comparison with it does.
-func (j *jobRun) onlySecretExplains(output string) bool {
-	return len(lines(output)) <= 1 && !slices.Contains(j.current.secrets, "GITHUB_TOKEN")
+// wantsSecret reports whether a step that was given a secret was refused access,
+// complained of the secret by name, or failed quietly in a script that reads it.
+func (j *jobRun) wantsSecret(result *StepResult, output string) bool {
+	names := func(text string) bool {
+		return slices.ContainsFunc(j.current.secrets, func(name string) bool { return strings.Contains(text, name) })
+	}
+	quiet := len(lines(output)) <= 2 && result.Step != nil
+	return len(j.current.secrets) > 0 && refusedAccess.MatchString(output) || names(output) || quiet && names(result.Step.Run.Text())
 }
 
 // isAudit recognises npm's report on advisories, which it sends on every install and does without.

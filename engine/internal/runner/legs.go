@@ -25,7 +25,7 @@ func (s *schedule) newLeg(job *pipeline.Job, name string) *Leg {
 		leg.Steps = append(leg.Steps, &pipeline.Step{Pos: job.Pos, Index: len(job.Steps), Run: pipeline.NewString(job.Pos, command)})
 	}
 	for _, id := range job.Needs {
-		if s.needs[s.workflow.Job(id)].assumed && consumesNeeds(job) {
+		if needed := s.workflow.Job(id); s.needs[needed].assumed && takesFrom(job, needed) {
 			leg.doubts = append(leg.doubts, fmt.Sprintf("a part of %s, which it needs, could not run", id))
 		}
 	}
@@ -103,7 +103,7 @@ func (s *schedule) selects(job *pipeline.Job) bool {
 		pattern = regexp.QuoteMeta(s.caller.Name+" / ") + pattern
 	}
 	fits, _ := regexp.MatchString(`^`+pattern+`( \(.*)?( / .*)?$`, s.plan.Job)
-	return fits && (consumesNeeds(job) || !job.Name.HasExpr())
+	return fits && (len(job.Needs) > 0 || !job.Name.HasExpr())
 }
 
 // named reports whether the plan names this leg, or a job that it calls. GitHub cuts long names short.

@@ -97,7 +97,7 @@ func (s *schedule) visit(ctx context.Context, job *pipeline.Job, waiting []*pipe
 		if needed == nil || needed == job || slices.Contains(waiting, needed) {
 			return s.passOver(job, record.JobInconclusive, fmt.Sprintf("it needs %q, which is no job or waits for this one; mend `needs`", id))
 		}
-		if s.plan.Lean && !consumesNeeds(job) {
+		if s.plan.Lean && !feeds(needed, cmp.Or(append(waiting, job)...)) && !feeds(needed, job) {
 			continue
 		}
 		if err := s.visit(ctx, needed, append(waiting, job)); err != nil {
@@ -150,7 +150,7 @@ func (s *schedule) refusal(job *pipeline.Job) (record.Conclusion, string) {
 		return record.JobSkipped, "publishing and deploy jobs never run, and it " + what
 	}
 	for _, id := range job.Needs {
-		if s.needs[s.workflow.Job(id)].blind && consumesNeeds(job) {
+		if needed := s.workflow.Job(id); s.needs[needed].blind && takesFrom(job, needed) {
 			return record.JobInconclusive, fmt.Sprintf("it uses outputs or artifacts, and %s, which it needs, could not run", id)
 		}
 	}
@@ -245,18 +245,31 @@ func (s *schedule) expanderFor(job *pipeline.Job) *expander {
 	return &expander{scope: eval.Scope{Contexts: contexts, Status: status}}
 }
 
-// consumesNeeds reports whether a job reads anything that an earlier job made.
-func consumesNeeds(job *pipeline.Job) (consumes bool) {
+// takesFrom reports whether a job reads outputs or artifacts that another makes.
+func takesFrom(job, earlier *pipeline.Job) (takes bool) {
+	if earlier == nil {
+		return false
+	}
 	if job.Workflow.Platform == pipeline.GitLab {
-		return slices.ContainsFunc(job.Needs, func(id string) bool {
-			needed := job.Workflow.Job(id)
-			return needed != nil && (needed.Artifacts.Get("paths") != nil || needed.Artifacts.Get("reports", "dotenv") != nil)
+		return earlier.Artifacts.Get("paths") != nil || earlier.Artifacts.Get("reports", "dotenv") != nil
+	}
+	// What a local action or a called workflow stores or fetches is not looked into.
+	mayUse := func(j *pipeline.Job, actions ...string) bool {
+		return j.Uses != nil || slices.ContainsFunc(j.Steps, func(step *pipeline.Step) bool {
+			return step.Uses != nil && (step.Uses.Kind != pipeline.Remote || usesOneOf(step.Uses, actions))
 		})
 	}
 	job.Node.Walk(func(node *pipeline.Node) {
 		text := strings.ToLower(node.Text())
-		consumes = consumes || strings.Contains(text, "needs") && strings.Contains(text, "outputs") ||
-			strings.HasPrefix(text, "actions/download-artifact@") || strings.HasPrefix(text, "actions/cache/restore@")
+		takes = takes || strings.Contains(text, "needs") && strings.Contains(text, "outputs") && (earlier.Outputs != nil || earlier.Uses != nil)
 	})
-	return consumes
+	return takes || mayUse(job, "actions/download-artifact") && mayUse(earlier, "actions/upload-artifact") ||
+		mayUse(job, "actions/cache", "actions/cache/restore") && mayUse(earlier, "actions/cache", "actions/cache/save")
+}
+
+// feeds reports whether a job takes anything from one that it needs, or from those before that.
+func feeds(needed, job *pipeline.Job) bool {
+	return takesFrom(job, needed) || slices.ContainsFunc(job.Workflow.Jobs, func(earlier *pipeline.Job) bool {
+		return takesFrom(job, earlier) && slices.Contains(earlier.Dependents(), needed)
+	})
 }
