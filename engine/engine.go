@@ -12,8 +12,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox"
-	"github.com/pipeproof/pipeproof/sandbox/bwrap"
-	"github.com/pipeproof/pipeproof/sandbox/egress"
+	"github.com/pipeproof/pipeproof/sandbox/backends"
 )
 
 // Options configure an [Engine].
@@ -70,23 +69,22 @@ func (e *Engine) Close() error {
 }
 
 // start opens the sandbox and its proxy on first use. A failure is not kept, since an operator may mend it.
-func (e *Engine) start() (*runner.Runner, error) {
+func (e *Engine) start(ctx context.Context) (*runner.Runner, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.runner != nil {
 		return e.runner, nil
 	}
 	host := e.options.Host
-	cacheBytes := int64(host.CacheMiB) << 20
 	tools, err := toolchain.NewStore(filepath.Join(host.CacheDir, "toolchains"), host.ToolCache)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoSandbox, err)
 	}
-	backend, err := bwrap.New(bwrap.Options{Dir: filepath.Join(host.CacheDir, "sandbox"), Limits: runner.Limits(host.Limits), CacheBytes: cacheBytes})
+	backend, err := backends.Open(ctx, host)
 	if err != nil {
 		return nil, err
 	}
-	proxy, err := egress.New(egress.Options{Dir: filepath.Join(host.CacheDir, "egress"), Allow: host.EgressAllow, CacheBytes: cacheBytes})
+	proxy, err := backends.OpenProxy(host)
 	if err != nil {
 		return nil, errors.Join(err, backend.Close())
 	}

@@ -55,7 +55,7 @@ func (e *Engine) withSession(ctx context.Context, kind record.Kind, req Request,
 	if err := s.choose(req, pipeline.Load(files)); err != nil {
 		return nil, err
 	}
-	r, err := e.start()
+	r, err := e.start(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -123,7 +123,7 @@ func describeDeadEnd(last *attempt, used []string, fixerFailure string) string {
 func (r *repairer) verify(ctx context.Context, leg *runner.Leg, tree *worktree.Tree) (*attempt, error) {
 	r.Workspace.Progress("verifying the patch in a fresh sandbox with no network")
 	offline, err := r.attempt(ctx, leg, tree, true)
-	if err != nil || offline.Green() || !offline.missedRecording {
+	if err != nil || offline.Green() || len(offline.Refused) == 0 {
 		return offline, err
 	}
 	// Steps after the one that failed, or a changed dependency, need downloads that were never recorded.

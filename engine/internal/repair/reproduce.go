@@ -22,26 +22,15 @@ type attempt struct {
 	calls []*watch.Call
 	// failure is what the failed step's log says.
 	failure testlog.Failure
-	// missedRecording is set when the job asked for something that was refused.
-	missedRecording bool
 }
 
 func (r *repairer) attempt(ctx context.Context, leg *runner.Leg, tree *worktree.Tree, offline bool) (*attempt, error) {
 	var watcher watch.Watcher
-	missed := false
-	noteMisses := runner.Hooks{After: func(_ context.Context, m *runner.Machine, _ int, _ *runner.StepResult) error {
-		missed = len(m.Session().Refused()) > 0
-		return nil
-	}}
-	result, err := r.Workspace.Run(ctx, leg, runner.Options{
-		Tree: tree, Offline: offline, Snapshots: true, Hooks: runner.Join(watcher.Hooks(), noteMisses),
-	})
+	result, err := r.Workspace.Run(ctx, leg, runner.Options{Tree: tree, Offline: offline, Snapshots: true, Hooks: watcher.Hooks()})
 	if err != nil {
 		return nil, err
 	}
-	a := newAttempt(result, tree, watcher.Calls)
-	a.missedRecording = missed
-	return a, nil
+	return newAttempt(result, tree, watcher.Calls), nil
 }
 
 func newAttempt(result *runner.Result, tree *worktree.Tree, calls []*watch.Call) *attempt {

@@ -21,6 +21,11 @@ func (c *call) checkout(ctx context.Context) error {
 	if err != nil {
 		depth = 0
 	}
+	if c.input("clean") != "false" {
+		if _, err := c.Shell(ctx, nil, `[ ! -d "$1/.git" ] || git -C "$1" clean --quiet -ffdx`, dir); err != nil {
+			return err
+		}
+	}
 	commit, branch := c.commitFor(ctx, github, ref)
 	if commit != "" && strings.EqualFold(repository, c.workspace.Repository) {
 		err = c.placeCommit(ctx, dir, commit, branch, depth)
@@ -56,6 +61,10 @@ func (c *call) commitFor(ctx context.Context, github *eval.Object, ref string) (
 	switch tree := cmp.Or(c.options.Tree, w.Tree); {
 	case name == w.Tree.Commit || strings.HasPrefix(name, pull):
 		return tree.Commit, ""
+	case name == cmp.Or(w.Trigger.BaseBranch, "main") && w.Trigger.BaseCommit == "" && name != w.Trigger.Branch && ref != "":
+		// With no pull request, the commit under test stands in for a base that the clone lacks.
+		commit, _ = w.Tree.Git().Resolve(ctx, name)
+		return cmp.Or(commit, w.Tree.Commit), name
 	case name == w.Trigger.Branch || name == github.Text("ref_name"):
 		return tree.Commit, name
 	case name == w.Trigger.BaseBranch && w.Trigger.BaseCommit != "":

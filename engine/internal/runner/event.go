@@ -60,8 +60,8 @@ func (w *Workspace) Dir() string {
 }
 
 // topContexts are what every job of a workflow that was not called by another sees.
-func (w *Workspace) topContexts(workflow *pipeline.Workflow) *eval.Object {
-	trigger := w.eventFor(workflow)
+func (w *Workspace) topContexts(workflow *pipeline.Workflow, event string) *eval.Object {
+	trigger := cmp.Or(workflow.Trigger(event), w.eventFor(workflow))
 	inputs := inputsOf(trigger.Inputs, nil, &expander{})
 	return eval.ObjectOf(
 		"github", w.githubContext(workflow, trigger, inputs),

@@ -13,6 +13,19 @@ import (
 type expander struct {
 	scope eval.Scope
 	err   error
+	// read, when set, is the job's Value hook.
+	read func(Read) any
+}
+
+// scopeAt tells the hook where each value is read.
+func (x *expander) scopeAt(at pipeline.Pos, condition bool) eval.Scope {
+	scope := x.scope
+	if x.read != nil {
+		scope.Read = func(path string, value any) any {
+			return x.read(Read{Path: path, Value: value, At: at, Condition: condition})
+		}
+	}
+	return scope
 }
 
 func (x *expander) value(node *pipeline.Node) any {
@@ -46,7 +59,7 @@ func (x *expander) segment(node *pipeline.Node, segment pipeline.Segment) any {
 		x.fail(node, segment.Err)
 		return segment.Text
 	}
-	value, err := x.scope.Value(segment.Expr)
+	value, err := x.scopeAt(node.PosAt(segment.Start), false).Value(segment.Expr)
 	x.fail(node, err)
 	return value
 }
@@ -66,9 +79,12 @@ func (x *expander) texts(node *pipeline.Node) *eval.Object {
 }
 
 func (x *expander) holds(condition *pipeline.Node) bool {
+	if condition == nil {
+		return x.scope.Status.Success
+	}
 	expr, err := pipeline.ParseIf(condition.Text())
 	x.fail(condition, err)
-	holds, err := x.scope.Holds(expr)
+	holds, err := x.scopeAt(condition.Pos, true).Holds(expr)
 	x.fail(condition, err)
 	return holds
 }

@@ -148,7 +148,7 @@ func (j *jobRun) setUpGitLab(ctx context.Context) error {
 		sources = listed.Strings()
 	}
 	for _, id := range sources {
-		if key := (shelfKey{name: id}); j.leg.shelf[key] != "" {
+		if key := (shelfKey{name: id}); j.visible()[key].file != "" {
 			if err := j.fetch(ctx, key, w.Dir()); err != nil {
 				return err
 			}

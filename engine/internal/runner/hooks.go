@@ -15,6 +15,22 @@ type Hooks struct {
 	After  func(ctx context.Context, m *Machine, step int, result *StepResult) error
 	// Script may change a bash or sh script, or its environment, before it runs.
 	Script func(ctx context.Context, m *Machine, step int, script *Script) error
+	// Value sees each value that the job takes from outside or from an earlier
+	// step, and returns the one to use. Nil unsets a variable.
+	Value func(read Read) any
+}
+
+// Read is one use of a value.
+type Read struct {
+	// Path is as an expression writes it, in lower case: secrets.token, or
+	// steps.plan.outputs.list. For a variable from GITHUB_ENV it is env.NAME.
+	Path  string
+	Value any
+	// Step is the one that reads it, or for GITHUB_ENV the one that sets it.
+	Step int
+	At   pipeline.Pos
+	// Condition is set in an `if`.
+	Condition bool
 }
 
 // Script is a shell script with its expressions filled in.
@@ -45,6 +61,12 @@ func Join(all ...Hooks) Hooks {
 		Script: func(ctx context.Context, m *Machine, step int, script *Script) error {
 			return each(func(h Hooks) error { return h.Script(ctx, m, step, script) })
 		},
+		Value: func(read Read) any {
+			for _, hooks := range all {
+				read.Value = hooks.filled().Value(read)
+			}
+			return read.Value
+		},
 	}
 }
 
@@ -57,6 +79,9 @@ func (h Hooks) filled() Hooks {
 	}
 	if h.Script == nil {
 		h.Script = func(context.Context, *Machine, int, *Script) error { return nil }
+	}
+	if h.Value == nil {
+		h.Value = func(read Read) any { return read.Value }
 	}
 	return h
 }

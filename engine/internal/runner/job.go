@@ -33,8 +33,9 @@ type state struct {
 	results []StepResult
 	// failure explains the first step that failed the job.
 	failure diagnosis
-	// timeLeft is what remains of the job's timeout.
-	timeLeft time.Duration
+	// timeout is the job's own, and timeLeft what remains of that or of the default.
+	timeout, timeLeft time.Duration
+	fetched           []Handover
 	// serial numbers the files of each step.
 	serial int
 }
@@ -43,6 +44,7 @@ func (s state) clone() state {
 	s.top.steps, s.env, s.base, s.stored = s.top.steps.With(), s.env.With(), s.base.With(), maps.Clone(s.stored)
 	s.path, s.posts, s.masks = slices.Clone(s.path), slices.Clone(s.posts), slices.Clone(s.masks)
 	s.notes, s.doubts, s.results = slices.Clone(s.notes), slices.Clone(s.doubts), slices.Clone(s.results)
+	s.fetched = slices.Clone(s.fetched)
 	return s
 }
 
@@ -100,6 +102,7 @@ func (w *Workspace) run(ctx context.Context, leg *Leg, from *checkpoint, options
 	}
 	if err == nil {
 		err = j.runSteps(ctx, result)
+		result.FaultsFired, result.Refused, result.Fetched = j.session.FaultsFired(), j.session.Refused(), j.fetched
 	}
 	result.Steps, result.Notes, result.stored = j.results, append(j.notes, j.doubts...), j.stored
 	_, byHook := errors.AsType[hookError](err)
@@ -118,6 +121,9 @@ func (w *Workspace) run(ctx context.Context, leg *Leg, from *checkpoint, options
 
 func (j *jobRun) runSteps(ctx context.Context, result *Result) error {
 	for index := len(j.results); index < len(j.leg.Steps); index++ {
+		if index > 0 && index == j.options.Steps {
+			return nil
+		}
 		step := j.leg.Steps[index]
 		if j.options.Snapshots && index > 0 && !builtinFor(step.Uses).setsUp && leftOut(step) == "" {
 			if err := j.keepCheckpoint(ctx, result, index); err != nil {

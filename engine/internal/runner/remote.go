@@ -68,26 +68,42 @@ func (w *Workspace) fetchArchive(ctx context.Context, from origin) ([]byte, erro
 			return gitArchive(ctx, hostgit.Repo{Dir: dir}, from.ref)
 		}
 	}
+	return w.Get(ctx, fmt.Sprintf("%s/%s/archive/%s.tar.gz", githubURL, from.repository, from.ref), "*/*")
+}
+
+// Get reads a URL for the host, through the same allowlist and recording as the jobs.
+func (w *Workspace) Get(ctx context.Context, url, accept string) ([]byte, error) {
 	session, err := w.recording.Open(egress.Record)
 	if err != nil {
 		return nil, err
 	}
 	defer session.Close()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("%s/%s/archive/%s.tar.gz", githubURL, from.repository, from.ref), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
+	request.Header.Set("Accept", accept)
 	response, err := (&http.Client{Transport: session}).Do(request)
-	if err != nil {
+	if refusal, ok := errors.AsType[*egress.Refusal](err); ok {
+		return nil, refusal
+	} else if err != nil {
 		return nil, err
 	}
 	defer response.Body.Close()
-	if refused := session.Refused(); len(refused) > 0 {
-		return nil, fmt.Errorf("%s: %s", refused[0].Host, refused[0].Reason)
-	} else if response.StatusCode != http.StatusOK {
+	if response.StatusCode != http.StatusOK {
 		return nil, errors.New(response.Status)
 	}
 	return io.ReadAll(http.MaxBytesReader(nil, response.Body, maxArchive))
+}
+
+// Registry returns the address of this machine's registry of a kind, with no slash at its end.
+func (w *Workspace) Registry(kind string) string {
+	for _, registry := range w.runner.Proxy.Registries() {
+		if registry.Kind == kind {
+			return strings.TrimSuffix(registry.URL, "/")
+		}
+	}
+	return ""
 }
 
 func gitArchive(ctx context.Context, repo hostgit.Repo, ref string) ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
 
 // Leg is one job with one combination of its matrix, and all that it was given.
@@ -42,6 +43,10 @@ type Result struct {
 	Notes []string
 	// Steps follow Leg.Steps as far as the job got. Post steps come after them.
 	Steps []StepResult
+	// Fetched are the artifacts and caches that it took.
+	Fetched     []Handover
+	FaultsFired []egress.Firing
+	Refused     []egress.Refusal
 
 	outputs     *eval.Object
 	stored      shelf
@@ -76,7 +81,12 @@ type StepResult struct {
 	// Failed is set also where continue-on-error made the conclusion a success.
 	Failed   bool
 	TimedOut bool
-	Duration time.Duration
+	// Throttled is set when the cap on the processor held it back.
+	Throttled bool
+	Duration  time.Duration
+	// Timeout is the nearest that the workflow sets for it. Zero means none.
+	Timeout  time.Duration
+	Requests []egress.Request
 	// Log has the form of GitHub's raw log.
 	Log string
 }

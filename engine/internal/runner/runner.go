@@ -72,8 +72,18 @@ type Options struct {
 	// Offline answers requests from the recording alone.
 	Offline bool
 	Faults  []egress.Fault
-	// Limits lower the sandbox's caps.
-	Limits sandbox.Limits
+	// CPUs lowers the sandbox's share of the processor.
+	CPUs float64
+	// Steps, when set, ends the job after that many steps.
+	Steps int
+	// Patience, when set, ends each step after this long, as its timeout would later.
+	Patience time.Duration
+	// Withhold hides an artifact or a cache from the job.
+	Withhold func(Handover) bool
+	// SaveCaches saves caches also where no other job would restore them, and
+	// CachesOf lets the job restore what such a run saved.
+	SaveCaches bool
+	CachesOf   *Result
 	// Snapshots keeps the state before each step, for [Workspace.Resume].
 	Snapshots bool
 	Hooks     Hooks
@@ -101,12 +111,4 @@ func (w *Workspace) Close() error {
 		errs = append(errs, snapshot.Release())
 	}
 	return errors.Join(errs...)
-}
-
-// Limits converts settings to a sandbox's caps.
-func Limits(l config.Limits) sandbox.Limits {
-	return sandbox.Limits{
-		Memory: int64(l.MemoryMiB) << 20, Disk: int64(l.DiskMiB) << 20, Output: int64(l.OutputMiB) << 20,
-		Processes: l.Processes, CPUs: l.CPUs, Time: time.Duration(l.Minutes) * time.Minute,
-	}
 }

@@ -16,29 +16,62 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 )
 
-// A shelf holds what jobs of one workflow run hand to each other. Each item is
-// the host path of a tar that a sandbox made, which only a sandbox ever opens.
-type shelf map[shelfKey]string
+// A shelf holds what jobs of one workflow run hand to each other.
+type shelf map[shelfKey]shelved
 
 type shelfKey struct {
 	cache bool
 	name  string
 }
 
+type shelved struct {
+	// file is the host path of a tar that a sandbox made, which only a sandbox ever opens.
+	file string
+	from *Leg
+}
+
 func (s shelf) add(other shelf) { maps.Copy(s, other) }
 
-// names lists the artifacts or caches that a job can see.
-func (j *jobRun) names(cache bool) []string {
-	var names []string
-	for _, s := range []shelf{j.leg.shelf, j.stored} {
-		for key := range s {
-			if key.cache == cache {
-				names = append(names, key.name)
+// Handover is an artifact or a cache that passes from one job to another.
+type Handover struct {
+	Name  string
+	Cache bool
+	From  *Leg
+	// Step is the one that takes it.
+	Step int
+}
+
+func (j *jobRun) handover(key shelfKey, item shelved) Handover {
+	return Handover{Name: key.name, Cache: key.cache, From: item.from, Step: len(j.results)}
+}
+
+// visible is what the job can take.
+func (j *jobRun) visible() shelf {
+	all := maps.Clone(j.leg.shelf)
+	if earlier := j.options.CachesOf; earlier != nil {
+		for key, item := range earlier.stored {
+			if key.cache {
+				all[key] = item
 			}
 		}
 	}
+	all.add(j.stored)
+	maps.DeleteFunc(all, func(key shelfKey, item shelved) bool {
+		return j.options.Withhold != nil && j.options.Withhold(j.handover(key, item))
+	})
+	return all
+}
+
+// names lists the artifacts or caches that a job can take.
+func (j *jobRun) names(cache bool) []string {
+	var names []string
+	for key := range j.visible() {
+		if key.cache == cache {
+			names = append(names, key.name)
+		}
+	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return names
 }
 
 // store packs files, with their paths relative to root.
@@ -67,12 +100,14 @@ func (j *jobRun) store(ctx context.Context, key shelfKey, root string, files []s
 	if err == nil {
 		_, err = j.Shell(ctx, nil, `rm -rf "$1"`, packed)
 	}
-	j.stored[key] = archive.Name()
+	j.stored[key] = shelved{archive.Name(), j.leg}
 	return errors.Join(err, archive.Close())
 }
 
 func (j *jobRun) fetch(ctx context.Context, key shelfKey, dir string) error {
-	archive, err := os.Open(cmp.Or(j.stored[key], j.leg.shelf[key]))
+	item := j.visible()[key]
+	j.fetched = append(j.fetched, j.handover(key, item))
+	archive, err := os.Open(item.file)
 	if err != nil {
 		return err
 	}
@@ -158,7 +193,7 @@ func (c *call) restoreCache(ctx context.Context) error {
 }
 
 func (c *call) saveCache(ctx context.Context) error {
-	if !c.cacheIsRead() {
+	if !c.options.SaveCaches && !c.cacheIsRead() {
 		return nil
 	}
 	files, _, err := c.glob(ctx, lines(c.input("path")))

@@ -121,6 +121,7 @@ func (c *call) process(ctx context.Context, args []string, env map[string]string
 		}
 	}
 	command := sandbox.Command{Args: args, Dir: c.Path(dir), Timeout: max(time.Until(c.current.deadline), time.Millisecond)}
+	command.Timeout = min(command.Timeout, cmp.Or(c.options.Patience, command.Timeout))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		c.noteSecrets(name, env[name])
 		command.Env = append(command.Env, name+"="+env[name])
@@ -132,12 +133,14 @@ func (c *call) process(ctx context.Context, args []string, env map[string]string
 	}
 	output := &commandReader{log: c.current.log, obey: c.obey}
 	command.Stdout, command.Stderr = output, output
+	began := time.Now()
 	exit, err := c.box.Exec(ctx, command)
 	output.close()
+	c.current.throttled = c.current.throttled || exit.Throttled
 	switch {
 	case err != nil:
 		return err
-	case exit.Code != 0 && !time.Now().Before(c.current.deadline):
+	case exit.Code != 0 && time.Since(began) >= command.Timeout:
 		c.current.timedOut = true
 		return stepFailed("The step has timed out.")
 	case exit.Code != 0 && exit.Cap != "":
@@ -169,8 +172,11 @@ func (c *call) readCommandFiles(ctx context.Context, env map[string]string) erro
 				return stepFailed(fmt.Sprintf("Unable to process %s: %v", name, err))
 			}
 			for key, value := range values.All {
-				// GitHub refuses this one, since it would load code into every later action.
-				if name != "GITHUB_ENV" || key != "NODE_OPTIONS" {
+				if name == "GITHUB_ENV" {
+					value = c.options.Hooks.Value(Read{Path: "env." + key, Value: value, Step: c.current.index, At: c.step.Pos})
+				}
+				// GitHub refuses NODE_OPTIONS, since it would load code into every later action.
+				if value != nil && (name != "GITHUB_ENV" || key != "NODE_OPTIONS") {
 					target.Set(key, value)
 				}
 			}

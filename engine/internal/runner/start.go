@@ -15,6 +15,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
 	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/backends"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
 
@@ -67,7 +68,7 @@ func (j *jobRun) start(ctx context.Context, w *Workspace, from *checkpoint) erro
 		mode = egress.Replay
 	}
 	spec := sandbox.Spec{
-		Limits:   cmp.Or(j.options.Limits, Limits(w.Settings.Sandbox)).Lower(Limits(w.Settings.Sandbox)),
+		Limits:   j.limits(w),
 		Mounts:   w.tools().mounts,
 		Caches:   []sandbox.Cache{{Scope: w.CacheScope, Name: "go-build", Target: goCache}},
 		CABundle: w.runner.Proxy.CABundle(),
@@ -94,11 +95,22 @@ func (j *jobRun) start(ctx context.Context, w *Workspace, from *checkpoint) erro
 	return j.setUpFiles(ctx)
 }
 
+func (j *jobRun) limits(w *Workspace) sandbox.Limits {
+	limits := backends.Limits(w.Settings.Sandbox)
+	if cpus := j.options.CPUs; cpus > 0 {
+		limits.CPUs = min(cpus, cmp.Or(limits.CPUs, cpus))
+	}
+	return limits
+}
+
 func (j *jobRun) setUpState(ctx context.Context) error {
 	job := j.leg.Job
 	j.top, j.stored, j.env = frame{steps: &eval.Object{}, origin: j.leg.origin}, shelf{}, &eval.Object{}
 	j.base = j.baseEnv()
 	envs := []*pipeline.Node{job.Workflow.Env, job.Env}
+	if job.Container != nil && job.Workflow.Platform == pipeline.GitHub {
+		j.base = j.base.With(j.expander(ctx, &j.top, nil).texts(job.Container.Env))
+	}
 	if job.Workflow.Platform == pipeline.GitLab {
 		envs = nil
 		for name, value := range j.leg.gitLab.variables.All {
@@ -112,7 +124,8 @@ func (j *jobRun) setUpState(ctx context.Context) error {
 		}
 	}
 	x := j.expander(ctx, &j.top, nil)
-	j.timeLeft = cmp.Or(minutes(x.value(job.TimeoutMinutes)), defaultTimeout)
+	j.timeout = minutes(x.value(job.TimeoutMinutes))
+	j.timeLeft = cmp.Or(j.timeout, defaultTimeout)
 	if slices.Contains(leaves(x.value(job.RunsOn)), "self-hosted") {
 		j.doubt("it asks for a self-hosted runner, whose software is not known here")
 	}
@@ -122,12 +135,21 @@ func (j *jobRun) setUpState(ctx context.Context) error {
 func (j *jobRun) baseEnv() *eval.Object {
 	tools := j.workspace.tools()
 	own := []string{sandbox.Home + "/.local/bin", npmRoot + "/bin", cargoBin, sandbox.Home + "/go/bin"}
-	search := slices.Concat([]string{firstBin}, own, tools.path, []string{systemPath, standIns})
-	env := eval.ObjectOf(
+	image := &eval.Object{}
+	for _, variable := range j.box.ImageEnv() {
+		name, value, _ := strings.Cut(variable, "=")
+		image.Set(name, value)
+	}
+	// A job that names an image takes its tools from there.
+	if j.inImage {
+		tools.path, tools.host = nil, nil
+	}
+	search := slices.Concat([]string{firstBin}, own, tools.path, []string{cmp.Or(image.Text("PATH"), systemPath), standIns})
+	env := image.With(eval.ObjectOf(
 		"HOME", sandbox.Home, "USER", "runner", "LOGNAME", "runner", "SHELL", "/bin/bash", "LANG", "C.UTF-8",
 		"PATH", strings.Join(search, ":"), "CI", "true", "DEBIAN_FRONTEND", "noninteractive",
 		"NPM_CONFIG_PREFIX", npmRoot, "PIP_BREAK_SYSTEM_PACKAGES", "1", "PIP_DISABLE_PIP_VERSION_CHECK", "1",
-	)
+	))
 	for _, chain := range tools.host {
 		if chain.Tool == toolchain.Java {
 			env.Set("JAVA_HOME", chain.Root)

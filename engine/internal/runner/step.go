@@ -28,11 +28,14 @@ type frame struct {
 
 // An activeStep is what the job's current step, with all that it calls, has done so far.
 type activeStep struct {
-	index    int
-	log      *stepLog
-	deadline time.Time
-	timedOut bool
-	cap      sandbox.Cap
+	index     int
+	log       *stepLog
+	deadline  time.Time
+	timedOut  bool
+	throttled bool
+	// timeout is the nearest one that the workflow sets, if any.
+	timeout time.Duration
+	cap     sandbox.Cap
 	// secrets are the names of the secrets that it was given, and of the variables that held them.
 	secrets []string
 }
@@ -71,7 +74,15 @@ func (j *jobRun) expander(ctx context.Context, f *frame, stepEnv *eval.Object) *
 		))
 		contexts = contexts.With(eval.ObjectOf("inputs", f.inputs, "github", github))
 	}
-	return &expander{scope: eval.Scope{
+	read := func(r Read) any {
+		// Inside an action these names are its own, and what it was given has been seen.
+		if f.depth > 0 && !strings.HasPrefix(r.Path, "github.") || strings.HasPrefix(r.Path, "env.") {
+			return r.Value
+		}
+		r.Step = len(j.results)
+		return j.options.Hooks.Value(r)
+	}
+	return &expander{read: read, scope: eval.Scope{
 		Contexts:  contexts,
 		Status:    eval.Status{Success: !f.failed, Failure: f.failed},
 		HashFiles: func(patterns []string) (string, error) { return j.hashFiles(ctx, patterns) },
@@ -109,9 +120,10 @@ func (j *jobRun) runPost(ctx context.Context, p post) error {
 
 // track gives a step its log and its share of the job's time, and explains its failure.
 func (j *jobRun) track(index int, result *StepResult, run func() (failure string, err error), then func() error) error {
-	began, wasGreen, refusedBefore := time.Now(), !j.top.failed, len(j.session.Refused())
-	j.current = &activeStep{index: index, log: newStepLog(j.mask), deadline: began.Add(j.timeLeft)}
+	began, wasGreen, refusedBefore, requestsBefore := time.Now(), !j.top.failed, len(j.session.Refused()), len(j.session.Requests())
+	j.current = &activeStep{index: index, log: newStepLog(j.mask), deadline: began.Add(j.timeLeft), timeout: j.timeout}
 	failure, err := run()
+	result.Requests, result.Throttled, result.Timeout = j.session.Requests()[requestsBefore:], j.current.throttled, j.current.timeout
 	result.Duration, result.Log, result.TimedOut = time.Since(began), j.current.log.String(), j.current.timedOut
 	j.timeLeft -= result.Duration
 	if err == nil {
@@ -178,7 +190,7 @@ func (c *call) execute(ctx context.Context) error {
 	}
 	if limit := minutes(c.x.value(c.step.TimeoutMinutes)); limit > 0 && time.Until(c.current.deadline) > limit {
 		defer func(outer time.Time) { c.current.deadline = outer }(c.current.deadline)
-		c.current.deadline = time.Now().Add(limit)
+		c.current.deadline, c.current.timeout = time.Now().Add(limit), limit
 	}
 	if c.step.Uses == nil {
 		return c.runScript(ctx)

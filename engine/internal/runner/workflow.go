@@ -22,20 +22,22 @@ type Plan struct {
 	OneLeg bool
 	// Lean takes a needed job to have passed, unless its outputs or artifacts are used.
 	Lean bool
+	// Event, when set, is the one that starts the workflow.
+	Event string
+	// Given, when set, may settle a job of the top workflow without running it.
+	Given func(*pipeline.Job) *Given
 	// Options, when set, is asked how to run each leg.
 	Options func(*Leg) Options
 	// Done, when set, is told each result as it comes, and may stop the rest.
 	Done func(*Result) (stop bool)
 }
 
-// A need is what a finished job shows to those that wait for it.
-type need struct {
-	result  string
-	outputs *eval.Object
-	// assumed is set when the job, or a leg of it, did not run and is taken to have passed.
-	assumed bool
-	// blind is set when no leg of it ran, so that it has no outputs or artifacts.
-	blind bool
+// Given is how a job is taken to have ended.
+type Given struct {
+	// Results are those of an earlier run of it, whose outputs and artifacts stand.
+	Results []*Result
+	// As, when set, is failure or cancelled, and replaces how they ended.
+	As string
 }
 
 // A schedule is one run of one workflow, or of one call of a reusable one.
@@ -56,7 +58,7 @@ type schedule struct {
 
 // RunWorkflow runs jobs one after another, in an order that `needs` allows.
 func (w *Workspace) RunWorkflow(ctx context.Context, workflow *pipeline.Workflow, plan Plan) ([]*Result, error) {
-	s := &schedule{Workspace: w, plan: plan, workflow: workflow, contexts: w.topContexts(workflow), shelf: shelf{}}
+	s := &schedule{Workspace: w, plan: plan, workflow: workflow, contexts: w.topContexts(workflow, plan.Event), shelf: shelf{}}
 	if err := s.run(ctx); !errors.Is(err, errStopped) {
 		return s.results, err
 	}
@@ -77,7 +79,11 @@ func (s *schedule) report(result *Result) error {
 
 func (s *schedule) run(ctx context.Context) error {
 	s.needs = map[*pipeline.Job]need{}
-	for _, job := range s.workflow.Jobs {
+	// Where `needs` leaves it open, a job that downloads artifacts goes last, as it must on a day when it passes.
+	jobs := slices.SortedStableFunc(slices.Values(s.workflow.Jobs), func(a, b *pipeline.Job) int {
+		return downloads(a) - downloads(b)
+	})
+	for _, job := range jobs {
 		if s.plan.Job == "" || s.selects(job) {
 			if err := s.visit(ctx, job, nil); err != nil {
 				return err
@@ -85,6 +91,15 @@ func (s *schedule) run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func downloads(job *pipeline.Job) int {
+	if slices.ContainsFunc(job.Steps, func(step *pipeline.Step) bool {
+		return usesOneOf(step.Uses, []string{"actions/download-artifact", "actions/cache/restore"})
+	}) {
+		return 1
+	}
+	return 0
 }
 
 // visit runs a job after those that it needs. waiting are the jobs that led here.
@@ -108,6 +123,12 @@ func (s *schedule) visit(ctx context.Context, job *pipeline.Job, waiting []*pipe
 }
 
 func (s *schedule) runJob(ctx context.Context, job *pipeline.Job) error {
+	if s.plan.Given != nil && s.caller == nil {
+		if given := s.plan.Given(job); given != nil {
+			s.settle(job, given.Results, given.As)
+			return nil
+		}
+	}
 	if conclusion, reason := s.refusal(job); reason != "" {
 		return s.passOver(job, conclusion, reason)
 	}
@@ -130,11 +151,21 @@ func (s *schedule) runJob(ctx context.Context, job *pipeline.Job) error {
 		}
 		results = append(results, result)
 	}
+	s.settle(job, results, "")
+	return nil
+}
+
+// settle shows a finished job to later ones.
+func (s *schedule) settle(job *pipeline.Job, results []*Result, as string) {
 	for _, result := range results {
 		s.shelf.add(result.stored)
 	}
-	s.needs[job] = summarise(results)
-	return nil
+	summary := summarise(slices.DeleteFunc(slices.Clone(results), func(r *Result) bool { return r.Leg.Job != job }))
+	if len(results) == 0 {
+		summary.result = "success"
+	}
+	summary.result = cmp.Or(as, summary.result)
+	s.needs[job] = summary
 }
 
 // refusal gives the reason, if any, that a job must not or cannot be started.
@@ -198,78 +229,6 @@ func (s *schedule) passOver(job *pipeline.Job, conclusion record.Conclusion, rea
 		name = cmp.Or(job.Name.Text(), name)
 	}
 	result := &Result{Leg: s.newLeg(job, name), Conclusion: conclusion, Reason: reason}
-	s.needs[job] = summarise([]*Result{result})
+	s.settle(job, []*Result{result}, "")
 	return s.report(result)
-}
-
-// summarise gives what a job's legs, taken together, show to the jobs that need it.
-func summarise(results []*Result) need {
-	summary := need{result: "skipped", outputs: &eval.Object{}, blind: true}
-	for _, result := range results {
-		switch {
-		case result.Conclusion == record.JobSkipped:
-			continue
-		case result.Conclusion == record.JobFailure && !result.Leg.MayFail:
-			summary.result = "failure"
-		case summary.result == "skipped":
-			summary.result = "success"
-		}
-		summary.assumed = summary.assumed || result.Conclusion == record.JobInconclusive
-		summary.blind = summary.blind && result.Conclusion == record.JobInconclusive
-		for name, value := range result.outputs.All {
-			if value != "" || summary.outputs.Get(name) == nil {
-				summary.outputs.Set(name, value)
-			}
-		}
-	}
-	summary.blind = summary.blind && summary.assumed
-	return summary
-}
-
-// expanderFor sees the needs context, and a status that covers all that the job waits for, however far back.
-func (s *schedule) expanderFor(job *pipeline.Job) *expander {
-	needs, status := &eval.Object{}, eval.Status{Success: true}
-	for _, id := range job.Needs {
-		n := s.needs[s.workflow.Job(id)]
-		needs.Set(id, eval.ObjectOf("result", cmp.Or(n.result, "success"), "outputs", n.outputs.With()))
-	}
-	for earlier, n := range s.needs {
-		if n.result != "success" && slices.Contains(earlier.Dependents(), job) {
-			// On GitLab a job that its rules leave out holds nothing back.
-			status.Success = status.Success && n.result == "skipped" && s.workflow.Platform == pipeline.GitLab
-			status.Failure = status.Failure || n.result == "failure"
-		}
-	}
-	github := s.contexts.Get("github").(*eval.Object).With(eval.ObjectOf("job", job.ID))
-	contexts := s.contexts.With(eval.ObjectOf("needs", needs, "github", github))
-	return &expander{scope: eval.Scope{Contexts: contexts, Status: status}}
-}
-
-// takesFrom reports whether a job reads outputs or artifacts that another makes.
-func takesFrom(job, earlier *pipeline.Job) (takes bool) {
-	if earlier == nil {
-		return false
-	}
-	if job.Workflow.Platform == pipeline.GitLab {
-		return earlier.Artifacts.Get("paths") != nil || earlier.Artifacts.Get("reports", "dotenv") != nil
-	}
-	// What a local action or a called workflow stores or fetches is not looked into.
-	mayUse := func(j *pipeline.Job, actions ...string) bool {
-		return j.Uses != nil || slices.ContainsFunc(j.Steps, func(step *pipeline.Step) bool {
-			return step.Uses != nil && (step.Uses.Kind != pipeline.Remote || usesOneOf(step.Uses, actions))
-		})
-	}
-	job.Node.Walk(func(node *pipeline.Node) {
-		text := strings.ToLower(node.Text())
-		takes = takes || strings.Contains(text, "needs") && strings.Contains(text, "outputs") && (earlier.Outputs != nil || earlier.Uses != nil)
-	})
-	return takes || mayUse(job, "actions/download-artifact") && mayUse(earlier, "actions/upload-artifact") ||
-		mayUse(job, "actions/cache", "actions/cache/restore") && mayUse(earlier, "actions/cache", "actions/cache/save")
-}
-
-// feeds reports whether a job takes anything from one that it needs, or from those before that.
-func feeds(needed, job *pipeline.Job) bool {
-	return takesFrom(job, needed) || slices.ContainsFunc(job.Workflow.Jobs, func(earlier *pipeline.Job) bool {
-		return takesFrom(job, earlier) && slices.Contains(earlier.Dependents(), needed)
-	})
 }

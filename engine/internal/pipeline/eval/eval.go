@@ -17,6 +17,9 @@ type Scope struct {
 	Status Status
 	// HashFiles answers hashFiles(). It is nil where no workspace exists.
 	HashFiles func(patterns []string) (string, error)
+	// Read, when set, sees each text or missing value that is looked up by a
+	// dotted path, and returns the value to use.
+	Read func(path string, value any) any
 }
 
 // Status is the state of what came before a step or job. A skipped dependency
@@ -40,7 +43,34 @@ func (s Scope) Value(node actionlint.ExprNode) (any, error) {
 	if items, ok := value.(filtered); ok {
 		value = []any(items)
 	}
+	if _, isText := value.(string); s.Read != nil && (isText || value == nil) {
+		if path := pathOf(node); strings.Contains(path, ".") {
+			value = s.Read(path, value)
+		}
+	}
 	return value, err
+}
+
+// pathOf writes a chain of look-ups in lower case. It is "" for any other expression.
+func pathOf(node actionlint.ExprNode) string {
+	var receiver actionlint.ExprNode
+	var key string
+	switch n := node.(type) {
+	case *actionlint.VariableNode:
+		return strings.ToLower(n.Name)
+	case *actionlint.ObjectDerefNode:
+		receiver, key = n.Receiver, n.Property
+	case *actionlint.IndexAccessNode:
+		if literal, ok := n.Index.(*actionlint.StringNode); ok {
+			receiver, key = n.Operand, literal.Value
+		}
+	}
+	if receiver != nil {
+		if path := pathOf(receiver); path != "" {
+			return path + "." + strings.ToLower(key)
+		}
+	}
+	return ""
 }
 
 // Holds computes an `if`. Without a status function it also needs success().

@@ -16,4 +16,3 @@ if [ -n "$branch" ]; then
 else
   git checkout --quiet --force --detach "$commit"
 fi
-git clean --quiet -ffdx
