@@ -139,9 +139,11 @@ func gitHubURLsFromEnv() (web, api string, err error) {
 		return "", "", err
 	}
 	switch {
+	case web == "" && strings.HasSuffix(api, "/api/v3"):
+		web = strings.TrimSuffix(api, "/api/v3")
 	case web == "":
 		api = cmp.Or(api, gitHubAPIURL)
-		web = strings.Replace(strings.TrimSuffix(api, "/api/v3"), "://api.", "://", 1)
+		web = strings.Replace(api, "://api.", "://", 1)
 	case api != "":
 	case web == gitHubWebURL || strings.HasSuffix(web, ".ghe.com"):
 		api = strings.Replace(web, "://", "://api.", 1)

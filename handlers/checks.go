@@ -9,34 +9,49 @@ import (
 	"github.com/pipeproof/pipeproof/jobs"
 )
 
-func checkRun(ctx context.Context, tx *jobs.Tx, e *github.CheckRunEvent) error {
-	repo, run := repoOf(e.Installation, e.Repo), e.GetCheckRun()
-	switch {
-	case run == nil:
-		return nil
+// check is what the App reads of a check run or suite. go-github's own types
+// refuse the form of timestamp in some of GitHub's published payloads.
+type check struct {
+	HeadSHA      string                `json:"head_sha"`
+	ExternalID   string                `json:"external_id"`
+	PullRequests []*github.PullRequest `json:"pull_requests"`
+}
+
+type checkRunEvent struct {
+	github.CheckRunEvent
+	Run check `json:"check_run"`
+}
+
+type checkSuiteEvent struct {
+	github.CheckSuiteEvent
+	Suite check `json:"check_suite"`
+}
+
+func checkRun(ctx context.Context, tx *jobs.Tx, e *checkRunEvent) error {
+	switch repo := repoOf(e.Installation, e.Repo); {
 	case e.GetAction() == "rerequested":
-		return rerun(ctx, tx, repo, run.GetHeadSHA(), run.GetExternalID(), run.PullRequests)
+		return rerun(ctx, tx, repo, e.Run)
 	case e.GetAction() == "requested_action" && e.RequestedAction != nil:
-		return tx.Click(ctx, repo, run.GetHeadSHA(), run.GetExternalID(), e.RequestedAction.Identifier, e.GetSender().GetLogin())
+		return tx.Click(ctx, repo, e.Run.HeadSHA, e.Run.ExternalID, e.RequestedAction.Identifier, e.GetSender().GetLogin())
 	}
 	return nil
 }
 
-func checkSuite(ctx context.Context, tx *jobs.Tx, e *github.CheckSuiteEvent) error {
-	if e.GetAction() != "rerequested" || e.CheckSuite == nil {
+func checkSuite(ctx context.Context, tx *jobs.Tx, e *checkSuiteEvent) error {
+	if e.GetAction() != "rerequested" {
 		return nil
 	}
-	return rerun(ctx, tx, repoOf(e.Installation, e.Repo), e.CheckSuite.GetHeadSHA(), "", e.CheckSuite.PullRequests)
+	return rerun(ctx, tx, repoOf(e.Installation, e.Repo), e.Suite)
 }
 
 // rerun falls back on the payload's pull requests when the commit is unknown, as
 // after a missed delivery. That list is empty for forks.
-func rerun(ctx context.Context, tx *jobs.Tx, repo forge.Repo, commit, key string, pulls []*github.PullRequest) error {
-	if known, err := tx.Rerun(ctx, repo, commit, key); known || err != nil {
+func rerun(ctx context.Context, tx *jobs.Tx, repo forge.Repo, c check) error {
+	if known, err := tx.Rerun(ctx, repo, c.HeadSHA, c.ExternalID); known || err != nil {
 		return err
 	}
-	for _, pull := range pulls {
-		if pull.GetBase().GetRepo().GetID() == repo.ID && pull.GetHead().GetSHA() == commit {
+	for _, pull := range c.PullRequests {
+		if pull.GetBase().GetRepo().GetID() == repo.ID && pull.GetHead().GetSHA() == c.HeadSHA {
 			if err := start(ctx, tx, pullTask(repo, pull)); err != nil {
 				return err
 			}

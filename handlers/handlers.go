@@ -74,7 +74,7 @@ func dispatchFailed(w http.ResponseWriter, r *http.Request, err error) {
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case tooLarge:
 		refuse(w, r, http.StatusRequestEntityTooLarge, "the payload is larger than 25 MiB")
-	case isInvalid || errors.Is(err, errMalformed):
+	case isInvalid || errors.Is(err, errMalformed) || store.Unstorable(err):
 		refuse(w, r, http.StatusBadRequest, err.Error())
 	default:
 		zerolog.Ctx(r.Context()).Error().Err(err).Msg("A webhook could not be stored")

@@ -81,8 +81,8 @@ func (w *Workers) currentHead(ctx context.Context, task *store.Task) (string, er
 		}
 		task.BaseBranch = pull.BaseBranch
 		return pull.Head, nil
-	case fromFork(task):
-		return "", nil
+	case fromFork(task) || task.Failure != nil && task.Failure.Event == store.PullRequest:
+		return "", nil // no open pull request has this commit
 	}
 	head, err := w.Forge.BranchHead(ctx, task.Repo, task.Branch)
 	if errors.Is(err, forge.ErrNotFound) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -14,7 +13,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pipeproof/pipeproof/app"
 	"github.com/pipeproof/pipeproof/app/apptest"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -118,8 +116,7 @@ func TestLostAnswersDoubleNothing(t *testing.T) {
 	assert.Contains(t, audit.Summary, "in 120 places")
 	require.Len(t, got.Comments, 1)
 	assert.NotContains(t, got.Comments[0].Body, "still running")
-	assert.Len(t, slices.Compact(got.ReviewComments), len(got.ReviewComments))
-	assert.LessOrEqual(t, len(got.ReviewComments), 10)
+	assert.Len(t, got.ReviewComments, 10)
 	assert.Len(t, e.seen(), 2, "publishing again repeats no sandbox work")
 }
 
@@ -173,9 +170,7 @@ func TestMissingPermissionIsNamed(t *testing.T) {
 	} {
 		t.Run(c.lacks, func(t *testing.T) {
 			w := start(t, &scripted{}, ci(healthy))
-			granted := app.Permissions()
-			granted[c.name] = c.level
-			w.Hub.SetPermissions(granted)
+			grant(w, c.name, c.level)
 			w.OpenPull("change", ci(healthy, "make lint"))
 			w.Settle()
 			assert.Equal(t, c.conclusion, w.Check(c.kind).Conclusion)
@@ -186,12 +181,12 @@ func TestMissingPermissionIsNamed(t *testing.T) {
 
 func TestChecksAppearOnceTheirPermissionIsGranted(t *testing.T) {
 	w := start(t, &scripted{}, ci(healthy))
-	w.Hub.SetPermissions(permissionsWithout("checks"))
+	grant(w, "checks", "")
 	w.OpenPull("docs", readme("Hello"))
 	assert.Empty(t, w.Settle().CheckRuns)
 	assert.Contains(t, w.Log(), "lacks the permission `checks: write`")
 
-	w.Hub.SetPermissions(app.Permissions())
+	grant(w, "checks", "write")
 	require.NoError(t, w.Repo.AnnounceInstallation(t.Context(), "new_permissions_accepted"))
 	assert.Len(t, w.Settle().CheckRuns, 2)
 }

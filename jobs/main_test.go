@@ -27,7 +27,7 @@ const (
 
 	healthy = "go test ./..."
 	// injected is a high static finding.
-	injected = `echo "${{ github.event.pull_request.title }}"`
+	injected = `echo "${{ github.event.issue.title }}"`
 	// swallowing is a command that only the scripted attack finds fault with.
 	swallowing = "./swallow.sh"
 	swallowed  = "The job stayed green although its tests failed."
@@ -37,7 +37,7 @@ const (
 
 // ci returns a workflow that runs the commands, from line 10 on.
 func ci(commands ...string) fakehub.Files {
-	text := "name: CI\non: [push, pull_request]\npermissions:\n  contents: read\njobs:\n  test:\n" +
+	text := "name: CI\non: [push, pull_request, issues]\npermissions:\n  contents: read\njobs:\n  test:\n" +
 		"    runs-on: ubuntu-latest\n    timeout-minutes: 5\n    steps:\n"
 	for _, command := range commands {
 		text += "      - run: " + command + "\n"
@@ -52,10 +52,13 @@ func with(files fakehub.Files, path, content string) fakehub.Files {
 
 func readme(text string) fakehub.Files { return fakehub.Files{"README.md": text} }
 
-func permissionsWithout(name string) map[string]string {
+// grant changes one of the App's permissions. An empty level takes it away.
+func grant(w *apptest.World, name, level string) {
 	permissions := app.Permissions()
-	delete(permissions, name)
-	return permissions
+	if permissions[name] = level; level == "" {
+		delete(permissions, name)
+	}
+	w.Hub.SetPermissions(permissions)
 }
 
 type scripted struct {

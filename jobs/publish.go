@@ -85,7 +85,11 @@ func (p *publication) attempt(ctx context.Context, failure string, err error) {
 }
 
 func (p *publication) writeChecks(ctx context.Context) error {
-	owed := slices.DeleteFunc(slices.Clone(p.checks), func(c *store.Check) bool { return c.Published || c.Result == nil && c.GitHubID != 0 })
+	// When the audit ends, the attack's check goes from queued to in progress.
+	firstEnds := p.checks[0].Result != nil && !p.checks[0].Published
+	owed := slices.DeleteFunc(slices.Clone(p.checks), func(c *store.Check) bool {
+		return c.Published || c.Result == nil && c.GitHubID != 0 && !firstEnds
+	})
 	if len(owed) == 0 {
 		return nil
 	}
@@ -109,10 +113,10 @@ func (p *publication) writeChecks(ctx context.Context) error {
 // CheckName is what branch rules know a check by.
 func CheckName(kind record.Kind) string { return "Pipeproof / " + string(kind) }
 
-var whileRunning = map[record.Kind]struct{ status, title, summary string }{
-	record.KindAudit:  {"in_progress", "Auditing", "Reading the pipeline at this commit and at its base."},
-	record.KindAttack: {"queued", "Waiting for the attack", "If a job's inputs changed, the pipeline is run in a sandbox with faults injected."},
-	record.KindRepair: {"in_progress", "Looking for a fix", "Reproducing the failure in a sandbox."},
+var whileRunning = map[record.Kind]struct{ title, summary string }{
+	record.KindAudit:  {"Auditing", "Reading the pipeline at this commit and at its base."},
+	record.KindAttack: {"Attacking", "If a job's inputs changed, the pipeline is run with faults injected, as soon as a sandbox is free."},
+	record.KindRepair: {"Looking for a fix", "The failure is reproduced as soon as a sandbox is free."},
 }
 
 func (p *publication) checkRun(check *store.Check) *publish.CheckRun {
@@ -120,7 +124,10 @@ func (p *publication) checkRun(check *store.Check) *publish.CheckRun {
 	run := &publish.CheckRun{
 		ID: check.GitHubID, MayExist: p.task.Announced,
 		Name: CheckName(check.Kind), ExternalID: p.task.Key, Commit: p.task.Commit,
-		Status: running.status, Title: running.title, Summary: running.summary,
+		Title: running.title, Summary: running.summary,
+	}
+	if check.Kind == record.KindAttack && p.checks.Result(record.KindAudit) == nil {
+		run.Queued, run.Title = true, "Waiting for the audit"
 	}
 	if check.Result == nil {
 		return run

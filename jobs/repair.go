@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -93,8 +94,14 @@ func (w *Workers) repairJob(ctx context.Context, task *store.Task, c *change, jo
 		r.Trigger = engine.Trigger{Branch: task.Branch}
 	}
 	run, err := w.execute(ctx, task, r)
+	if ctx.Err() != nil || errors.Is(err, engine.ErrNoSandbox) {
+		return nil, cmp.Or(err, ctx.Err())
+	}
+	// A job that the engine cannot take must not keep the others from their turn.
 	if err != nil {
-		return nil, err
+		run = record.New(record.KindRepair)
+		run.Repair = &record.Repair{Category: record.CategoryUnknown, Reason: err.Error()}
+		run = w.adopt(task, task.Commit, run.Finish())
 	}
 	run.Repair = cmp.Or(run.Repair, &record.Repair{})
 	run.Repair.Job, run.Repair.Workflow = job.Name, task.Failure.Workflow

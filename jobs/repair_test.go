@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pipeproof/pipeproof/app"
 	"github.com/pipeproof/pipeproof/app/apptest"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -198,11 +197,7 @@ func TestRiskyPatchWaitsForAMaintainer(t *testing.T) {
 func TestCheckSaysWhyThereIsNoPullRequest(t *testing.T) {
 	workflowPatch := "diff --git a/" + ciFile + " b/" + ciFile + "\nold mode 100644\nnew mode 100755\n"
 	granting := func(name, level string) func(*apptest.World) {
-		return func(w *apptest.World) {
-			granted := app.Permissions()
-			granted[name] = level
-			w.Hub.SetPermissions(granted)
-		}
+		return func(w *apptest.World) { grant(w, name, level) }
 	}
 	for says, c := range map[string]struct {
 		engine  *scripted
@@ -213,6 +208,7 @@ func TestCheckSaysWhyThereIsNoPullRequest(t *testing.T) {
 		"does not apply":   {engine: fixing(func(r *record.Repair) { r.Patch = strings.ReplaceAll(tidyPatch, "-untidy", "-other") })},
 		"workflows: write": {engine: fixing(func(r *record.Repair) { r.Patch = workflowPatch })},
 		"No sandbox":       {engine: &scripted{before: func(context.Context, engine.Request) error { return sandbox.ErrUnavailable }}},
+		"assert.AnError":   {engine: &scripted{before: func(context.Context, engine.Request) error { return assert.AnError }}},
 		"contents: write":  {fixing(nil), granting("contents", "read")},
 		"actions: read":    {fixing(nil), granting("actions", "")},
 		"answered 403": {fixing(nil), func(w *apptest.World) {
@@ -244,6 +240,17 @@ func TestFixIsNotOpenedOnceTheBranchHasMoved(t *testing.T) {
 	release()
 	assert.Empty(t, w.Settle().PullRequests)
 	assert.Contains(t, w.Check(record.KindRepair).Summary, "moved on")
+}
+
+func TestFailureOfAClosedPullRequestIsLeftAlone(t *testing.T) {
+	e := fixing(nil)
+	w := start(t, e, ci(healthy))
+	number := w.OpenPull("change", readme(untidy))
+	require.NoError(t, w.Repo.ClosePull(t.Context(), number))
+	fail(t, w, fakehub.WorkflowRun{Pull: number})
+	w.Settle()
+	assert.Empty(t, e.seen())
+	assert.Zero(t, w.Check(record.KindRepair))
 }
 
 func TestFailedJobsAreTriedInTurn(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -30,18 +31,28 @@ func TestChangeThatLeavesCIAloneIsQuiet(t *testing.T) {
 	assert.Contains(t, string(got.SARIFUploads[0].Document), "template-injection", "old findings stay in the SARIF")
 }
 
+func TestChecksAppearBeforeAnyWorkIsDone(t *testing.T) {
+	w := start(t, &scripted{}, ci(healthy))
+	w.Hub.Inject(fakehub.Fault{
+		Route: "GET" + repoRoute + "/git/ref/{ref}", Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"3600"}}, Times: 1,
+	})
+	w.OpenPull("docs", readme("Hello"))
+	w.Await("both checks", func() bool { return len(w.Repo.Activity().CheckRuns) == 2 })
+	assert.Equal(t, []string{"in_progress", "queued"}, []string{w.Check(record.KindAudit).Status, w.Check(record.KindAttack).Status})
+}
+
 func TestAuditConcludesWhileTheAttackRuns(t *testing.T) {
 	e, release := blocked()
 	w := start(t, e, ci(healthy))
 	w.OpenPull("change", ci(swallowing, injected))
 	awaitSandbox(w, e)
 
+	w.Await("the attack's check", func() bool { return w.Check(record.KindAttack).Status == "in_progress" })
 	audit, early := w.Check(record.KindAudit), w.Repo.Activity()
 	assert.Equal(t, "failure", audit.Conclusion)
 	assert.Contains(t, audit.Summary, "not run", "the online rules are named")
 	require.NotEmpty(t, audit.Annotations)
 	assert.Equal(t, []any{ciFile, 11, "failure"}, []any{audit.Annotations[0].Path, audit.Annotations[0].StartLine, audit.Annotations[0].Level})
-	assert.Equal(t, "queued", w.Check(record.KindAttack).Status)
 	assert.Empty(t, early.SARIFUploads, "the SARIF waits for the attack")
 	require.Len(t, early.Comments, 1)
 	assert.Contains(t, early.Comments[0].Body, "still running")
@@ -262,4 +273,17 @@ func TestUninstallingStopsWorkAndDeletesItsData(t *testing.T) {
 	for _, table := range []string{"repositories", "tasks", "checks", "runs", "replies"} {
 		assert.Empty(t, apptest.Column[json.RawMessage](t, w.Settings.DatabaseURL, `SELECT to_json(t) FROM `+table+` t`), table)
 	}
+}
+
+func TestFixesOnChangedLinesAreSuggestedOnce(t *testing.T) {
+	const old, added = "go vet ./... | tee vet.log", "go test ./... | tee test.log"
+	w := start(t, &scripted{}, ci(old))
+	number := w.OpenPull("change", ci(old, added))
+	got := w.Settle()
+	require.Len(t, got.ReviewComments, 1)
+	assert.Equal(t, []any{ciFile, 11}, []any{got.ReviewComments[0].Path, got.ReviewComments[0].Line})
+	assert.Contains(t, got.ReviewComments[0].Body, "```suggestion\n      - shell: bash\n        run: "+added+"\n```")
+
+	w.UpdatePull(number, "change", ci(old, "make lint", added))
+	assert.Len(t, w.Settle().ReviewComments, 1, "the finding only moved")
 }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
-	"github.com/pipeproof/pipeproof/sandbox"
 )
 
 const abandonTimeout = 30 * time.Second
@@ -91,7 +91,7 @@ func (w *worker[A]) failed(ctx context.Context, task *store.Task, job *river.Job
 		zerolog.Ctx(ctx).Warn().Dur("wait", wait).Msg("GitHub's rate limit is used up")
 		return river.JobSnooze(wait)
 	}
-	hopeless := forge.Permanent(err) || errors.Is(err, errPanic) || errors.Is(err, sandbox.ErrUnavailable)
+	hopeless := forge.Permanent(err) || errors.Is(err, errPanic) || errors.Is(err, engine.ErrNoSandbox)
 	reason := w.all.explain(err)
 	if ctx.Err() != nil {
 		hopeless, reason = w.stage, fmt.Sprintf("it took longer than %v", w.timeout)

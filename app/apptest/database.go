@@ -83,3 +83,11 @@ func Column[T any](t *testing.T, databaseURL, sql string, args ...any) []T {
 	require.NoError(t, err)
 	return values
 }
+
+// CutOff ends every connection to a database and lets no new one in.
+func CutOff(t *testing.T, databaseURL string) {
+	t.Helper()
+	name := Column[string](t, databaseURL, "SELECT current_database()")[0]
+	require.NoError(t, administer(t.Context(), "ALTER DATABASE "+name+" ALLOW_CONNECTIONS false"))
+	require.NoError(t, administer(t.Context(), "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '"+name+"'"))
+}

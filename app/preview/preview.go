@@ -137,6 +137,7 @@ func (s *Stage) createRepo(ctx context.Context, identity, name, branch string) (
 
 func (s *Stage) play(ctx context.Context, repo *fakehub.Repo, branch string, runJobs bool) (*Result, error) {
 	s.options.Progress(fmt.Sprintf("Opening a pull request from %s into %s", branch, repo.DefaultBranch))
+	earlierTokens := len(repo.Activity().Tokens)
 	number, err := repo.OpenPull(ctx, fakehub.Pull{Head: branch})
 	if err != nil {
 		return nil, err
@@ -154,6 +155,7 @@ func (s *Stage) play(ctx context.Context, repo *fakehub.Repo, branch string, run
 		}
 	}
 	result.Activity = repo.Activity()
+	result.Tokens = result.Tokens[earlierTokens:]
 	return result, nil
 }
 

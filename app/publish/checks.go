@@ -31,11 +31,12 @@ type CheckRun struct {
 	// MayExist is set when an earlier try may have created the run.
 	MayExist                 bool
 	Name, ExternalID, Commit string
-	// Status matters only while there is no Conclusion.
-	Status, Conclusion string
-	Title, Summary     string
-	Annotations        []record.Finding
-	AskApproval        bool
+	// Without a Conclusion the run is in progress, or else Queued.
+	Queued         bool
+	Conclusion     string
+	Title, Summary string
+	Annotations    []record.Finding
+	AskApproval    bool
 }
 
 // checkRequest serves for creating and updating. go-github's own types cannot
@@ -115,12 +116,14 @@ func (s session) findCheck(ctx context.Context, run *CheckRun) (annotations int,
 
 func (run *CheckRun) request(findings []record.Finding, last bool) checkRequest {
 	request := checkRequest{
-		Name: run.Name, ExternalID: run.ExternalID, Status: cmp.Or(run.Status, "in_progress"),
+		Name: run.Name, ExternalID: run.ExternalID, Status: "in_progress",
 		Output:  github.CheckRunOutput{Title: new(markdown.Clip(run.Title, maxTitleBytes)), Summary: &run.Summary},
 		Actions: []github.CheckRunAction{},
 	}
 	if last && run.Conclusion != "" {
 		request.Status, request.Conclusion = "completed", run.Conclusion
+	} else if run.Queued {
+		request.Status = "queued"
 	}
 	if run.AskApproval {
 		request.Actions = append(request.Actions, github.CheckRunAction{

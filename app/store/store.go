@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -24,6 +25,13 @@ const (
 
 // ErrNotFound means that no row matched.
 var ErrNotFound = pgx.ErrNoRows
+
+// Unstorable reports whether Postgres refused a value, such as text with a NUL.
+func Unstorable(err error) bool {
+	const dataException = "22"
+	refusal, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && strings.HasPrefix(refusal.Code, dataException)
+}
 
 // Store is the database, or one transaction on it.
 type Store struct {

@@ -39,7 +39,7 @@ and reports those that fail. Only commits are read, and nothing is changed.`,
 			return onStage(cmd, func(stage *preview.Stage) error {
 				result, err := stage.Play(cmd.Context(), change, args[0] == "failure")
 				if err != nil {
-					return cannotRun{err}
+					return err
 				}
 				return showPreview(cmd.OutOrStdout(), result, asJSON)
 			})
@@ -69,7 +69,7 @@ func onStage(cmd *cobra.Command, play func(*preview.Stage) error) (err error) {
 	if err != nil {
 		return err
 	}
-	progress := func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) }
+	progress := func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(message)) }
 	sandboxes, err := engine.New(engine.Options{Host: host, Progress: func(e record.Event) { progress("  " + e.Message) }})
 	if err != nil {
 		return err

@@ -9,15 +9,15 @@ import (
 )
 
 const (
-	maxSummaryBytes       = 65535
-	maxAnnotations        = 50 // in one request
-	maxAnnotationBytes    = 64 << 10
-	maxAnnotationTitle    = 255
-	maxActions            = 3
-	maxActionLabel        = 20
-	maxActionDescription  = 40
-	maxActionIdentifier   = 20
-	statusCompleted       = "completed"
+	maxSummaryBytes      = 65535
+	maxAnnotations       = 50 // in one request
+	maxAnnotationBytes   = 64 << 10
+	maxAnnotationTitle   = 255
+	maxActions           = 3
+	maxActionLabel       = 20
+	maxActionDescription = 40
+	maxActionIdentifier  = 20
+	statusCompleted      = "completed"
 )
 
 // CheckRun is a check run as the App left it.

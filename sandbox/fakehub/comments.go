@@ -48,7 +48,9 @@ func (r *Repo) DeleteComment(id int64) {
 
 func fitsBody(body string) bool { return body != "" && utf8.RuneCountInString(body) <= maxBodyChars }
 
-func badBody() reply { return invalid("Body is empty or too long (maximum is %d characters)", maxBodyChars) }
+func badBody() reply {
+	return invalid("Body is empty or too long (maximum is %d characters)", maxBodyChars)
+}
 
 func listComments(c *call) reply {
 	comments := filter(c.repo.comments, func(comment *Comment) bool { return int64(comment.Pull) == c.number("issue_number") })

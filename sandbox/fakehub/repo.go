@@ -65,6 +65,13 @@ func (h *Hub) CreateRepo(ctx context.Context, options RepoOptions) (*Repo, error
 // FullName is owner/name.
 func (r *Repo) FullName() string { return r.Owner + "/" + r.Name }
 
+// InstallationID names the App's installation for the repository's owner.
+func (r *Repo) InstallationID() int64 {
+	r.hub.mu.Lock()
+	defer r.hub.mu.Unlock()
+	return r.hub.installations[r.Owner]
+}
+
 // Git gives access to the bare repository.
 func (r *Repo) Git() hostgit.Repo { return r.git }
 

@@ -72,18 +72,25 @@ func (d *document) addDiagnosis(repair *record.Repair) {
 		facts = append(facts, "**The patch adds a dependency.**")
 	}
 	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
-	d.add(sentence(repair.Reason), list(facts, func(fact string) string { return fact }))
+	reason := repair.Reason
+	if rest, ok := strings.CutPrefix(reason, repair.Fixer+" "); ok {
+		reason = "`" + repair.Fixer + "` " + rest
+	}
+	d.add(sentence(reason), list(facts, func(fact string) string { return fact }))
 }
 
 func (d *document) addEvidence(repair *record.Repair) {
 	d.add(observation("Red", repair.Red))
 	d.add(observation("Green", repair.Green))
-	if repair.Triage != nil && len(repair.Triage.Excerpt) > 0 {
-		var lines []string
-		for _, line := range repair.Triage.Excerpt {
-			lines = append(lines, line.Text)
-		}
-		d.add(folded("From the failed job's log", block("", strings.Join(lines, "\n"))))
+	if repair.Triage == nil {
+		return
+	}
+	var lines []string
+	for _, line := range repair.Triage.Excerpt {
+		lines = append(lines, line.Text)
+	}
+	if excerpt := strings.Join(lines, "\n"); excerpt != "" && (repair.Red == nil || !strings.Contains(repair.Red.Output, excerpt)) {
+		d.add(folded("From the failed job's log", block("", excerpt)))
 	}
 }
 

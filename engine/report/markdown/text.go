@@ -26,6 +26,7 @@ var (
 	live      = regexp.MustCompile(`(?i)\S*(?:@|#\d|gh-\d|://|www\.)\S*`)
 	special   = regexp.MustCompile("[\\\\`*_\\[\\]<>&~|$#]|^[-+=]")
 	listStart = regexp.MustCompile(`^(\d+)([.)])`)
+	emptySpan = regexp.MustCompile("^(?:[^`]*`[^`]*`)*?[^`]*` ?`")
 	backticks = regexp.MustCompile("`+")
 )
 
@@ -33,7 +34,8 @@ var (
 // are shown as code, as are words that GitHub would act on.
 func Text(text string) string {
 	parts := strings.Split(oneLine(text, maxTextBytes), "`")
-	if len(parts)%2 == 0 {
+	// Dropping the backticks of an empty span would join the words around it.
+	if len(parts)%2 == 0 || emptySpan.MatchString(strings.Join(parts, "`")) {
 		parts = []string{strings.Join(parts, "'")}
 	}
 	var out, code strings.Builder
