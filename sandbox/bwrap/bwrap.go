@@ -1,10 +1,10 @@
 // Package bwrap runs sandboxes with bubblewrap, on Linux. It is the binary's own
 // and promises no stable API.
 //
-// A sandbox is three programs in turn. The launcher, which is this binary again,
-// builds the root file system in a private mount namespace and gives up root.
-// Bubblewrap then makes the other namespaces and applies the seccomp filter. The
-// guest, this binary once more, stays to run commands.
+// The root file system is built in a private mount namespace: by a thread of
+// this process as root, and otherwise by a launcher, which is this binary again.
+// Bubblewrap, run unprivileged, then makes the other namespaces and applies the
+// seccomp filter. The guest, this binary once more, stays to run commands.
 package bwrap
 
 import "github.com/pipeproof/pipeproof/sandbox"

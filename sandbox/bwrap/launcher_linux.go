@@ -19,25 +19,25 @@ import (
 
 const launcherArg = "__sandbox-launcher"
 
-// The files that the launcher inherits.
+// The files that bubblewrap inherits, and the launcher's plan.
 const (
-	planFD = 3 + iota
-	filterFD
+	filterFD = 3 + iota
 	infoFD
+	planFD
 )
 
 const (
 	// exitBadSpec is the launcher's exit code when the fault is the spec's, not the machine's.
 	exitBadSpec = 64
 	// handover is where bubblewrap finds the stage. The host's folder of that
-	// name is covered only in the launcher's namespace.
+	// name is covered only in a private namespace.
 	handover = "/run"
 	// runnerID is the sandbox's own name for its user and group, as on GitHub's runners.
 	runnerID = "1001"
 	hostname = "runner"
 )
 
-// plan is everything that the launcher needs to know.
+// plan is everything that is needed to start bubblewrap.
 type plan struct {
 	Bwrap, Guest string
 	// Stage is a folder to cover with the one in which the root is built.
@@ -80,24 +80,29 @@ func launch() error {
 	if err := errors.Join(json.NewDecoder(planFile).Decode(&p), planFile.Close()); err != nil {
 		return fmt.Errorf("read the plan: %w", err)
 	}
-	unix.Umask(0o022)
-	if err := buildStage(p); err != nil {
+	if err := prepare(p); err != nil {
 		return err
 	}
-	if err := confine(p); err != nil {
-		return err
-	}
-	// Whatever the host's own parent left open must not reach the job.
-	if err := unix.CloseRange(infoFD+1, ^uint(0), unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return fmt.Errorf("close inherited files: %w", err)
+	// Zero is the root of the user namespace, who is the caller on the host.
+	if p.UID != 0 {
+		uid, gid := uintptr(p.UID), uintptr(p.GID)
+		for _, call := range [][2]uintptr{{unix.SYS_SETGROUPS, 0}, {unix.SYS_SETRESGID, gid}, {unix.SYS_SETRESUID, uid}} {
+			if _, _, errno := unix.RawSyscall(call[0], call[1], call[1], call[1]); errno != 0 {
+				return fmt.Errorf("give up root: %w", errno)
+			}
+		}
 	}
 	return fmt.Errorf("run %s: %w", p.Bwrap, syscall.Exec(p.Bwrap, bwrapArgs(), nil))
 }
 
-func confine(p plan) error {
+// prepare readies the calling thread, which has a mount namespace of its own, to start bubblewrap.
+func prepare(p plan) error {
+	unix.Umask(0o022)
+	if err := buildStage(p); err != nil {
+		return err
+	}
 	for _, dir := range p.CgroupsV1 {
-		// Moving one thread skips the kernel's wait for a whole process, which takes milliseconds.
-		if err := os.WriteFile(filepath.Join(dir, "tasks"), []byte("0"), 0); err != nil {
+		if err := joinCgroup(dir); err != nil {
 			return fmt.Errorf("join the cgroup: %w", err)
 		}
 	}
@@ -110,17 +115,11 @@ func confine(p plan) error {
 			return fmt.Errorf("pin to cores: %w", err)
 		}
 	}
-	if p.UID == 0 {
-		return nil // the root of a user namespace, which is the caller on the host
-	}
-	uid, gid := uintptr(p.UID), uintptr(p.GID)
-	for _, call := range [][2]uintptr{{unix.SYS_SETGROUPS, 0}, {unix.SYS_SETRESGID, gid}, {unix.SYS_SETRESUID, uid}} {
-		if _, _, errno := unix.RawSyscall(call[0], call[1], call[1], call[1]); errno != 0 {
-			return fmt.Errorf("give up root: %w", errno)
-		}
-	}
 	return nil
 }
+
+// joinCgroup moves only the calling thread. For a whole process the kernel waits milliseconds.
+func joinCgroup(dir string) error { return os.WriteFile(filepath.Join(dir, "tasks"), []byte("0"), 0) }
 
 // bwrapArgs uses only options that bubblewrap 0.4 has.
 func bwrapArgs() []string {

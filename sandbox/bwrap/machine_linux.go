@@ -167,7 +167,7 @@ func (m *machine) written() int64 {
 	m.mu.Lock()
 	own := m.layers[:m.own]
 	m.mu.Unlock()
-	total := disk.Size(m.upper()) + m.caches.Growth() + m.view().deletedButOpen()
+	total := disk.Size(m.upper()) + m.caches.Written() + m.view().deletedButOpen()
 	for _, l := range own {
 		total += l.size()
 	}

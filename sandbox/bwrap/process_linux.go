@@ -2,13 +2,16 @@ package bwrap
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"syscall"
 
@@ -20,7 +23,7 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox/internal/guest"
 )
 
-// process is one run of launcher, bubblewrap and guest.
+// process is one run of bubblewrap and its guest.
 type process struct {
 	client *guest.Client
 	guest  *os.Process
@@ -29,17 +32,19 @@ type process struct {
 
 func startProcess(ctx context.Context, p plan, group cgroup.Group, egress string, setup guest.Setup) (*process, error) {
 	var complaints box.Complaints
-	cmd := &exec.Cmd{Path: box.ThisProgram, Args: []string{"pipeproof", launcherArg}, Env: []string{}, Stderr: &complaints}
-	cmd.SysProcAttr = namespaces(&p)
-	conn, info, err := attach(cmd, p)
+	cmd := &exec.Cmd{Env: []string{}, Stderr: &complaints, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	conn, info, err := attach(cmd)
 	if err != nil {
 		return nil, err
 	}
 	defer info.Close()
 	proc := &process{ended: make(chan struct{})}
-	if err := proc.launch(cmd, group); err != nil {
+	if err := proc.start(cmd, p, group); err != nil {
 		conn.Close()
-		return nil, unavailable("create namespaces: " + err.Error())
+		if _, badSpec := errors.AsType[specError](err); badSpec {
+			return nil, err
+		}
+		return nil, unavailable(err.Error())
 	}
 	var child struct {
 		PID int `json:"child-pid"`
@@ -55,37 +60,29 @@ func startProcess(ctx context.Context, p plan, group cgroup.Group, egress string
 	conn.Close()
 	_ = cmd.Process.Kill() // it has usually ended already
 	<-proc.ended
-	said := complaints.String()
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case cmd.ProcessState.ExitCode() == exitBadSpec:
-		return nil, errors.New(said)
-	case said == "":
-		said = err.Error()
+		return nil, errors.New(complaints.String())
 	}
-	return nil, unavailable(said)
+	return nil, unavailable(cmp.Or(complaints.String(), err.Error()))
 }
 
 // attach gives cmd its files, and returns the host's ends: the guest's
 // connection, and the pipe on which bubblewrap names the guest's process.
-func attach(cmd *exec.Cmd, p plan) (conn net.Conn, info *os.File, err error) {
-	encoded, err := json.Marshal(p)
-	if err != nil {
-		return nil, nil, err
-	}
+func attach(cmd *exec.Cmd) (conn net.Conn, info *os.File, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, err
 	}
 	ours, theirs := os.NewFile(uintptr(pair[0]), "guest"), os.NewFile(uintptr(pair[1]), "host")
 	defer ours.Close()
-	planFile, planErr := memoryFile(encoded)
 	filter, filterErr := memoryFile(seccompFilter())
 	info, infoWriter, infoErr := os.Pipe()
 	cmd.Stdin, cmd.Stdout = theirs, theirs
-	cmd.ExtraFiles = []*os.File{planFD - 3: planFile, filterFD - 3: filter, infoFD - 3: infoWriter}
-	if err = errors.Join(planErr, filterErr, infoErr); err == nil {
+	cmd.ExtraFiles = []*os.File{filterFD - 3: filter, infoFD - 3: infoWriter}
+	if err = errors.Join(filterErr, infoErr); err == nil {
 		conn, err = net.FileConn(ours)
 	}
 	if err != nil {
@@ -111,27 +108,6 @@ func memoryFile(content []byte) (*os.File, error) {
 	return file, err
 }
 
-// namespaces gives the launcher the right to mount. Without that right on the
-// host, it gets it in a user namespace, and p's user is rewritten to match.
-func namespaces(p *plan) *syscall.SysProcAttr {
-	attr := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNS, Setsid: true}
-	if os.Geteuid() == 0 && mayMount() {
-		p.Privileged = true
-		return attr
-	}
-	attr.Cloneflags |= unix.CLONE_NEWUSER
-	attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-	attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
-	if os.Geteuid() != 0 {
-		p.UID, p.GID = 0, 0
-		return attr
-	}
-	attr.UidMappings = append(attr.UidMappings, syscall.SysProcIDMap{ContainerID: p.UID, HostID: p.UID, Size: 1})
-	attr.GidMappings = append(attr.GidMappings, syscall.SysProcIDMap{ContainerID: p.GID, HostID: p.GID, Size: 1})
-	attr.GidMappingsEnableSetgroups = true
-	return attr
-}
-
 // mayMount reports whether this process is the host's administrator, and not
 // only the root of a container or of a user namespace.
 func mayMount() bool {
@@ -141,7 +117,7 @@ func mayMount() bool {
 	return err == nil && caps[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0 && bytes.Contains(users, []byte(" 4294967295"))
 }
 
-func (p *process) launch(cmd *exec.Cmd, group cgroup.Group) error {
+func (p *process) start(cmd *exec.Cmd, plan plan, group cgroup.Group) error {
 	defer closeFiles(cmd)
 	if dirs := group.Folders(); group.V2 && len(dirs) > 0 {
 		dir, err := os.Open(dirs[0])
@@ -151,18 +127,91 @@ func (p *process) launch(cmd *exec.Cmd, group cgroup.Group) error {
 		defer dir.Close()
 		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(dir.Fd())
 	}
+	start := startLauncher
+	if plan.Privileged = os.Geteuid() == 0 && mayMount(); plan.Privileged {
+		start = startDirectly
+	}
 	started := make(chan error)
-	go func() {
-		// Bubblewrap dies with the thread that started it, so that thread must last.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
+	// Bubblewrap dies with the thread that started it, so that thread waits for it.
+	go onOwnThread(func() {
 		defer close(p.ended)
-		err := cmd.Start()
+		err := start(cmd, plan)
 		if started <- err; err == nil {
 			_ = cmd.Wait() // every end is a kill or shows as a broken connection
 		}
-	}()
+	})
 	return <-started
+}
+
+// onOwnThread runs work on a thread that ends with it, so work may change that thread for good.
+func onOwnThread(work func()) {
+	runtime.LockOSThread()
+	if unix.Gettid() != unix.Getpid() {
+		work()
+		return
+	}
+	// The main thread stands for the whole process, and cannot end.
+	defer runtime.UnlockOSThread()
+	elsewhere := make(chan struct{})
+	go onOwnThread(func() {
+		close(elsewhere)
+		work()
+	})
+	<-elsewhere
+}
+
+// startDirectly builds the root on this thread, which saves starting a launcher.
+func startDirectly(cmd *exec.Cmd, p plan) error {
+	hostMounts, err := os.Open("/proc/thread-self/ns/mnt")
+	if err != nil {
+		return err
+	}
+	defer hostMounts.Close()
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return fmt.Errorf("create a mount namespace: %w", err)
+	}
+	// The thread steps back out, or it would keep the overlay and the cgroup in use.
+	defer func() {
+		_ = unix.Setns(int(hostMounts.Fd()), unix.CLONE_NEWNS)
+		for _, dir := range p.CgroupsV1 {
+			_ = joinCgroup(filepath.Dir(dir))
+		}
+	}()
+	if err := prepare(p); err != nil {
+		return err
+	}
+	cmd.Path, cmd.Args = p.Bwrap, bwrapArgs()
+	cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(p.UID), Gid: uint32(p.GID)}
+	return cmd.Start()
+}
+
+// startLauncher gets the right to mount in a user namespace, which only a new process can enter.
+func startLauncher(cmd *exec.Cmd, p plan) error {
+	attr := cmd.SysProcAttr
+	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS
+	attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+	attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	if os.Geteuid() == 0 {
+		attr.UidMappings = append(attr.UidMappings, syscall.SysProcIDMap{ContainerID: p.UID, HostID: p.UID, Size: 1})
+		attr.GidMappings = append(attr.GidMappings, syscall.SysProcIDMap{ContainerID: p.GID, HostID: p.GID, Size: 1})
+		attr.GidMappingsEnableSetgroups = true
+	} else {
+		p.UID, p.GID = 0, 0
+	}
+	encoded, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	planFile, err := memoryFile(encoded)
+	cmd.ExtraFiles = append(cmd.ExtraFiles, planFile)
+	if err != nil {
+		return err
+	}
+	cmd.Path, cmd.Args = box.ThisProgram, []string{"pipeproof", launcherArg}
+	if err := cmd.Start(); err != nil {
+		return fmt.Errorf("create a user namespace: %w", err)
+	}
+	return nil
 }
 
 // kill returns once every process is dead: the kernel ends them all with the

@@ -166,7 +166,7 @@ func (m *machine) Counters(ctx context.Context) cgroup.Counters {
 
 func (m *machine) Overrun(ctx context.Context) sandbox.Cap {
 	written := func() int64 {
-		total := m.caches.Growth()
+		total := m.caches.Written()
 		for _, id := range m.containers {
 			if found, err := m.backend.engine.ContainerInspect(ctx, id, client.ContainerInspectOptions{Size: true}); err == nil && found.Container.SizeRw != nil {
 				total += *found.Container.SizeRw

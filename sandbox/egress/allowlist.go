@@ -205,6 +205,7 @@ func (a *allowlist) ofKind(kind registry.Kind) []registry.Registry {
 	return a.configured(kind)
 }
 
+// registries leaves out Go's checksum database, which Go first asks its proxy for.
 func (a *allowlist) registries() []registry.Registry {
 	var asking sync.WaitGroup
 	for _, find := range a.defaults {
@@ -212,7 +213,7 @@ func (a *allowlist) registries() []registry.Registry {
 	}
 	asking.Wait()
 	var all []registry.Registry
-	for _, kind := range slices.Concat([]registry.Kind{registry.Go, registry.GoSum}, defaultKinds, []registry.Kind{registry.Apt}) {
+	for _, kind := range slices.Concat([]registry.Kind{registry.Go}, defaultKinds, []registry.Kind{registry.Apt}) {
 		all = append(all, a.ofKind(kind)...)
 	}
 	return all

@@ -14,7 +14,7 @@ const GuestDir = "/.pipeproof"
 
 // strangerID is the host's user and group for the sandboxes that root starts.
 // It is outside the ranges that Debian and systemd give to people and services.
-const strangerID = 60666
+const strangerID = 61000
 
 // HostUser returns who a sandbox's processes are on the host: never root.
 func HostUser() (uid, gid int) {

@@ -61,12 +61,13 @@ type Lease struct {
 	Mounts []sandbox.Mount
 	store  *Store
 	locks  []*flock.Flock
-	before int64
+	began  time.Time
 }
 
 // Lease opens caches for a sandbox whose host user is uid, making those that are new.
 func (s *Store) Lease(caches []sandbox.Cache, uid, gid int) (*Lease, error) {
-	lease := &Lease{store: s}
+	// Files are stamped by a coarser clock.
+	lease := &Lease{store: s, began: time.Now().Add(-10 * time.Millisecond)}
 	if len(caches) == 0 {
 		return lease, nil
 	}
@@ -84,19 +85,17 @@ func (s *Store) Lease(caches []sandbox.Cache, uid, gid int) (*Lease, error) {
 			lease.Release()
 			return nil, fmt.Errorf("open the cache %s: %w", cache.Name, err)
 		}
-		lease.before += read(entry).size
 		lease.Mounts = append(lease.Mounts, sandbox.Mount{Source: data, Target: cache.Target})
 	}
 	return lease, nil
 }
 
-// Growth measures how much the caches have grown since they were last measured.
-func (l *Lease) Growth() int64 {
-	var size int64
+// Written measures what has been written to the caches during the lease.
+func (l *Lease) Written() (size int64) {
 	for _, mount := range l.Mounts {
-		size += disk.Size(mount.Source)
+		size += disk.ChangedSince(mount.Source, l.began)
 	}
-	return max(size-l.before, 0)
+	return size
 }
 
 // Release ends the lease. The store is trimmed soon after.

@@ -64,7 +64,7 @@ func testDiskCap(t *testing.T, tg target) {
 		assert.NotZero(t, exit.Code, name)
 	}
 
-	m := f.start(sandbox.Spec{})
+	m := f.start(cached("repo", "cache")) // what an earlier sandbox cached does not count
 	m.run(write + "a; " + write + "b")
 	m.snapshot()
 	exit, _ := m.exec(shell(write + "c; sleep 60"))

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -125,11 +126,14 @@ func testEgress(t *testing.T, tg target) {
 }
 
 func testGuestIsProtected(t *testing.T, tg target) {
+	leaked, err := syscall.Open(publicDir(t), syscall.O_RDONLY, 0) // as a careless parent would leave it
+	require.NoError(t, err)
+	defer syscall.Close(leaked)
 	m := tg.start(t, sandbox.Spec{})
 	m.run("for signal in TERM INT HUP QUIT ABRT USR1 PIPE STOP KILL SEGV BUS ILL TRAP SYS FPE; do kill -$signal 1; done")
 	m.fail("ls /proc/1/fd/1 && echo >/proc/1/fd/1")
 	m.fail("echo >>/.pipeproof/guest")
-	assert.Equal(t, "0\n1\n2\n", m.run("for n in 0 1 2 3 4 5 6 7 8 9; do [ ! -e /proc/$$/fd/$n ] || echo $n; done"))
+	assert.Equal(t, "0\n1\n2\n", m.run("ls /proc/$$/fd; true"))
 }
 
 func testOwnKernel(t *testing.T, tg target) {

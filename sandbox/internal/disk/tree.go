@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,10 +23,16 @@ const (
 
 // Size returns the space that a tree takes. A job may be changing it meanwhile,
 // and what vanishes is not counted.
-func Size(dir string) int64 {
+func Size(dir string) int64 { return ChangedSince(dir, time.Unix(0, 0)) }
+
+// ChangedSince is [Size] for only the files that changed after a time.
+func ChangedSince(dir string, since time.Time) int64 {
 	var total int64
 	linked := map[uint64]bool{}
 	walk(unix.AT_FDCWD, dir, true, func(stat *unix.Stat_t) {
+		if time.Unix(stat.Ctim.Unix()).Before(since) {
+			return
+		}
 		if stat.Nlink > 1 && stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 			if linked[stat.Ino] {
 				return

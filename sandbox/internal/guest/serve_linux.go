@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"net"
 	"os"
 	"os/signal"
@@ -51,6 +52,9 @@ func serve() error {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return err
 	}
+	// Whatever the host's own parent left open must not reach the job. Only a
+	// container, which inherits nothing, can lack this call.
+	_ = unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
 	unix.Umask(0o022)
 	runtime.GOMAXPROCS(1)
 	reserveThreads(4)
