@@ -62,7 +62,7 @@ func executed(c *shell.Command) (file string, builds bool) {
 	operands := c.Operands()
 	first := append(operands, "")[0]
 	switch {
-	case c.Has("--version", "--help"):
+	case c.Has("--version", "--help") || strings.HasSuffix(first, "/activate"):
 		return "", false
 	case strings.Contains(c.Path, "/"):
 		return c.Path, false

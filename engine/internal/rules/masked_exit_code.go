@@ -108,12 +108,17 @@ func judgedLater(step *flow.Step, m mask) bool {
 		for _, c := range commands {
 			again, _ := tool.Classify(c.Argv())
 			reads := m.output != "" && strings.Contains(strings.Join(c.Args, " "), m.output) && !passesOn(c)
-			if reads || again.Name == m.check.Name && slices.Equal(c.Operands(), m.check.command.Operands()) || c.Is("exit") && !c.Has("0") && later != step {
+			if reads || again.Name == m.check.Name && covers(c, m.check.command) || c.Is("exit") && !c.Has("0") && later != step {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// covers reports whether a run of a tool is narrowed by nothing that an earlier run was not.
+func covers(later, earlier *shell.Command) bool {
+	return !slices.ContainsFunc(later.Operands(), func(operand string) bool { return !slices.Contains(earlier.Args, operand) })
 }
 
 func checkContinueOnError(p *pass, step *flow.Step, checks []check) {

@@ -36,9 +36,12 @@ func newOnline(ctx context.Context, source lookup.Source) *online {
 	return &online{ctx: ctx, source: source, reasons: map[string]string{}}
 }
 
+// questionOf keeps apart questions that read alike but have answers of different types.
+type questionOf[T any] string
+
 // ask returns an answer. Without one, the named rule is listed as not run in full.
 func ask[T any](o *online, rule, question string, answer func() (T, error)) (T, bool) {
-	once, _ := o.answers.LoadOrStore(question, sync.OnceValues(func() (value T, err error) {
+	once, _ := o.answers.LoadOrStore(questionOf[T](question), sync.OnceValues(func() (value T, err error) {
 		if o.failed.Load() >= maxFailures {
 			return value, *o.lastErr.Load()
 		}

@@ -14,7 +14,7 @@ var selfRepository = Rule{
 	Title:   "A local action is read from the workspace",
 	Why:     "`./` runs whatever an earlier step left at that path. `$/` always reads the commit that holds the workflow.",
 	Advice:  "Write `uses: $/...`. GitHub Enterprise Server may not know this form.",
-	Grading: "Low. It is pedantic unless the job has checked out another ref over the path.",
+	Grading: "Low. It is pedantic unless a job with the repository's rights has put an outsider's files at the path.",
 	job: func(p *pass, job *flow.Job) {
 		if job.Uses != nil && job.Uses.Kind == pipeline.Local {
 			reportWorkspaceUses(p, job.Uses, false)
@@ -24,9 +24,10 @@ var selfRepository = Rule{
 		if step.Uses == nil || step.Uses.Kind != pipeline.Local || !p.Repo.Has(path.Join(step.Uses.Path, "action.yml")) && !p.Repo.Has(path.Join(step.Uses.Path, "action.yaml")) {
 			return
 		}
+		_, privileged := step.Events.Privileged()
 		earlier := step.Job.Steps[:slices.Index(step.Job.Steps, step)]
-		reportWorkspaceUses(p, step.Uses, slices.ContainsFunc(earlier, func(s *flow.Step) bool {
-			return slices.ContainsFunc(s.Intakes, func(i flow.Intake) bool { return i.Holds(step.Uses.Path) && (i.Foreign() || i.Ref.Trust > flow.Opaque) })
+		reportWorkspaceUses(p, step.Uses, privileged && slices.ContainsFunc(earlier, func(s *flow.Step) bool {
+			return slices.ContainsFunc(s.Intakes, func(i flow.Intake) bool { return i.Holds(step.Uses.Path) && i.Foreign() })
 		}))
 	},
 }

@@ -234,8 +234,13 @@ func (r *run) jobEvents(job *pipeline.Job) Events {
 	events := r.events.under(condition)
 	for _, id := range job.Needs {
 		if source := r.workflow.Job(id); source != nil {
-			if needed := r.job(source); !RunsAfterFailure(condition) || readsOutputsOf(condition, id) {
+			needed, dispatched := r.job(source), readsOutputsOf(condition, id)
+			if !RunsAfterFailure(condition) || dispatched {
 				events = events.After(needed.passed)
+			}
+			// A dispatcher that guards some events picks jobs in code that cannot be seen, so this may be one that it guards.
+			if dispatched && slices.ContainsFunc(needed.passed, func(e Event) bool { return e.Privileged() && e.Gate == Approved }) {
+				events = events.atMost(Approved)
 			}
 		}
 	}

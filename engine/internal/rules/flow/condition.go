@@ -132,7 +132,7 @@ func (v visitor) called(call *actionlint.FuncCallNode) truth {
 	if len(call.Args) != 2 || v.gate == Closed {
 		return maybe
 	}
-	haystack, needle := call.Args[0], Name(call.Args[1])
+	haystack, needle := call.Args[0], v.identity(call.Args[1])
 	if inner, ok := haystack.(*actionlint.FuncCallNode); ok && len(inner.Args) > 0 {
 		haystack = inner.Args[0]
 	}
@@ -151,6 +151,21 @@ func (v visitor) called(call *actionlint.FuncCallNode) truth {
 	default:
 		return maybe
 	}
+}
+
+// identity names the field in an expression such as `comment.author_association || issue.author_association`.
+// The first that the event has decides.
+func (v visitor) identity(expr pipeline.Expr) string {
+	or, ok := expr.(*actionlint.LogicalOpNode)
+	if !ok || or.Kind != actionlint.LogicalOpNodeKindOr {
+		return Name(expr)
+	}
+	name := v.identity(or.Left)
+	object, _, _ := strings.Cut(strings.TrimPrefix(name, "github.event."), ".")
+	if events := payloads[object].events; events != nil && !slices.Contains(events, v.event) {
+		return v.identity(or.Right)
+	}
+	return name
 }
 
 // isOutsiders reports whether a field identifies the outsider, or their fork.
