@@ -28,5 +28,5 @@ lint:
 
 # BENCH names the groups to run. Empty runs them all.
 bench: build
-	@.ci/setup test
+	@.ci/setup bench
 	go run ./cmd/bench $(BENCH)

@@ -71,8 +71,10 @@ func sarifLog(run *record.Run, findings []record.Finding) sarifObject {
 	return sarifObject{
 		"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0",
 		"runs": []any{sarifObject{
-			"tool":              sarifObject{"driver": sarifObject{"name": "Pipeproof", "rules": rules}},
+			"tool":              sarifObject{"driver": sarifObject{"name": "Pipeproof", "language": "en-US", "rules": rules}},
 			"automationDetails": sarifObject{"id": "pipeproof/" + string(run.Kind) + "/"},
+			"language":          "en-US",
+			"newlineSequences":  []string{"\r\n", "\n", "\r"},
 			"columnKind":        "unicodeCodePoints",
 			"invocations":       []any{sarifObject{"executionSuccessful": len(run.Skipped) == 0, "toolExecutionNotifications": notes}},
 			"results":           results,
@@ -110,7 +112,7 @@ func sarifResult(f record.Finding, ruleIndex int) sarifObject {
 		for _, hop := range append(slices.Clip(f.Flow[:min(len(f.Flow), sarifMaxFlowHops-1)]), record.Hop{File: f.File, Line: f.Line, Name: "used here"}) {
 			location := sarifLocation(hop.File, hop.Line, 0)
 			location["message"] = sarifText(cmp.Or(hop.Name, "value"))
-			hops = append(hops, sarifObject{"location": location})
+			hops = append(hops, sarifObject{"location": location, "importance": "essential"})
 		}
 		result["codeFlows"] = []any{sarifObject{"threadFlows": []any{sarifObject{"locations": hops}}}}
 	}
