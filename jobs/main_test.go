@@ -38,11 +38,8 @@ const (
 // ci returns a workflow that runs the commands, from line 10 on.
 func ci(commands ...string) fakehub.Files {
 	text := "name: CI\non: [push, pull_request, issues]\npermissions:\n  contents: read\njobs:\n  test:\n" +
-		"    runs-on: ubuntu-latest\n    timeout-minutes: 5\n    steps:\n"
-	for _, command := range commands {
-		text += "      - run: " + command + "\n"
-	}
-	return fakehub.Files{ciFile: text}
+		"    runs-on: ubuntu-latest\n    timeout-minutes: 5\n    steps:"
+	return fakehub.Files{ciFile: strings.Join(append([]string{text}, commands...), "\n      - run: ") + "\n"}
 }
 
 func with(files fakehub.Files, path, content string) fakehub.Files {

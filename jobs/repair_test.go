@@ -49,11 +49,9 @@ func fail(t *testing.T, w *apptest.World, run fakehub.WorkflowRun) {
 	require.NoError(t, w.Repo.FinishRun(t.Context(), run))
 }
 
-func failPull(t *testing.T, w *apptest.World) int {
+func failPull(t *testing.T, w *apptest.World) {
 	t.Helper()
-	number := w.OpenPull("change", readme(untidy))
-	fail(t, w, fakehub.WorkflowRun{Pull: number})
-	return number
+	fail(t, w, fakehub.WorkflowRun{Pull: w.OpenPull("change", readme(untidy))})
 }
 
 func fixBranches(t *testing.T, w *apptest.World) []string {

@@ -1,6 +1,7 @@
 package ghapp
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strconv"
@@ -25,26 +26,25 @@ func (m MissingPermissions) Error() string {
 	return "the App's installation lacks the permission `" + strings.Join(m, "` and `") + "`"
 }
 
-func response(err error) (*http.Response, string) {
+// answer is what GitHub said when it refused a request.
+type answer struct {
+	status  int
+	header  http.Header
+	message string
+}
+
+func answerIn(err error) answer {
 	if e, ok := errors.AsType[*github.ErrorResponse](err); ok {
-		return e.Response, e.Message
-	}
-	if e, ok := errors.AsType[*github.RateLimitError](err); ok {
-		return e.Response, e.Message
+		return answer{e.Response.StatusCode, e.Response.Header, e.Message}
 	}
 	if e, ok := errors.AsType[*github.AbuseRateLimitError](err); ok {
-		return e.Response, e.Message
+		return answer{e.Response.StatusCode, e.Response.Header, "secondary rate limit"}
 	}
-	return nil, ""
+	return answer{}
 }
 
 // Status returns the HTTP status behind an error, or 0.
-func Status(err error) int {
-	if r, _ := response(err); r != nil {
-		return r.StatusCode
-	}
-	return 0
-}
+func Status(err error) int { return answerIn(err).status }
 
 // RateLimited returns how long GitHub asks the App to wait, if it does.
 func RateLimited(err error) (time.Duration, bool) {
@@ -52,18 +52,17 @@ func RateLimited(err error) (time.Duration, bool) {
 	if e, ok := errors.AsType[*github.RateLimitError](err); ok {
 		return max(time.Second, time.Until(e.Rate.Reset.Time)), true
 	}
-	r, message := response(err)
-	if r == nil || r.StatusCode != http.StatusForbidden && r.StatusCode != http.StatusTooManyRequests {
+	a := answerIn(err)
+	if a.status != http.StatusForbidden && a.status != http.StatusTooManyRequests {
 		return 0, false
 	}
-	if seconds, err := strconv.Atoi(r.Header.Get("Retry-After")); err == nil {
+	if seconds, err := strconv.Atoi(a.header.Get("Retry-After")); err == nil {
 		return time.Duration(max(1, seconds)) * time.Second, true
 	}
-	if reset, err := strconv.ParseInt(r.Header.Get("X-RateLimit-Reset"), 10, 64); err == nil && r.Header.Get("X-RateLimit-Remaining") == "0" {
+	if reset, err := strconv.ParseInt(a.header.Get("X-RateLimit-Reset"), 10, 64); err == nil && a.header.Get("X-RateLimit-Remaining") == "0" {
 		return max(time.Second, time.Until(time.Unix(reset, 0))), true
 	}
-	_, secondary := errors.AsType[*github.AbuseRateLimitError](err)
-	return time.Minute, secondary || r.StatusCode == http.StatusTooManyRequests || strings.Contains(message, "rate limit")
+	return time.Minute, a.status == http.StatusTooManyRequests || strings.Contains(a.message, "rate limit")
 }
 
 // Permanent reports whether trying again would meet the same answer. A 401 is
@@ -84,9 +83,9 @@ func Explain(err error) string {
 	if !ok {
 		return err.Error()
 	}
-	text := "GitHub answered " + strconv.Itoa(Status(err)) + ": " + e.Message
+	parts := []string{"GitHub answered " + strconv.Itoa(Status(err)), e.Message}
 	for _, detail := range e.Errors {
-		text += " " + detail.Message
+		parts = append(parts, cmp.Or(detail.Message, detail.Field+" "+detail.Code))
 	}
-	return strings.TrimSpace(text)
+	return strings.Join(parts, ": ")
 }
