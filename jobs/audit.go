@@ -67,7 +67,16 @@ func (w *Workers) auditBoth(ctx context.Context, task *store.Task, c *change) (b
 		run, err := engine.Audit(ctx, engine.AuditRequest{
 			Source: engine.Source{Dir: c.mirror.Dir, Commit: commit}, Settings: c.settings, Lookup: lookup, BaseCommit: against,
 		})
-		return w.adopt(task, commit, run), err
+		if err != nil {
+			return nil, err
+		}
+		// The engine would ask for a token, which the App has.
+		if lookup == nil {
+			for i := range run.NotRun {
+				run.NotRun[i].Reason = "the App is running offline"
+			}
+		}
+		return w.adopt(task, commit, run), nil
 	}
 	if c.base == "" {
 		head, err = audit(c.head, "")
@@ -82,10 +91,8 @@ func (w *Workers) auditBoth(ctx context.Context, task *store.Task, c *change) (b
 
 // adopt readies a record from the engine for storing and showing.
 func (w *Workers) adopt(task *store.Task, commit string, run *record.Run) *record.Run {
-	if run != nil {
-		run.Repository, run.Commit = task.Repo.FullName(), commit
-		w.Redactor.Run(run)
-	}
+	run.Repository, run.Commit = task.Repo.FullName(), commit
+	w.Redactor.Run(run)
 	return run
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/yuin/goldmark/ast"
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
 
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -69,7 +70,7 @@ func assertInert(t *testing.T, document string) {
 		case *ast.CodeSpan:
 			return ast.WalkSkipChildren, nil
 		case *ast.Text:
-			assert.NotRegexp(t, acted, strings.ReplaceAll(string(node.Value(source)), `\`, ""))
+			assert.NotRegexp(t, acted, string(util.UnescapePunctuations(node.Value(source))))
 		case *ast.Link:
 			assert.Regexp(t, ownLink, string(node.Destination))
 		case *ast.HTMLBlock:
@@ -97,6 +98,21 @@ func FuzzTextStaysText(f *testing.F) {
 			assertInert(t, document)
 		}
 	})
+}
+
+func TestEveryShortRunOfMarkupStaysText(t *testing.T) {
+	pieces := []string{"", " ", "`", `\`, "@", "#", "1", "a", ".", ":", "//", "www", "[", "](", "<", ">", "-", "&", "\n"}
+	for _, a := range pieces {
+		for _, b := range pieces {
+			var paragraphs []string
+			for _, c := range pieces {
+				for _, d := range pieces {
+					paragraphs = append(paragraphs, Text(a+b+c+d))
+				}
+			}
+			assertInert(t, strings.Join(paragraphs, "\n\n"))
+		}
+	}
 }
 
 func TestHugeRunIsCutBetweenItems(t *testing.T) {

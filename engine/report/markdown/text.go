@@ -26,7 +26,6 @@ var (
 	live      = regexp.MustCompile(`(?i)\S*(?:@|#\d|gh-\d|://|www\.)\S*`)
 	special   = regexp.MustCompile("[\\\\`*_\\[\\]<>&~|$#]|^[-+=]")
 	listStart = regexp.MustCompile(`^(\d+)([.)])`)
-	emptySpan = regexp.MustCompile("^(?:[^`]*`[^`]*`)*?[^`]*` ?`")
 	backticks = regexp.MustCompile("`+")
 )
 
@@ -34,8 +33,7 @@ var (
 // are shown as code, as are words that GitHub would act on.
 func Text(text string) string {
 	parts := strings.Split(oneLine(text, maxTextBytes), "`")
-	// Dropping the backticks of an empty span would join the words around it.
-	if len(parts)%2 == 0 || emptySpan.MatchString(strings.Join(parts, "`")) {
+	if !paired(parts) {
 		parts = []string{strings.Join(parts, "'")}
 	}
 	var out, code strings.Builder
@@ -60,6 +58,17 @@ func Text(text string) string {
 		plain(part[end:])
 	}
 	return strings.TrimSpace(out.String() + Code(code.String()))
+}
+
+// paired reports whether every second part is a span of code. An empty one is
+// not, since dropping its backticks would join the words around it.
+func paired(parts []string) bool {
+	for i := 1; i < len(parts); i += 2 {
+		if strings.TrimSpace(parts[i]) == "" {
+			return false
+		}
+	}
+	return len(parts)%2 == 1
 }
 
 // Code returns text as inline code.
