@@ -166,6 +166,11 @@ func ownSettings(fsys fs.FS) (config.Repo, *record.Skipped) {
 
 // gather joins the targets' results, with paths as the caller knows them, and scores the whole.
 func gather(run *record.Run, targets []*target, parts []*record.Run) *record.Run {
+	count := 0
+	for _, part := range parts {
+		count += len(part.Findings)
+	}
+	run.Findings = slices.Grow(run.Findings, count)
 	for i, part := range parts {
 		prefix := targets[i].prefix
 		for _, name := range part.Files {

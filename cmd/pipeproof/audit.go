@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,9 @@ import (
 
 // maxFixRounds bounds --fix, which audits again after each round because fixes can overlap.
 const maxFixRounds = 50
+
+// auditGCPercent trades a few MiB for speed: an audit keeps little, so by default it would collect constantly.
+const auditGCPercent = 400
 
 func auditCommand() *cobra.Command {
 	var output findingFlags
@@ -30,6 +34,9 @@ func auditCommand() *cobra.Command {
 			"It runs none of their code, and stays offline unless GH_TOKEN or GITHUB_TOKEN is set.",
 		RunE: func(cmd *cobra.Command, paths []string) (err error) {
 			req.Paths = paths
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(auditGCPercent)
+			}
 			if req.Lookup, err = lookupFromEnv(offline); err != nil {
 				return err
 			}

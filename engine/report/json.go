@@ -5,10 +5,9 @@ import (
 	"io"
 )
 
-// JSON writes a run, or any other result, as one indented object.
+// JSON writes a run, or any other result, as one object on one line.
 func JSON(w io.Writer, result any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
 	return encoder.Encode(result)
 }

@@ -3,7 +3,9 @@ package pipeline
 import (
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"strings"
+	"sync/atomic"
 
 	"github.com/rhysd/actionlint"
 )
@@ -69,11 +71,27 @@ func ParseExpr(source string) (Expr, error) {
 	if len(source) > maxExprBytes {
 		return nil, fmt.Errorf("an expression is longer than GitHub's limit of %d characters", maxExprBytes)
 	}
+	slot := &recentExprs[maphash.String(exprSeed, source)%uint64(len(recentExprs))]
+	if recent := slot.Load(); recent != nil && recent.source == source {
+		return recent.expr, nil
+	}
 	expr, err := actionlint.NewExprParser().Parse(actionlint.NewExprLexer(source + " " + exprClose))
 	if err != nil {
 		return nil, fmt.Errorf("the expression %.60q is not valid: %s", source, err.Message)
 	}
+	slot.Store(&parsedExpr{strings.Clone(source), expr})
 	return expr, nil
+}
+
+// Pipelines repeat a few expressions many times, and a parsed one never changes.
+var (
+	recentExprs [1024]atomic.Pointer[parsedExpr]
+	exprSeed    = maphash.MakeSeed()
+)
+
+type parsedExpr struct {
+	source string
+	expr   Expr
 }
 
 // ParseIf parses a condition, with or without its ${{ }}. An empty one is nil.

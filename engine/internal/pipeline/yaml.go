@@ -22,7 +22,14 @@ type document struct {
 }
 
 // parseYAML returns a file's documents, leaving out empty ones.
-func parseYAML(file *File, expressions bool) (docs []document, err error) {
+func parseYAML(file *File, expressions bool) ([]document, error) {
+	if root, ok := readQuickly(file, expressions); ok {
+		return []document{{root: root}}, nil
+	}
+	return readFully(file, expressions)
+}
+
+func readFully(file *File, expressions bool) (docs []document, err error) {
 	defer func() {
 		// The library panics on some malformed input, and one bad file must not end a run.
 		if r := recover(); r != nil {
@@ -118,7 +125,7 @@ func (c *converter) convert(source *yaml.Node, depth int) (node *Node, height in
 	case yaml.MappingNode:
 		node.Kind, node.pairs = Map, c.pairs(children)
 	default:
-		c.scalar(node, source)
+		c.scalar(node, source.Value, source.Tag)
 	}
 	if source.Anchor != "" {
 		node.Anchored = true
@@ -133,11 +140,11 @@ func (c *converter) fail(at Pos, format string, args ...any) {
 	}
 }
 
-func (c *converter) scalar(node *Node, source *yaml.Node) {
-	node.Kind, node.Value = String, source.Value
+func (c *converter) scalar(node *Node, text, tag string) {
+	node.Kind, node.Value = String, text
 	// Long text costs a walk as much as many short values.
 	c.count += len(node.Value) / 32
-	switch source.Tag {
+	switch tag {
 	case "!!null":
 		node.Kind, node.Value = Null, ""
 	case "!!bool":

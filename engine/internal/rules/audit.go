@@ -45,10 +45,12 @@ type Output struct {
 // audit is what all passes over one repository share.
 type audit struct {
 	Input
-	Repo     *pipeline.Repository
-	rules    []*Rule
-	analyzer *flow.Analyzer
-	online   *online
+	Repo  *pipeline.Repository
+	rules []*Rule
+	// exprRules are those of the rules that look at expressions, of which there are many.
+	exprRules []*Rule
+	analyzer  *flow.Analyzer
+	online    *online
 }
 
 // onlineWorkers is how many files are audited at once when they wait on the network.
@@ -75,6 +77,7 @@ func Run(ctx context.Context, in Input) (Output, error) {
 			a.rules = append(a.rules, rule)
 		}
 	}
+	a.exprRules = slices.DeleteFunc(slices.Clone(a.rules), func(r *Rule) bool { return r.expr == nil })
 	var remote flow.Remote
 	workers := runtime.GOMAXPROCS(0)
 	if in.Lookup != nil {
@@ -220,10 +223,8 @@ func (p *pass) expressionRules(root *pipeline.Node, condition bool) {
 		}
 		for _, segment := range segments {
 			flow.Walk(segment.Expr, func(expr pipeline.Expr) {
-				for _, p.rule = range p.rules {
-					if p.rule.expr != nil {
-						p.rule.expr(p, site{node, segment, condition}, expr)
-					}
+				for _, p.rule = range p.exprRules {
+					p.rule.expr(p, site{node, segment, condition}, expr)
 				}
 			})
 		}

@@ -128,7 +128,9 @@ type world struct{}
 
 func commit(digit string) string { return strings.Repeat(digit, 40) }
 
-func (world) Archived(_ context.Context, repo string) (bool, error) { return repo == "acme/retired", nil }
+func (world) Archived(_ context.Context, repo string) (bool, error) {
+	return repo == "acme/retired", nil
+}
 
 func (world) Refs(context.Context, string) (lookup.Refs, error) {
 	return lookup.Refs{

@@ -161,7 +161,8 @@ func settle(found []*occurrence) (findings, suppressed []record.Finding) {
 	slices.SortStableFunc(found, func(a, b *occurrence) int { return cmp.Or(place(a, b), b.Severity.Rank()-a.Severity.Rank()) })
 	found = slices.CompactFunc(found, func(a, b *occurrence) bool { return place(a, b) == 0 })
 
-	repeats := map[[5]string]int{}
+	findings = make([]record.Finding, 0, len(found))
+	repeats := make(map[[5]string]int, len(found))
 	comments := map[*pipeline.File][]ignoreComment{}
 	for _, o := range found {
 		identity := [5]string{o.Rule, o.File, o.Job, o.stepKey, o.subject}

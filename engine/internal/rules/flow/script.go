@@ -34,6 +34,9 @@ type piece struct {
 }
 
 func (w *stepWalk) runScript(step *Step, outputs values) {
+	if isInert(step.Script) {
+		return
+	}
 	r := &scriptRun{stepWalk: w, step: step, outputs: outputs, script: step.Script, variables: values{}, lines: map[string]*fileLines{}}
 	r.stmts(step.Script.Stmts)
 	for _, into := range runnerFiles {
@@ -42,6 +45,17 @@ func (w *stepWalk) runScript(step *Step, outputs values) {
 		}
 	}
 }
+
+// isInert reports whether a script has no way to hand a value on, or to run one, which is true of most.
+func isInert(script *shell.Script) bool {
+	text := script.Node.Value
+	return !strings.Contains(text, ">") && !strings.Contains(text, "::set-output") && !slices.ContainsFunc(script.Commands, func(c *shell.Command) bool {
+		_, agent := agentPrograms[c.Program]
+		return agent || c.Has("-c", "-e") || slices.Contains(followedPrograms, c.Program)
+	})
+}
+
+var followedPrograms = strings.Fields("tee Out-File Add-Content gh hub git unzip eval Invoke-Expression ssh sh bash zsh dash source .")
 
 // stmts follows statements, and returns what they print.
 func (r *scriptRun) stmts(list []*syntax.Stmt) (printed []piece) {
