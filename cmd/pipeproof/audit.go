@@ -21,7 +21,7 @@ import (
 const maxFixRounds = 50
 
 // auditGCPercent trades a few MiB for speed: an audit keeps little, so by default it would collect constantly.
-const auditGCPercent = 300
+const auditGCPercent = 400
 
 func auditCommand() *cobra.Command {
 	var output findingFlags

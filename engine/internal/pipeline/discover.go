@@ -3,6 +3,7 @@ package pipeline
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path"
@@ -36,6 +37,9 @@ type Repository struct {
 	Dependabot, PreCommit []*Node
 	// Errors are the files, and the parts of files, that could not be read.
 	Errors []*Error
+
+	// irregular is set when some YAML file in Paths is a link, a pipe or a device.
+	irregular bool
 }
 
 // Has reports whether the repository has this file.
@@ -79,7 +83,7 @@ func (r *Repository) list() {
 		case entry.IsDir() && Installed(entry.Name()):
 			return fs.SkipDir
 		case !entry.IsDir():
-			r.Paths = append(r.Paths, name)
+			r.Paths, r.irregular = append(r.Paths, name), r.irregular || !entry.Type().IsRegular() && IsYAML(name)
 		}
 		return nil
 	})
@@ -117,12 +121,21 @@ func (r *Repository) read(names []string) {
 }
 
 // readOne fills an empty Repository from one file of the whole.
-func (r *Repository) readOne(whole *Repository, name string) error {
-	data, err := ReadFile(whole.FS, name)
+func (r *Repository) readOne(whole *Repository, name string) (err error) {
+	defer func() {
+		// Strangers write these files, and one of them must not end a server.
+		if cause := recover(); cause != nil {
+			*r, err = Repository{}, fmt.Errorf("a bug in Pipeproof stopped the reading of this file: %v", cause)
+		}
+	}()
+	kind := kindOf(name)
+	if kind == gitLabFile {
+		return unlessCommentedOut(r.readGitLab(whole, name))
+	}
+	data, err := whole.readFile(name)
 	if err != nil {
 		return err
 	}
-	kind := kindOf(name)
 	if kind == unknownFile || kind == possibleActionFile {
 		if kind, err = sniff(name, data, kind); err != nil || kind == unknownFile {
 			return err
@@ -181,7 +194,15 @@ func LoadAction(fsys fs.FS, dir string) (*Action, error) {
 	return nil, &fs.PathError{Op: "open", Path: path.Join(dir, "action.yml"), Err: fs.ErrNotExist}
 }
 
-// ReadFile reads a regular file that is within the size limit.
+// readFile spares a look at a file that the listing showed to be regular.
+func (r *Repository) readFile(name string) ([]byte, error) {
+	if !r.irregular && IsYAML(name) && r.Has(name) {
+		return readRegular(r.FS, name)
+	}
+	return ReadFile(r.FS, name)
+}
+
+// ReadFile reads a regular file that is within the size limit. It looks first, since opening a pipe would wait for ever.
 func ReadFile(fsys fs.FS, name string) ([]byte, error) {
 	info, err := fs.Stat(fsys, name)
 	switch {
@@ -189,14 +210,23 @@ func ReadFile(fsys fs.FS, name string) ([]byte, error) {
 		return nil, err
 	case !info.Mode().IsRegular():
 		return nil, errors.New("not a regular file")
-	case info.Size() > MaxFileBytes:
-		return nil, errTooLarge
 	}
+	return readRegular(fsys, name)
+}
+
+func readRegular(fsys fs.FS, name string) ([]byte, error) {
 	file, err := fsys.Open(name)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() > MaxFileBytes {
+		return nil, errTooLarge
+	}
 	data := make([]byte, info.Size())
 	_, err = io.ReadFull(file, data)
 	return data, err

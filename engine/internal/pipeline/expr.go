@@ -15,6 +15,8 @@ const (
 	exprClose = "}}"
 	// GitHub refuses a longer expression.
 	maxExprBytes = 21_000
+	// GitHub makes one expression of such text, so this is well past what it takes.
+	maxTemplateBytes = 64 << 10
 )
 
 // Expr is a parsed expression. Names in it are in lower case.
@@ -34,6 +36,10 @@ type Segment struct {
 // Split cuts a string into literal text and expressions. It returns every
 // segment, and the first error that any of them has.
 func Split(text string) (segments []Segment, err error) {
+	if len(text) > maxTemplateBytes && strings.Contains(text, exprOpen) {
+		err = fmt.Errorf("text with expressions in it is larger than the limit of %d KiB", maxTemplateBytes>>10)
+		return []Segment{{Text: text, End: len(text), Err: err}}, err
+	}
 	for at := 0; at < len(text); {
 		literal, _, more := strings.Cut(text[at:], exprOpen)
 		if literal != "" {

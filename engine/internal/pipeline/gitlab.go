@@ -154,7 +154,7 @@ func (g *gitLabReader) dereference(n *Node, depth int) *Node {
 	if g.budget < 0 {
 		return &Node{Pos: n.Pos}
 	}
-	if n.Tag == "!reference" {
+	if n.reference {
 		return cmp.Or(g.reference(n, depth), &Node{Pos: n.Pos})
 	}
 	resolved := &Node{Pos: n.Pos, Kind: n.Kind, Style: n.Style}
@@ -197,7 +197,7 @@ func (g *gitLabReader) script(lists ...*Node) *Node {
 	if parts == nil {
 		return nil
 	}
-	return &Node{Pos: parts[0].Pos, Kind: String, Style: Derived, Value: text.String(), parts: parts}
+	return &Node{Pos: parts[0].Pos, Kind: String, Style: Derived, Value: text.String(), items: parts}
 }
 
 // orderByStage makes a job with no `needs` wait for every job of the stages before its own.

@@ -39,7 +39,7 @@ type gitLabReader struct {
 
 // load returns a file merged over all that it includes. Inputs is nil for the pipeline's own file.
 func (g *gitLabReader) load(name string, inputs *Node) (*Node, error) {
-	data, err := ReadFile(g.repo.FS, name)
+	data, err := g.repo.readFile(name)
 	if err != nil {
 		return nil, err
 	}

@@ -38,18 +38,17 @@ type Node struct {
 	Pos
 	Kind  Kind
 	Style Style
-	// Value is a scalar's text.
-	Value string
-	// Tag is a custom tag, such as !reference.
-	Tag string
 	// Anchored is set when an alias may repeat the value elsewhere.
 	Anchored bool
+	// reference is set on GitLab's !reference.
+	reference bool
+	// Value is a scalar's text.
+	Value string
 
+	// items are a list's items, or the scalars that were joined, a line end after each, to make a script.
 	items    []*Node
 	pairs    []Pair
 	segments []Segment
-	// parts are the scalars that were joined, a line end after each, to make Value.
-	parts []*Node
 	// template is the scalar that Value was filled in from.
 	template *Node
 }
@@ -150,7 +149,9 @@ func (n *Node) Walk(visit func(*Node)) {
 	if n == nil {
 		return
 	}
-	visit(n)
+	if visit(n); n.IsScalar() {
+		return
+	}
 	for _, item := range n.items {
 		item.Walk(visit)
 	}

@@ -149,6 +149,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add("include: .gitlab-ci.yml\n.a: {script: [x]}\nb: {extends: .a, script: !reference [.a, script]}")
 	f.Fuzz(func(t *testing.T, text string) {
 		repo := load(map[string]string{".github/workflows/ci.yml": text, ".gitlab-ci.yml": text, "action.yml": text})
+		require.NotContains(t, fmt.Sprint(repo.Errors), "a bug in Pipeproof")
 		for _, w := range repo.Workflows {
 			w.Root.Walk(func(n *pipeline.Node) { require.Positive(t, n.PosAt(len(n.Value)/2).Line) })
 		}

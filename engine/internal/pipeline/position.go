@@ -9,8 +9,11 @@ import (
 // PosAt returns the place in the file of a byte of a scalar's Value, whatever
 // quoting, folding or indentation lies between the two.
 func (n *Node) PosAt(offset int) Pos {
-	for i, part := range n.parts {
-		if offset <= len(part.Value) || i == len(n.parts)-1 {
+	if !n.IsScalar() {
+		return n.Pos
+	}
+	for i, part := range n.items {
+		if offset <= len(part.Value) || i == len(n.items)-1 {
 			return part.PosAt(offset)
 		}
 		offset -= len(part.Value) + 1
@@ -18,7 +21,7 @@ func (n *Node) PosAt(offset int) Pos {
 	if n.template != nil {
 		return n.template.PosOfLine(1 + strings.Count(n.Value[:max(0, min(offset, len(n.Value)))], "\n"))
 	}
-	if n.Style == Derived || !n.IsScalar() {
+	if n.Style == Derived {
 		return n.Pos
 	}
 	return n.File.PosOf(n.sourceOffset(offset))

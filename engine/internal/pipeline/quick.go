@@ -20,6 +20,8 @@ type quickReader struct {
 	// spare is a run of nodes allocated together, and stack the pairs of the mappings that are open.
 	spare []Node
 	stack []Pair
+	// scratch is where block scalars are put together.
+	scratch []byte
 }
 
 const (
@@ -29,8 +31,10 @@ const (
 )
 
 func readQuickly(file *File, expressions bool) (root *Node, ok bool) {
-	if strings.ContainsFunc(file.Text, isUnusual) {
-		return nil, false
+	for _, r := range file.Text {
+		if isUnusual(r) {
+			return nil, false
+		}
 	}
 	q := &quickReader{converter: converter{file: file, expressions: expressions}, text: file.Text, line: 1}
 	if q.skip(); q.indent() == 0 && strings.HasPrefix(q.text[q.at:], "---\n") {
@@ -246,9 +250,14 @@ func (q *quickReader) step(bytes, parent int) {
 	}
 }
 
+func mayBeTyped(text string) bool {
+	return text != "" && strings.IndexByte("+-.0123456789~", text[0]) >= 0 ||
+		len(text) <= len("false") && (strings.EqualFold(text, "true") || strings.EqualFold(text, "false") || strings.EqualFold(text, "null"))
+}
+
 func (q *quickReader) fill(node *Node, text string) *Node {
 	tag := "!!str"
-	if node.Style == Plain && text != "" && (strings.IndexByte("+-.0123456789~", text[0]) >= 0 || len(text) <= len("false")) {
+	if node.Style == Plain && mayBeTyped(text) {
 		tag = (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).ShortTag()
 	}
 	q.scalar(node, text, tag)

@@ -94,7 +94,7 @@ func (q *quickReader) blockScalar(parent int) *Node {
 		return q.giveUp()
 	}
 	q.at += len(header)
-	var text strings.Builder
+	text := q.scratch[:0]
 	indent, breaks, previous := -1, 0, ""
 	for q.at < len(q.text) {
 		line, _, ended := strings.Cut(q.text[q.at+1:], "\n")
@@ -115,18 +115,18 @@ func (q *quickReader) blockScalar(parent int) *Node {
 			continue
 		}
 		line = line[indent:]
-		text.WriteString(separator(previous, line, breaks, folded))
-		text.WriteString(line)
+		text = append(append(text, separator(previous, line, breaks, folded)...), line...)
 		previous, breaks = line, 0
 	}
 	if previous == "" {
 		return q.giveUp()
 	}
 	if !strip {
-		text.WriteByte('\n')
+		text = append(text, '\n')
 	}
+	q.scratch = text
 	q.skip()
-	return q.fill(node, text.String())
+	return q.fill(node, string(text))
 }
 
 // separator is what stands between two lines of a block that have some empty lines between them.

@@ -110,9 +110,7 @@ func (c *converter) convert(source *yaml.Node, depth int) (node *Node, height in
 		return node, height
 	}
 	node.Style = styleOf(source.Style)
-	if strings.HasPrefix(source.Tag, "!") && !strings.HasPrefix(source.Tag, "!!") {
-		node.Tag = source.Tag
-	}
+	node.reference = source.Tag == "!reference"
 	children := make([]*Node, len(source.Content))
 	for i, child := range source.Content {
 		var below int

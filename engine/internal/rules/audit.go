@@ -94,7 +94,7 @@ func Run(ctx context.Context, in Input) (Output, error) {
 		group.Go(func() error {
 			if ctx.Err() == nil {
 				passes[i].audit = a
-				task(&passes[i])
+				passes[i].run(task)
 			}
 			return context.Cause(ctx)
 		})
@@ -112,13 +112,29 @@ func Run(ctx context.Context, in Input) (Output, error) {
 	return out, nil
 }
 
-func (a *audit) tasks() []func(*pass) {
-	tasks := []func(*pass){(*pass).repositoryRules}
+// task is the audit of one file.
+type task struct {
+	file string
+	work func(*pass)
+}
+
+// run turns a panic into a file that was not read, since strangers write the files and a server audits them.
+func (p *pass) run(t task) {
+	defer func() {
+		if r := recover(); r != nil {
+			p.skipped = append(p.skipped, record.Skipped{File: t.file, Reason: fmt.Sprintf("a bug in Pipeproof stopped the audit of this file: %v", r)})
+		}
+	}()
+	t.work(p)
+}
+
+func (a *audit) tasks() []task {
+	tasks := []task{{".", (*pass).repositoryRules}}
 	for _, w := range a.Repo.Workflows {
-		tasks = append(tasks, func(p *pass) { p.workflowRules(w) })
+		tasks = append(tasks, task{w.File.Path, func(p *pass) { p.workflowRules(w) }})
 	}
 	for _, action := range a.Repo.Actions {
-		tasks = append(tasks, func(p *pass) { p.actionRules(action) })
+		tasks = append(tasks, task{action.File.Path, func(p *pass) { p.actionRules(action) }})
 	}
 	return append(tasks, a.specTasks()...)
 }

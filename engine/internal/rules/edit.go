@@ -7,6 +7,9 @@ import (
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
+// maxFixBytes keeps a fix short enough to read as a suggestion.
+const maxFixBytes = 4 << 10
+
 // edit replaces bytes of a file's text. The zero edit means that there is no safe one.
 type edit struct {
 	file       *pipeline.File
@@ -25,6 +28,9 @@ func fixOf(edits ...edit) *record.Fix {
 		}
 	}
 	file := edits[0].file
+	if edits[len(edits)-1].end-edits[0].start > maxFixBytes {
+		return nil
+	}
 	at := strings.LastIndexByte(file.Text[:edits[0].start], '\n') + 1
 	fix := &record.Fix{Line: file.PosOf(at).Line}
 	for _, e := range edits {

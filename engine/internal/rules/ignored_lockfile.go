@@ -16,16 +16,13 @@ var ignoredLockfile = Rule{
 	Advice:  "Install with the command that fails on a lockfile that is out of date.",
 	Grading: "Medium when the lockfile is deleted or switched off, and low when it may be rewritten. The lockfile must be in the repository.",
 	step: func(p *pass, step *flow.Step) {
-		if _, locked := step.Scope.Env("UV_LOCKED"); locked || updatesDependencies(step) {
-			return
-		}
 		dir := step.Dir()
 		for _, c := range step.Commands() {
 			if c.Is("cd") {
 				dir = within(dir, append(c.Operands(), "~")[0])
 			}
 			has := func(name string) bool { return p.Repo.Has(within(dir, name)) }
-			if lockfile, advice, severity := looseInstall(c, step, has); lockfile != "" && has(lockfile) {
+			if lockfile, advice, severity := looseInstall(c, step, has); lockfile != "" && has(lockfile) && !updatesDependencies(step) {
 				p.report(hit{
 					at: step.Script.Pos(c.Stmt.Pos()), severity: severity, subject: lockfile, advice: advice,
 					message: code(strings.Join(c.Argv(), " ")) + " does not hold to " + code(within(dir, lockfile)) + ".",
@@ -42,6 +39,9 @@ func updatesDependencies(step *flow.Step) bool {
 }
 
 func looseInstall(c *shell.Command, step *flow.Step, has func(string) bool) (lockfile, advice string, severity record.Severity) {
+	if !oneOf(c.Program, "rm", "npm", "yarn", "pnpm", "uv", "pipenv", "composer") {
+		return "", "", ""
+	}
 	operands := c.Operands()
 	switch {
 	case c.Is("rm"):
@@ -57,7 +57,8 @@ func looseInstall(c *shell.Command, step *flow.Step, has func(string) bool) (loc
 	case c.Is("pnpm") && c.Has("--no-frozen-lockfile", "--frozen-lockfile=false", "--no-lockfile"):
 		return "pnpm-lock.yaml", "Remove the flag: in CI, pnpm holds to the lockfile by default.", record.Medium
 	case c.Is("uv", "sync") && !c.Has("--locked", "--frozen", "--upgrade", "-U", "--resolution"):
-		if _, frozen := step.Scope.Env("UV_FROZEN"); !frozen {
+		_, locked := step.Scope.Env("UV_LOCKED")
+		if _, frozen := step.Scope.Env("UV_FROZEN"); !frozen && !locked {
 			return "uv.lock", "Add `--locked`.", record.Low
 		}
 	case c.Is("pipenv", "install") && c.Has("--skip-lock"):

@@ -153,6 +153,7 @@ func FuzzRun(f *testing.F) {
 		}
 		out, err := rules.Run(t.Context(), rules.Input{FS: fsys, Lookup: world{}, Settings: config.Repo{Audit: config.Audit{Pedantic: true}}})
 		require.NoError(t, err)
+		require.NotContains(t, fmt.Sprint(out.Skipped), "a bug in Pipeproof")
 		for _, finding := range out.Findings {
 			require.Positive(t, finding.Line)
 			require.Positive(t, finding.Severity.Rank())

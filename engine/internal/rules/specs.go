@@ -10,16 +10,16 @@ import (
 )
 
 // specTasks are one pass for each file that may be a Playwright spec.
-func (a *audit) specTasks() []func(*pass) {
-	var tasks []func(*pass)
+func (a *audit) specTasks() []task {
+	var tasks []task
 	for _, name := range a.Repo.Paths {
 		if playwright.IsTestFile(name) && !pipeline.IsSample(name) && !slices.Contains(a.Named, name) {
-			tasks = append(tasks, func(p *pass) { p.specRules(name, false) })
+			tasks = append(tasks, task{name, func(p *pass) { p.specRules(name, false) }})
 		}
 	}
 	for _, name := range a.Named {
 		if playwright.IsSource(name) {
-			tasks = append(tasks, func(p *pass) { p.specRules(name, true) })
+			tasks = append(tasks, task{name, func(p *pass) { p.specRules(name, true) }})
 		}
 	}
 	return tasks

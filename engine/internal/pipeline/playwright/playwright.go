@@ -104,8 +104,9 @@ func Uses(text string) bool {
 			return true
 		}
 	}
-	takesPage := strings.Contains(text, "async ({ page") || strings.Contains(text, "async ({page") || strings.Contains(text, "(page")
-	return takesPage && strings.Contains(text, "page.goto(") && !strings.Contains(text, "uppeteer")
+	takesPage := strings.Contains(text, "async ({ page") || strings.Contains(text, "async ({page") ||
+		strings.Contains(text, "def test") && strings.Contains(text, " page.goto(")
+	return takesPage && !strings.Contains(text, "uppeteer")
 }
 
 // Read parses a spec.

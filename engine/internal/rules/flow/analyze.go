@@ -16,6 +16,8 @@ const (
 	maxCallDepth = 10
 	// MaxSteps caps the steps that one workflow may expand to through its calls.
 	MaxSteps = 20_000
+	// A long script counts as several steps.
+	scriptBytesPerStep = 256
 )
 
 // Remote reads actions and workflows from other repositories. It returns nil for what it cannot read.
@@ -322,14 +324,19 @@ func (p place) enter(uses *pipeline.Uses, isWorkflow bool) (target *pipeline.Use
 	}
 }
 
+// script parses each text once, since jobs repeat each other.
 func (a *Analyzer) script(run *pipeline.Node, dialect shell.Dialect) *shell.Script {
 	type key struct {
-		*pipeline.Node
-		shell.Dialect
+		text     string
+		dialect  shell.Dialect
+		withExpr bool
 	}
-	script, ok := a.scripts.Load(key{run, dialect})
+	k := key{run.Value, dialect, run.HasExpr()}
+	parsed, ok := a.scripts.Load(k)
 	if !ok {
-		script, _ = a.scripts.LoadOrStore(key{run, dialect}, shell.Parse(run, dialect))
+		parsed, _ = a.scripts.LoadOrStore(k, shell.Parse(run, dialect))
 	}
-	return script.(*shell.Script)
+	script := *parsed.(*shell.Script)
+	script.Node = run
+	return &script
 }

@@ -108,7 +108,7 @@ func (r *scriptRun) fetchedText(c *shell.Command) (Value, bool) {
 	line, query := strings.Join(c.Args, " "), c.Value("--jq", "-q")
 	switch {
 	case strings.Contains(line, "GITHUB_EVENT_PATH") && c.Program == "jq":
-		field := strings.Trim(c.Operands()[0], ".")
+		field := strings.Trim(append(c.Operands(), "?")[0], ".")
 		if strings.TrimFunc(field, func(r rune) bool { return isNameRune(r) || r == '.' }) != "" || strings.ContainsAny(field, " |") {
 			return opaque, true
 		}

@@ -226,18 +226,29 @@ func (r *scriptRun) word(word *syntax.Word) Value { return valueOf(r.pieces(word
 func (r *scriptRun) words(words []*syntax.Word) Value {
 	all := Value{}
 	for _, word := range words {
-		all = worse(all, r.word(word))
+		if word.Lit() == "" || strings.Contains(word.Lit(), "___") { // an expression was parsed as underscores
+			all = worse(all, r.word(word))
+		}
 	}
 	return all
 }
 
 func valueOf(pieces []piece) Value {
-	v := literal("")
-	for _, p := range pieces {
-		if p.known {
+	if len(pieces) == 0 {
+		return literal("")
+	}
+	v := Value{}
+	for i, p := range pieces {
+		switch {
+		case p.known && i > 0 && v.Texts == nil:
+			continue // text adds nothing to what is not known
+		case p.known:
 			p.value = literal(p.text)
 		}
-		v = concat(v, p.value)
+		if i > 0 {
+			p.value = concat(v, p.value)
+		}
+		v = p.value
 	}
 	return v
 }

@@ -95,7 +95,7 @@ func (w *stepWalk) steps(list []*pipeline.Step, scope Scope, parent *Step, actio
 		owner = &pipeline.Job{Workflow: &pipeline.Workflow{}} // a job's defaults do not reach into an action
 	}
 	for _, source := range list {
-		w.result.steps++
+		w.result.steps += 1 + len(source.Run.Text())/scriptBytesPerStep
 		step := &Step{Step: source, Job: w.job, Parent: parent, Action: action, Via: at.via, Condition: Condition(source.If)}
 		step.Events, step.Scope = w.events.under(step.Condition), scope.withEnv(source.Env)
 		if parent != nil {
