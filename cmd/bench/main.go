@@ -16,7 +16,8 @@ import (
 // groups has one entry for each file of benchmarks. A group prints its figures,
 // and returns an error when it cannot run or misses a target.
 var groups = map[string]func(context.Context) error{
-	"audit": benchAudit,
+	"audit":   benchAudit,
+	"sandbox": benchSandbox,
 }
 
 var binary = flag.String("binary", "bin/pipeproof", "the `program` to measure")

@@ -129,6 +129,7 @@ func bwrapArgs() []string {
 		"--seccomp", strconv.Itoa(filterFD), "--info-fd", strconv.Itoa(infoFD),
 		"--bind", path.Join(handover, rootName), "/", "--proc", "/proc", "--dev", "/dev",
 		"--bind", path.Join(handover, shmName), "/dev/shm", "--remount-ro", "/dev", "--chdir", "/",
+		"--setenv", "GOMAXPROCS", "1", // the guest starts faster with fewer threads
 		path.Join(box.GuestDir, "guest"), guest.Arg,
 	}
 }

@@ -2,9 +2,11 @@ package bwrap
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/internal/box"
@@ -48,6 +50,21 @@ var generatedLinks = map[string]string{
 	"/var/tmp":       sandbox.Temp,
 }
 
+type systemPath struct{ name, resolved string }
+
+// hostSystem finds the system paths that this host has.
+var hostSystem = sync.OnceValue(func() (found []systemPath) {
+	for _, pattern := range systemPaths {
+		matches, _ := filepath.Glob(pattern) // the patterns are well formed
+		for _, name := range matches {
+			if resolved, err := filepath.EvalSymlinks(name); err == nil {
+				found = append(found, systemPath{name, resolved})
+			}
+		}
+	}
+	return found
+})
+
 // addSystem fills the empty root with a system that has nothing of the host's own.
 func (r root) addSystem(caBundle []byte) error {
 	errs := []error{os.Mkdir(filepath.Join(r.dir, "proc"), 0o755), os.Mkdir(filepath.Join(r.dir, "dev"), 0o755)}
@@ -58,10 +75,11 @@ func (r root) addSystem(caBundle []byte) error {
 		errs = append(errs, r.link(name, target))
 	}
 	errs = append(errs, r.addTrust(caBundle))
-	for _, pattern := range systemPaths {
-		matches, _ := filepath.Glob(pattern) // the patterns are well formed
-		for _, name := range matches {
-			errs = append(errs, r.show(name))
+	for _, path := range hostSystem() {
+		if path.resolved != path.name && strings.HasPrefix(path.resolved, "/usr/") {
+			errs = append(errs, r.link(path.name, path.resolved))
+		} else if err := r.bind(path.name, path.name, false); !errors.Is(err, fs.ErrNotExist) {
+			errs = append(errs, err) // one that was removed meanwhile is not missed
 		}
 	}
 	errs = append(errs, r.hideSettings())
@@ -80,18 +98,6 @@ func (r root) addTrust(caBundle []byte) error {
 		errs = append(errs, r.link(store, stores[0]))
 	}
 	return errors.Join(errs...)
-}
-
-// show mounts a path of the host at the same place, or copies it if it is a link into /usr.
-func (r root) show(name string) error {
-	resolved, err := filepath.EvalSymlinks(name)
-	if err != nil {
-		return nil // a dangling link shows nothing
-	}
-	if resolved != name && strings.HasPrefix(resolved, "/usr/") {
-		return r.link(name, resolved)
-	}
-	return r.bind(name, name, false)
 }
 
 func (r root) hideSettings() error {
