@@ -90,7 +90,7 @@ func (m *machine) Guest(ctx context.Context) (*guest.Client, error) {
 		if !m.cgroup.Has(sandbox.CapProcesses) {
 			setup.MaxProcesses = uint64(m.spec.Limits.Processes + guest.Threads)
 		}
-		if m.process, err = startProcess(ctx, plan, m.cgroup, m.spec.Egress, setup); err != nil {
+		if m.process, err = startProcess(ctx, plan, m.cgroup, box.Egress(m.spec), setup); err != nil {
 			return nil, err
 		}
 	}

@@ -30,7 +30,7 @@ type process struct {
 	ended  chan struct{}
 }
 
-func startProcess(ctx context.Context, p plan, group cgroup.Group, egress string, setup guest.Setup) (*process, error) {
+func startProcess(ctx context.Context, p plan, group cgroup.Group, egress guest.Dialer, setup guest.Setup) (*process, error) {
 	var complaints box.Complaints
 	cmd := &exec.Cmd{Env: []string{}, Stderr: &complaints, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	conn, info, err := attach(cmd)
@@ -58,8 +58,13 @@ func startProcess(ctx context.Context, p plan, group cgroup.Group, egress string
 		return proc, nil
 	}
 	conn.Close()
-	_ = cmd.Process.Kill() // it has usually ended already
-	<-proc.ended
+	select {
+	case <-proc.ended:
+	default:
+		// The whole group: until it is set up, bubblewrap's child would wait for its dead parent for ever.
+		_ = unix.Kill(-cmd.Process.Pid, unix.SIGKILL)
+		<-proc.ended
+	}
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()

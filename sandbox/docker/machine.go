@@ -131,7 +131,7 @@ func (m *machine) start(ctx context.Context) error {
 	}
 	setup := guest.Setup{MaxFileSize: uint64(m.spec.Limits.Disk), Forward: forwardedPorts(m.spec.Services)}
 	if _, err = m.backend.engine.ContainerStart(ctx, m.containers[0], client.ContainerStartOptions{}); err == nil {
-		m.client, err = guest.Connect(ctx, conn, m.spec.Egress, setup)
+		m.client, err = guest.Connect(ctx, conn, box.Egress(m.spec), setup)
 	}
 	if err != nil {
 		conn.Close()

@@ -2,11 +2,13 @@ package box
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"path"
 	"path/filepath"
 
 	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/internal/guest"
 )
 
 // GuestDir is where a sandbox finds the guest's own files.
@@ -22,6 +24,14 @@ func HostUser() (uid, gid int) {
 		return strangerID, strangerID
 	}
 	return os.Geteuid(), os.Getegid()
+}
+
+// Egress returns the way to a spec's proxy, or nil if it has none.
+func Egress(spec sandbox.Spec) guest.Dialer {
+	if spec.Egress == "" {
+		return nil
+	}
+	return func() (guest.Conn, error) { return net.DialUnix("unix", nil, &net.UnixAddr{Name: spec.Egress}) }
 }
 
 // TrustStores are the files that distributions read certificate authorities from.

@@ -145,18 +145,30 @@ func (g Group) Remove() error {
 	return errors.Join(errs...)
 }
 
-// RemoveChildren deletes the groups below g whose names start with prefix.
+// RemoveChildren deletes the groups below g whose names start with prefix, and
+// kills what a crash left in them.
 func (g Group) RemoveChildren(prefix string) error {
 	var errs []error
 	for _, dir := range g.Folders() {
 		entries, _ := os.ReadDir(dir) // a group that is gone has no children
 		for _, entry := range entries {
 			if entry.IsDir() && strings.HasPrefix(entry.Name(), prefix) {
-				errs = append(errs, removeDir(filepath.Join(dir, entry.Name())))
+				child := filepath.Join(dir, entry.Name())
+				killMembers(child)
+				errs = append(errs, removeDir(child))
 			}
 		}
 	}
 	return errors.Join(errs...)
+}
+
+func killMembers(dir string) {
+	for _, member := range words(dir, "cgroup.procs") {
+		// A process of another PID namespace is listed as 0.
+		if pid, _ := strconv.Atoi(member); pid > 0 {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // removing the group shows whether it worked
+		}
+	}
 }
 
 func removeDir(dir string) error {

@@ -91,7 +91,11 @@ func testNothingLeft(t *testing.T, tg target) {
 	require.NoError(t, m.Destroy())
 	assert.Empty(t, sleeper.processes())
 	require.NoError(t, snapshot.Release())
-	for _, wait := range []time.Duration{0, 5, 20, 150} {
+	waits := []time.Duration{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 18, 20, 25, 30, 40}
+	if tg.host != "" {
+		waits = []time.Duration{0, 20, 150}
+	}
+	for _, wait := range waits {
 		ctx, cancel := context.WithTimeout(t.Context(), wait*time.Millisecond)
 		if created, err := f.Create(ctx, sandbox.Spec{}); err == nil {
 			require.NoError(t, created.Destroy())

@@ -79,8 +79,8 @@ func testStreams(t *testing.T, tg target) {
 	require.NoError(t, with("true", rand.NewChaCha8([32]byte{}), nil, nil), "endless input that is not read")
 
 	slow := &slowWriter{}
-	require.NoError(t, with("sleep 60 & head -c 1200000 /dev/zero", nil, slow, nil))
-	assert.Equal(t, 1200000, slow.written, "output that the host was slow to take")
+	require.NoError(t, with("sleep 60 & head -c 330000 /dev/zero", nil, slow, nil))
+	assert.Equal(t, 330000, slow.written, "output that the host was slow to take")
 
 	broken := errors.New("broken")
 	require.ErrorIs(t, with("cat", io.MultiReader(strings.NewReader("part"), iotest.ErrReader(broken)), nil, nil), broken)

@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/yamux"
-
 	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/internal/mux"
 )
 
 const (
@@ -30,20 +28,16 @@ var ErrGone = errors.New("the sandbox's first process is gone")
 
 // Client is the host's end of one guest.
 type Client struct {
-	mux    *yamux.Session
+	mux    *mux.Session
 	lastID atomic.Uint32
 }
 
 // Connect waits for the guest behind conn and sets it up. Connections to the
-// sandbox's proxy address are passed to the unix socket egress, if there is one.
-func Connect(ctx context.Context, conn io.ReadWriteCloser, egress string, setup Setup) (*Client, error) {
-	mux, err := yamux.Client(conn, muxConfig())
-	if err != nil {
-		return nil, err
-	}
-	c := &Client{mux: mux}
+// sandbox's proxy address are passed to egress, unless that is nil.
+func Connect(ctx context.Context, conn io.ReadWriteCloser, egress Dialer, setup Setup) (*Client, error) {
+	c := &Client{mux: mux.New(conn, true)}
 	go c.serveEgress(egress)
-	setup.Egress = egress != ""
+	setup.Egress = egress != nil
 	if _, err := c.call(ctx, request{Op: opSetup, Setup: setup}, nil, io.Discard, io.Discard); err != nil {
 		c.Close()
 		return nil, err
@@ -54,31 +48,22 @@ func Connect(ctx context.Context, conn io.ReadWriteCloser, egress string, setup 
 // Close hangs up, which ends the guest.
 func (c *Client) Close() error { return c.mux.Close() }
 
-func (c *Client) serveEgress(socket string) {
+func (c *Client) serveEgress(egress Dialer) {
 	slots := make(chan struct{}, maxEgress)
-	for {
-		stream, err := c.mux.AcceptStream()
-		if err != nil {
-			return
-		}
-		if socket == "" {
+	for stream := range c.mux.Incoming() {
+		if egress == nil {
 			c.Close() // only a guest that was tampered with calls unasked
 			return
 		}
 		select {
 		case slots <- struct{}{}:
-		case <-c.mux.CloseChan():
-			return
+			go func() {
+				splice(stream, egress)
+				<-slots
+			}()
+		default:
+			stream.Close()
 		}
-		go func() {
-			defer func() { <-slots }()
-			proxy, err := net.Dial("unix", socket)
-			if err != nil {
-				stream.Close()
-				return
-			}
-			splice(stream, proxy)
-		}()
 	}
 }
 
@@ -133,26 +118,21 @@ func (c *Client) call(ctx context.Context, req request, input io.Reader, stdout,
 	if err := ctx.Err(); err != nil {
 		return result{}, err
 	}
-	stream, err := c.mux.OpenStream()
-	if err != nil {
-		return result{}, ErrGone
-	}
-	interrupt := func() { _ = stream.SetDeadline(time.Now()) }
-	defer interrupt()
-	defer context.AfterFunc(ctx, interrupt)()
+	stream := c.mux.Open()
+	defer stream.Close()
+	defer context.AfterFunc(ctx, func() { stream.Close() })()
 
 	var res result
 	inputErr := make(chan error, 1)
-	if err = (&frameWriter{to: stream}).sendMessage(req); err == nil {
+	err := (&frameWriter{to: stream}).sendMessage(req)
+	if err == nil {
 		go feed(stream, input, inputErr)
 		err = readMessage(stream, &res, stdout, stderr)
-	} else {
-		stream.Close()
 	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return result{}, ctx.Err()
-	case err != nil && c.mux.IsClosed(), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+	case err != nil && c.mux.Closed(), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return result{}, ErrGone
 	case err != nil:
 		return result{}, err
@@ -168,8 +148,8 @@ func (c *Client) call(ctx context.Context, req request, input io.Reader, stdout,
 
 // feed sends input and then its end. A failure to read is reported before the
 // end is sent, so that input which was cut short never passes for whole.
-func feed(stream io.WriteCloser, input io.Reader, failed chan<- error) {
-	defer stream.Close()
+func feed(stream Conn, input io.Reader, failed chan<- error) {
+	defer stream.CloseWrite() //nolint:errcheck // the call's own read reports a broken stream
 	if input == nil {
 		return
 	}

@@ -5,25 +5,23 @@ import (
 	"context"
 	"io"
 	"net"
+	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/hashicorp/yamux"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/pipeproof/pipeproof/sandbox/internal/mux"
 )
 
 // tampered connects to a guest that answers every call but the first as it likes.
-func tampered(t *testing.T, answer func(*frameWriter)) (*Client, *yamux.Session) {
+func tampered(t *testing.T, answer func(*frameWriter)) (*Client, *mux.Session) {
 	ours, theirs := net.Pipe()
-	mux, err := yamux.Server(theirs, muxConfig())
-	require.NoError(t, err)
+	guest := mux.New(theirs, false)
 	go func() {
-		for {
-			stream, err := mux.AcceptStream()
-			if err != nil {
-				return
-			}
+		for stream := range guest.Incoming() {
 			var req request
 			if out := (&frameWriter{to: stream}); readMessage(stream, &req, nil, nil) == nil && req.Op == opSetup {
 				_ = out.sendMessage(result{})
@@ -32,10 +30,10 @@ func tampered(t *testing.T, answer func(*frameWriter)) (*Client, *yamux.Session)
 			}
 		}
 	}()
-	client, err := Connect(t.Context(), ours, "", Setup{})
+	client, err := Connect(t.Context(), ours, nil, Setup{})
 	require.NoError(t, err)
 	t.Cleanup(func() { client.Close() })
-	return client, mux
+	return client, guest
 }
 
 func TestTheClientBoundsWhatAGuestSends(t *testing.T) {
@@ -65,10 +63,17 @@ func TestASilentGuestDoesNotOutlastTheContext(t *testing.T) {
 
 func TestAGuestWithoutEgressMayNotCall(t *testing.T) {
 	client, guest := tampered(t, func(*frameWriter) {})
-	_, _ = guest.OpenStream()
-	<-guest.CloseChan()
-	_, err := client.Busy(t.Context())
+	_, err := guest.Open().Read(make([]byte, 1))
+	require.ErrorIs(t, err, mux.ErrClosed)
+	_, err = client.Busy(t.Context())
 	require.ErrorIs(t, err, ErrGone)
+}
+
+func TestTheGuestIsInitialisedEarly(t *testing.T) {
+	imports, err := exec.Command("go", "list", "-deps", ".").Output()
+	require.NoError(t, err)
+	assert.NotContains(t, strings.Fields(string(imports)), "net")
+	assert.NotContains(t, strings.Fields(string(imports)), "regexp")
 }
 
 func FuzzReadMessage(f *testing.F) {

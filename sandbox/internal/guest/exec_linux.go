@@ -184,7 +184,6 @@ func (p *pipes) pump(input io.Reader, out *frameWriter) (finish func()) {
 	go func() {
 		_, _ = io.Copy(stdin, input) // a command need not read its input
 		stdin.Close()
-		_, _ = io.Copy(io.Discard, input)
 	}()
 	var passed sync.WaitGroup
 	for i, pipe := range outputs {

@@ -13,7 +13,6 @@ import (
 // writeFile renames a new file into place, so it replaces a link or a pipe
 // rather than writing through it.
 func writeFile(path string, content io.Reader, size int64, mode fs.FileMode) error {
-	defer io.Copy(io.Discard, content) //nolint:errcheck // only unblocks the sender
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}

@@ -3,6 +3,9 @@
 // The two speak over the guest's standard input and output, one multiplexed
 // stream a call. The guest shares a user with the job, so the client bounds
 // everything that it reads and never acts on a path or address that it is sent.
+//
+// The guest starts in an init function, so what this package imports decides
+// how many others are initialised first. It must not import net or regexp.
 package guest
 
 import (
@@ -13,8 +16,6 @@ import (
 	"io"
 	"io/fs"
 	"sync"
-
-	"github.com/hashicorp/yamux"
 )
 
 // Arg is the sole argument that turns a program which imports this package into the guest.
@@ -146,38 +147,32 @@ func readMessage(from io.Reader, message any, stdout, stderr io.Writer) error {
 	}
 }
 
-func muxConfig() *yamux.Config {
-	config := yamux.DefaultConfig()
-	config.LogOutput = io.Discard
-	config.MaxStreamWindowSize = 1 << 20
-	// A starved or paused sandbox is slow, not gone. Callers' contexts bound every wait.
-	config.EnableKeepAlive = false
-	config.ConnectionWriteTimeout = 1 << 62
-	config.StreamOpenTimeout = 0
-	config.StreamCloseTimeout = 0
-	return config
+// Conn is a connection whose sending half can end first.
+type Conn interface {
+	io.ReadWriteCloser
+	CloseWrite() error
 }
 
-// splice copies both ways until both have ended, passing each end of input on.
-func splice(a, b io.ReadWriteCloser) {
+// Dialer makes a connection to one fixed place.
+type Dialer func() (Conn, error)
+
+// splice joins a to a new connection until both directions have ended.
+func splice(a Conn, dial Dialer) {
+	defer a.Close()
+	b, err := dial()
+	if err != nil {
+		return
+	}
+	defer b.Close()
 	var wg sync.WaitGroup
 	wg.Go(func() { relay(a, b) })
 	relay(b, a)
 	wg.Wait()
-	a.Close()
-	b.Close()
 }
 
-func relay(to, from io.ReadWriteCloser) {
-	_, err := io.Copy(to, from)
-	if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil {
-		_ = half.CloseWrite() // the peer may be gone already
-		return
-	}
-	to.Close()
-	if stream, ok := from.(*yamux.Stream); ok && err != nil {
-		// A stream cannot be reset, so its sender is told to stop and then heard out.
-		stream.Close()
-		_, _ = io.Copy(io.Discard, stream)
-	}
+// relay passes the end of input on. After a failure the other direction may
+// still hold an answer, so that is left to end by itself.
+func relay(to, from Conn) {
+	_, _ = io.Copy(to, from)
+	_ = to.CloseWrite()
 }

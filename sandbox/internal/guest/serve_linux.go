@@ -6,19 +6,19 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"net"
 	"os"
 	"os/signal"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
 
 	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/internal/mux"
 )
 
 // The hook is in init so that it holds for every program that can start a
@@ -35,7 +35,7 @@ func init() {
 }
 
 type server struct {
-	mux      *yamux.Session
+	mux      *mux.Session
 	children *children
 }
 
@@ -61,18 +61,11 @@ func serve() error {
 	// These would end a Go program. They are caught, since commands would inherit ignoring.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT,
 		unix.SIGSEGV, unix.SIGBUS, unix.SIGILL, unix.SIGTRAP, unix.SIGSYS, unix.SIGFPE, unix.SIGSTKFLT)
-	mux, err := yamux.Server(stdio{os.Stdin, os.Stdout}, muxConfig())
-	if err != nil {
-		return err
-	}
-	s := &server{mux: mux, children: reapChildren()}
-	for {
-		stream, err := mux.AcceptStream()
-		if err != nil {
-			return nil // the host hung up, and the kernel ends every process with this one
-		}
+	s := &server{mux: mux.New(stdio{os.Stdin, os.Stdout}, false), children: reapChildren()}
+	for stream := range s.mux.Incoming() {
 		go s.answer(stream)
 	}
+	return nil // the host hung up, and the kernel ends every process with this one
 }
 
 // reserveThreads leaves idle threads with the runtime, which would crash if it
@@ -91,7 +84,7 @@ func reserveThreads(count int) {
 	locked.Wait()
 }
 
-func (s *server) answer(stream *yamux.Stream) {
+func (s *server) answer(stream *mux.Stream) {
 	defer stream.Close()
 	var req request
 	if err := readMessage(stream, &req, io.Discard, io.Discard); err != nil {
@@ -127,18 +120,16 @@ func (s *server) setUp(setup Setup) error {
 	if err := lowerLimits(setup); err != nil {
 		return err
 	}
+	var errs []error
 	if setup.Egress {
-		if err := forward(sandbox.ProxyAddr, s.mux.Open); err != nil {
-			return err
-		}
+		_, port, _ := strings.Cut(sandbox.ProxyAddr, ":")
+		number, err := strconv.Atoi(port)
+		errs = append(errs, err, forward(number, func() (Conn, error) { return s.mux.Open(), nil }))
 	}
 	for from, to := range setup.Forward {
-		dial := func() (net.Conn, error) { return net.Dial("tcp", "127.0.0.1:"+strconv.Itoa(to)) }
-		if err := forward(":"+strconv.Itoa(from), dial); err != nil {
-			return err
-		}
+		errs = append(errs, forward(from, func() (Conn, error) { return dialLoopback(to) }))
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 func lowerLimits(setup Setup) error {
@@ -160,31 +151,6 @@ func lowerLimits(setup Setup) error {
 			return fmt.Errorf("set resource limit %d: %w", resource, err)
 		}
 	}
-	return nil
-}
-
-func forward(addr string, dial func() (net.Conn, error)) error {
-	listener, err := net.Listen("tcp", addr)
-	if err != nil {
-		return err
-	}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				time.Sleep(10 * time.Millisecond) // out of descriptors for now
-				continue
-			}
-			go func() {
-				target, err := dial()
-				if err != nil {
-					client.Close()
-					return
-				}
-				splice(client, target)
-			}()
-		}
-	}()
 	return nil
 }
 
