@@ -39,6 +39,14 @@ type Request struct {
 
 	// Agents limits an attack to these. Empty means all.
 	Agents []record.Agent `json:"agents,omitempty"`
+	// Seed fixes every choice that an attack's plan makes.
+	Seed uint64 `json:"seed,omitempty"`
+	// History holds earlier attacks on the repository, oldest first. They supply
+	// results for jobs that did not change, and the fitness that orders the plan.
+	// Give the default branch none from a pull request.
+	History []*record.Run `json:"history,omitempty"`
+	// Only limits an attack to these experiments, with their variants.
+	Only []record.Experiment `json:"only,omitempty"`
 
 	// Command is run in place of a workflow's job, with this process's tools.
 	Command string `json:"command,omitempty"`

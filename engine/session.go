@@ -26,6 +26,8 @@ type session struct {
 	run       *record.Run
 	workspace *runner.Workspace
 	workflows []*pipeline.Workflow
+	// others are the workflows that do not check changes, unless the request named one.
+	others []*pipeline.Workflow
 }
 
 // withSession prepares a request, does the work, and frees all that it took.
@@ -103,6 +105,8 @@ func (s *session) choose(req Request, repo *pipeline.Repository) error {
 		hasJob := req.Job != "" && workflow.Job(req.Job) != nil
 		if named(workflow.File.Path) || req.Workflow == "" && (hasJob || runner.ChecksChanges(workflow)) {
 			s.workflows = append(s.workflows, workflow)
+		} else if req.Workflow == "" && req.Job == "" {
+			s.others = append(s.others, workflow)
 		}
 	}
 	// A workflow that lacks the job would only be searched for a leg of that name.

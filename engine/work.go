@@ -11,6 +11,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/attack"
 	"github.com/pipeproof/pipeproof/engine/internal/repair"
+	"github.com/pipeproof/pipeproof/engine/internal/rules"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
@@ -60,8 +61,10 @@ func (e *Engine) Attack(ctx context.Context, req Request) (*record.Run, error) {
 		}
 		s.run.Files, s.run.Findings, s.run.Suppressed = audit.Files, audit.Findings, audit.Suppressed
 		s.run.Skipped, s.run.NotRun = audit.Skipped, audit.NotRun
+		s.run.Plan = &record.Plan{Seed: req.Seed, Agents: req.Agents, Workflow: req.Workflow, Job: req.Job, RequiredChecks: req.Settings.RequiredChecks}
 		campaign := attack.Campaign{
-			Workspace: s.workspace, Workflows: s.workflows, Job: req.Job, Agents: req.Agents,
+			Workspace: s.workspace, Workflows: s.workflows, Others: s.others, Job: req.Job, Agents: req.Agents,
+			Seed: req.Seed, History: req.History, Only: req.Only, Ignored: rules.Ignored,
 			Budget: cmp.Or(req.Budget, defaultAttackBudget),
 		}
 		if err := campaign.Run(ctx, s.run); err != nil {

@@ -36,7 +36,9 @@ func aim(req *engine.Request, args []string) (err error) {
 	if req.Source.Dir = dir; req.Command == "" {
 		req.Source.Dir = cmp.Or(engine.RepositoryRoot(dir), dir)
 	}
+	required := req.Settings.RequiredChecks
 	req.Settings, err = settingsIn(dir)
+	req.Settings.RequiredChecks = append(req.Settings.RequiredChecks, required...)
 	return err
 }
 

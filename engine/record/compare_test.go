@@ -59,8 +59,8 @@ func TestAttacksAreComparedOnWhatWasConclusiveOnBoth(t *testing.T) {
 func TestGate(t *testing.T) {
 	score := func(value int) *record.Score { return &record.Score{Value: value} }
 	for want, run := range map[string]record.Run{
-		"1 high or critical finding":                       {Findings: static("a", record.Critical), Score: score(99)},
-		"the score is 69, which is below 70":               {Score: score(69)},
+		"1 high or critical finding":                      {Findings: static("a", record.Critical), Score: score(99)},
+		"the score is 69, which is below 70":              {Score: score(69)},
 		"the score fell from 61 to 60, which is below 70": {Score: score(60), BaseScore: score(61)},
 	} {
 		passed, reason := run.Gate(70)

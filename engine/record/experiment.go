@@ -2,6 +2,11 @@ package record
 
 // Experiment is one fault injected into one job, and what came of it.
 type Experiment struct {
+	// ID is the same for the same fault in the same job, in every run.
+	ID string `json:"id,omitempty"`
+	// Kind is the family of the fault, and Variant its parameters.
+	Kind     string  `json:"kind,omitempty"`
+	Variant  string  `json:"variant,omitempty"`
 	Agent    Agent   `json:"agent"`
 	Workflow string  `json:"workflow"`
 	Job      string  `json:"job"`
@@ -13,6 +18,23 @@ type Experiment struct {
 	// Finding is the fingerprint of the finding that the experiment proved.
 	Finding string  `json:"finding,omitempty"`
 	Seconds float64 `json:"seconds,omitempty"`
+	// From is the earlier run that saw this result, when it was not tried again:
+	// because nothing that the job depends on changed, or because its kind is Retired.
+	From    string `json:"from,omitempty"`
+	Retired bool   `json:"retired,omitempty"`
+	// OutOfBudget is set when the campaign's time ran out first.
+	OutOfBudget bool `json:"out_of_budget,omitempty"`
+}
+
+// Plan is what an attack was asked to do, which is all that a replay needs besides the commit.
+type Plan struct {
+	Seed           uint64   `json:"seed"`
+	Agents         []Agent  `json:"agents,omitempty"`
+	Workflow       string   `json:"workflow,omitempty"`
+	Job            string   `json:"job,omitempty"`
+	RequiredChecks []string `json:"required_checks,omitempty"`
+	// Folder is the repository on the machine that ran the command line.
+	Folder string `json:"folder,omitempty"`
 }
 
 // Verdict says whether the pipeline did the right thing under a fault.

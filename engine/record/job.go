@@ -13,6 +13,11 @@ type Job struct {
 	Name       string     `json:"name"`
 	Conclusion Conclusion `json:"conclusion"`
 	Reason     string     `json:"reason"`
+	Line       int        `json:"line,omitempty"`
+	// Definition is a hash of the job as it is written, and Inputs of that and
+	// all else that an attack on it depends on. Only an attack sets them.
+	Definition string `json:"definition,omitempty"`
+	Inputs     string `json:"inputs,omitempty"`
 	// MayFail is set for a job with continue-on-error.
 	MayFail bool `json:"may_fail,omitempty"`
 	// Calls names the reusable workflow that the job stands for. That workflow's

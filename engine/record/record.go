@@ -47,8 +47,12 @@ type Run struct {
 	// only those that the change began to hide.
 	Suppressed  []Finding    `json:"suppressed,omitempty"`
 	Experiments []Experiment `json:"experiments"`
-	Skipped     []Skipped    `json:"skipped"`
-	NotRun      []NotRun     `json:"not_run,omitempty"`
+	// Shadows are experiments with other parameters, tried to see whether they
+	// find more. They count for neither the score nor the gate.
+	Shadows []Experiment `json:"shadows,omitempty"`
+	Plan    *Plan        `json:"plan,omitempty"`
+	Skipped []Skipped    `json:"skipped"`
+	NotRun  []NotRun     `json:"not_run,omitempty"`
 
 	Jobs   []Job   `json:"jobs,omitzero"`
 	Repair *Repair `json:"repair,omitempty"`

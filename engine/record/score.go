@@ -49,7 +49,7 @@ func ScoreOf(findings []Finding, experiments []Experiment) *Score {
 	for _, e := range experiments {
 		conclusive[e.Agent] = conclusive[e.Agent] || e.Verdict != Inconclusive
 		score.StaticOnly = score.StaticOnly && e.Verdict == Inconclusive
-		score.Partial = score.Partial || e.RedControl
+		score.Partial = score.Partial || e.RedControl || e.OutOfBudget
 	}
 	if score.StaticOnly {
 		score.Partial = false

@@ -1,196 +1,188 @@
 // Package attack injects faults into a running pipeline to see whether it does
-// the right thing. A finding needs a green control run, proof that the fault
-// fired, and the same result on a repeat; anything less is inconclusive.
+// the right thing: go red for a defect, and survive a hiccup.
+//
+// A finding needs a green control run, proof that the fault fired, and the same
+// result on a repeat. Anything less is inconclusive. Each agent has a file of its
+// own, and plans its experiments from what the control runs showed.
 package attack
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
+	"math/rand/v2"
+	"runtime"
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
-	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
 // Campaign is an attack on some of a project's jobs.
 type Campaign struct {
 	Workspace *runner.Workspace
-	Workflows []*pipeline.Workflow
-	// Job limits the attack to one job. Empty means all.
-	Job string
-	// Agents limits the attack to these. Empty means all.
+	// Workflows check changes. Others are run only to prove an injection.
+	Workflows, Others []*pipeline.Workflow
+	// Job, Agents and Only limit the attack. Empty means all.
+	Job    string
 	Agents []record.Agent
+	Only   []record.Experiment
+	Seed   uint64
 	Budget time.Duration
+	// History is the repository's earlier attacks, oldest first.
+	History []*record.Run
+	// Ignored says whether a comment hides a rule at a place.
+	Ignored func(rule string, at pipeline.Pos) bool
+	// Afresh runs the whole job for each experiment, one at a time. It is the benchmark's baseline.
+	Afresh bool
 }
 
-// agents plan the experiments for a job.
-var agents = map[record.Agent]func(*target) []experiment{
-	record.FalseGreen: falseGreen,
+// A campaign is a Campaign under way.
+type campaign struct {
+	Campaign
+	run *record.Run
+	// controls are the results of each workflow with no fault, and targets the green ones.
+	controls map[*pipeline.Workflow][]*runner.Result
+	targets  []*target
+	// whole is set when every job that checks a change had a control run.
+	whole   bool
+	fitness map[string]record.Fitness
+	sites   func() []site
+}
+
+var agents = map[record.Agent]func(*campaign) []experiment{
+	record.SupplyChain: supplyChain,
+	record.FalseGreen:  falseGreen,
+	record.Timing:      eachTarget(timing),
+	record.Env:         eachTarget(env),
+	record.Reorder:     eachTarget(reorder),
+	record.Network:     eachTarget(network),
+	record.Dependency:  eachTarget(dependency),
+}
+
+func eachTarget(plan func(*target) []experiment) func(*campaign) []experiment {
+	return func(c *campaign) (experiments []experiment) {
+		for _, t := range c.targets {
+			experiments = append(experiments, plan(t)...)
+		}
+		return experiments
+	}
 }
 
 // Agents lists the agents that can be asked for.
 func Agents() []record.Agent { return slices.Sorted(maps.Keys(agents)) }
 
-func (c Campaign) plan(t *target) []experiment {
-	var experiments []experiment
-	for _, agent := range Agents() {
-		if len(c.Agents) == 0 || slices.Contains(c.Agents, agent) {
-			experiments = append(experiments, agents[agent](t)...)
-		}
-	}
-	return experiments
-}
-
-// A target is a job whose control run was green.
-type target struct {
-	*runner.Result
-	workspace *runner.Workspace
-	calls     []*watch.Call
-}
-
-// An experiment is one fault that an agent means to inject.
-type experiment struct {
-	agent  record.Agent
-	target *target
-	fault  string
-	try    func(context.Context) (observation, error)
-}
-
-// An observation is what one try showed. One that broke has a finding.
-type observation struct {
-	verdict record.Verdict
-	reason  string
-	finding record.Finding
-	// step holds the finding, and any static finding that it proves.
-	step *pipeline.Step
-}
-
 var errBudget = errors.New("the budget ran out")
 
-// Run adds jobs, experiments and proved findings to an audit's run.
+// maxWorkers bounds the sandboxes of one campaign, since each may use several cores.
+const maxWorkers = 4
+
+// Run adds jobs, experiments and proved findings to an audit's run, and scores it.
 func (c Campaign) Run(ctx context.Context, run *record.Run) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Budget, errBudget)
 	defer cancel()
-	cutShort := false
-	for _, workflow := range c.Workflows {
-		targets, err := c.controls(ctx, workflow, run)
-		if errors.Is(err, errBudget) {
-			cutShort = true
-			run.Experiments = append(run.Experiments, record.Experiment{
-				Agent: record.FalseGreen, Workflow: workflow.File.Path, Fault: "none: the control run", Reason: errBudget.Error(),
-			})
-		} else if err != nil {
-			return err
-		}
-		for _, t := range targets {
-			for _, e := range c.plan(t) {
-				if err := e.conduct(ctx, run); errors.Is(err, errBudget) {
-					cutShort = true
-				} else if err != nil {
-					return err
-				}
-			}
-		}
+	active := newCampaign(c, run)
+	if err := active.runControls(ctx); err != nil {
+		return err
 	}
-	run.Score = record.ScoreOf(run.Findings, run.Experiments)
-	run.Score.Partial = run.Score.Partial || cutShort
-	return nil
-}
-
-// controls runs one leg of each job with no fault, and returns those that pass.
-func (c Campaign) controls(ctx context.Context, workflow *pipeline.Workflow, run *record.Run) ([]*target, error) {
-	watchers := map[*runner.Leg]*watch.Watcher{}
-	results, err := c.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
-		Job: c.Job, OneLeg: true, Lean: true,
-		Options: func(leg *runner.Leg) runner.Options {
-			watchers[leg] = &watch.Watcher{}
-			return runner.Options{Snapshots: true, Hooks: watchers[leg].Hooks()}
-		},
-	})
-	var targets []*target
-	for _, result := range results {
-		job := result.Record()
-		job.Log = ""
-		run.Jobs = append(run.Jobs, job)
-		switch {
-		case result.Conclusion == record.JobSkipped, job.Calls != "" && result.Conclusion != record.JobInconclusive:
-		case result.Green():
-			targets = append(targets, &target{result, c.Workspace, watchers[result.Leg].Calls})
-		default:
-			entry := record.Experiment{
-				Agent: record.FalseGreen, Workflow: job.Workflow, Job: job.ID, Fault: "none: the control run",
-				Reason: "the job could not be run: " + result.Reason, RedControl: result.Conclusion == record.JobFailure,
-			}
-			if entry.RedControl {
-				entry.Reason = "the job is red before any fault: " + result.Reason
-			}
-			run.Experiments = append(run.Experiments, entry)
-		}
-	}
-	return targets, err
-}
-
-// conduct tries an experiment, and once more if the pipeline broke.
-func (e experiment) conduct(ctx context.Context, run *record.Run) error {
-	began, job := time.Now(), e.target.Leg.Job
-	seen, err := e.try(ctx)
-	if err == nil && seen.verdict == record.Broke {
-		var repeat observation
-		if repeat, err = e.try(ctx); repeat.verdict != record.Broke {
-			seen = observation{reason: fmt.Sprintf("once, %s, but on the repeat %s", seen.reason, repeat.reason)}
-		}
-	}
+	plan := active.plan()
+	outcomes, err := active.conductAll(ctx, plan)
 	if err != nil {
-		seen = observation{reason: err.Error()}
+		return err
 	}
-	entry := record.Experiment{
-		Agent: e.agent, Workflow: job.Workflow.File.Path, Job: job.ID, Fault: e.fault,
-		Verdict: seen.verdict, Reason: seen.reason, Seconds: record.Seconds(time.Since(began)),
+	var tried []experiment
+	for i, o := range outcomes {
+		if active.enter(plan[i], o) && o.entry.From == "" {
+			tried = append(tried, plan[i])
+		}
 	}
-	if seen.verdict == record.Broke {
-		entry.Finding = e.prove(run, seen)
-	}
-	run.Experiments = append(run.Experiments, entry)
-	e.target.workspace.Progress(fmt.Sprintf("%s: %s: %s", e.target.Leg.Name, e.fault, seen.verdict))
-	return err
+	record.SortFindings(run.Findings)
+	slices.SortStableFunc(run.Experiments, func(a, b record.Experiment) int {
+		return cmp.Or(cmp.Compare(a.Workflow, b.Workflow), cmp.Compare(a.Job, b.Job), cmp.Compare(a.Agent, b.Agent), cmp.Compare(a.Fault, b.Fault))
+	})
+	run.Score = record.ScoreOf(run.Findings, run.Experiments)
+	run.Score.Partial = run.Score.Partial || slices.ContainsFunc(run.Experiments, func(e record.Experiment) bool { return e.OutOfBudget })
+	return active.runShadows(ctx, tried)
 }
 
-// prove records a finding and returns its fingerprint. Where the audit suspected
-// the same fault, that finding becomes proved and keeps its identity.
-func (e experiment) prove(run *record.Run, seen observation) string {
-	job, found := e.target.Leg.Job, seen.finding
-	found.Agent, found.Evidence, found.Job, found.Step = e.agent, record.Proved, job.ID, seen.step.Title()
-	found.Proof = fmt.Sprintf("The control run was green. Twice, %s.", seen.reason)
-	found.Reach.Jobs = len(job.Dependents())
-	found.Fingerprint = record.Fingerprint(found.Rule, found.File, job.ID, found.Step)
-	lastLine := seen.step.Line
-	seen.step.Node.Walk(func(n *pipeline.Node) { lastLine = max(lastLine, n.PosAt(len(n.Value)).Line) })
-	same := func(f record.Finding) bool {
-		inStep := f.File == seen.step.File.Path && f.Job == job.ID && f.Line >= seen.step.Line && f.Line <= lastLine
-		return f.Rule == found.Rule && (inStep || f.File == found.File && f.Line == found.Line)
+func (c *campaign) wants(agent record.Agent) bool {
+	if len(c.Only) > 0 {
+		return slices.ContainsFunc(c.Only, func(e record.Experiment) bool { return e.Agent == agent })
 	}
-	if i := slices.IndexFunc(run.Suppressed, same); i >= 0 {
-		return run.Suppressed[i].Fingerprint
+	return len(c.Agents) == 0 || slices.Contains(c.Agents, agent)
+}
+
+// plan puts the most promising experiments first: those that the audit suspects,
+// then the fittest kinds, then the quickest.
+func (c *campaign) plan() []experiment {
+	var plan []experiment
+	for _, agent := range Agents() {
+		if c.wants(agent) {
+			plan = append(plan, agents[agent](c)...)
+		}
 	}
-	i := slices.IndexFunc(run.Findings, func(f record.Finding) bool { return same(f) && f.Line >= found.Line })
-	if i < 0 {
-		i = slices.IndexFunc(run.Findings, same)
+	seen := map[string]bool{}
+	plan = slices.DeleteFunc(plan, func(e experiment) bool {
+		repeated, asked := seen[e.id()], slices.ContainsFunc(c.Only, func(only record.Experiment) bool { return only.ID == e.id() })
+		seen[e.id()] = true
+		return repeated || len(c.Only) > 0 && !asked
+	})
+	for i := range plan {
+		plan[i].variant = c.variantOf(plan[i])
 	}
-	if i < 0 {
-		run.Findings = append(run.Findings, found)
-		return found.Fingerprint
+	slices.SortStableFunc(plan, func(a, b experiment) int {
+		return cmp.Or(c.promise(b)-c.promise(a), cmp.Compare(a.cost, b.cost))
+	})
+	return plan
+}
+
+func (c *campaign) promise(e experiment) int {
+	promise := record.UntriedFitness
+	if f, tried := c.fitness[e.kind.name]; tried {
+		promise = f.Value
 	}
-	suspected := &run.Findings[i]
-	if suspected.Evidence != record.Proved {
-		suspected.Agent, suspected.Evidence, suspected.Proof = found.Agent, found.Evidence, found.Proof
+	if e.kind.agent == record.FalseGreen {
+		promise += 100
 	}
-	if found.Severity.Rank() > suspected.Severity.Rank() {
-		suspected.Severity = found.Severity
+	if slices.ContainsFunc(c.run.Findings, func(f record.Finding) bool { return f.Rule == e.kind.rule && f.Job == e.job.ID }) {
+		promise += 50
 	}
-	return suspected.Fingerprint
+	return promise
+}
+
+func (c *campaign) conductAll(ctx context.Context, plan []experiment) ([]outcome, error) {
+	outcomes, progress := make([]outcome, len(plan)), c.progress(len(plan))
+	group, ctx := errgroup.WithContext(ctx)
+	if group.SetLimit(min(runtime.GOMAXPROCS(0), maxWorkers)); c.Afresh {
+		group.SetLimit(1)
+	}
+	for i, e := range plan {
+		group.Go(func() (err error) {
+			if kept, retired := c.lastVerdict(e); retired {
+				outcomes[i] = kept
+			} else {
+				outcomes[i], err = e.conduct(ctx)
+			}
+			progress(outcomes[i])
+			return err
+		})
+	}
+	return outcomes, group.Wait()
+}
+
+// sample keeps at most n items, in their order, by the seed.
+func sample[T any](c *campaign, items []T, n int) []T {
+	order := rand.New(rand.NewPCG(c.Seed, uint64(len(items)))).Perm(len(items))
+	var kept []T
+	for i, item := range items {
+		if order[i] < n {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }

@@ -135,7 +135,7 @@ func (r *repairer) verify(ctx context.Context, leg *runner.Leg, tree *worktree.T
 }
 
 func (r *repairer) accept(ctx context.Context, red, green *attempt, used []string) error {
-	before, after := testlog.TestsPassed(red.Log()), testlog.TestsPassed(green.Log())
+	before, after := testlog.Summarise(red.Log()).Passed, testlog.Summarise(green.Log()).Passed
 	if after < before {
 		r.end(record.RepairInconclusive, "the patched job is green, but it passed %d tests where the failing one passed %d", after, before)
 		return nil

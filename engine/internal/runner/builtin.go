@@ -81,7 +81,8 @@ func (c *call) input(names ...string) string {
 
 func (c *call) flag(name string) bool { return strings.EqualFold(c.input(name), "true") }
 
-func quote(text string) string {
+// Quote makes one word of a shell script out of any text.
+func Quote(text string) string {
 	quoted, err := syntax.Quote(text, syntax.LangBash)
 	if err != nil {
 		return "''"
@@ -136,7 +137,7 @@ func (c *call) cargo(ctx context.Context) error {
 	}
 	command := "cargo"
 	if name := c.input("toolchain"); name != "" {
-		command += " " + quote("+"+strings.TrimPrefix(name, "+"))
+		command += " " + Quote("+"+strings.TrimPrefix(name, "+"))
 	}
 	command = strings.Join(strings.Fields(command+" "+cmp.Or(c.input("command"), "clippy")+" "+c.input("args")), " ")
 	if err := c.provideForScript(ctx, command); err != nil {

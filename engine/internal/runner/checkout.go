@@ -31,7 +31,7 @@ func (c *call) checkout(ctx context.Context) error {
 		err = c.placeCommit(ctx, dir, commit, branch, depth)
 	} else {
 		err = c.bash(ctx, "", fmt.Sprintf("git init -q %[1]s && cd %[1]s\ngit fetch -q --depth=%[2]d %[3]s %[4]s\ngit checkout -q --force FETCH_HEAD",
-			quote(dir), cmp.Or(max(depth, 0), 1<<31-1), quote(githubURL+"/"+repository), quote(cmp.Or(ref, "HEAD"))))
+			Quote(dir), cmp.Or(max(depth, 0), 1<<31-1), Quote(githubURL+"/"+repository), Quote(cmp.Or(ref, "HEAD"))))
 	}
 	if err != nil {
 		return err

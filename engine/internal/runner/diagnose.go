@@ -2,6 +2,7 @@ package runner
 
 import (
 	"fmt"
+	"net/http"
 	"path"
 	"regexp"
 	"slices"
@@ -63,6 +64,12 @@ func (j *jobRun) diagnose(result *StepResult, failure string, refused []egress.R
 		return diagnosis{fmt.Sprintf("%s when it tried the network without the sandbox's proxy; %s", failed, giveCommand), DoubtNetwork}
 	}
 	failed += ": " + failure
+	for _, request := range result.Requests {
+		if request.Status >= http.StatusNotFound && strings.Contains(output, request.URL) {
+			failed += fmt.Sprintf(" The server answered %d for %s.", request.Status, request.URL)
+			break
+		}
+	}
 	if len(j.doubts) > 0 {
 		return diagnosis{fmt.Sprintf("%s That may not happen on GitHub: %s", failed, strings.Join(j.doubts, "; ")), DoubtSetUp}
 	}

@@ -114,7 +114,7 @@ func (r *Result) Log() string {
 // Record converts the result for a run's record.
 func (r *Result) Record() record.Job {
 	job := record.Job{
-		Workflow: r.Leg.Job.Workflow.File.Path, ID: r.Leg.Job.ID, Name: r.Leg.Name, MayFail: r.Leg.MayFail,
+		Workflow: r.Leg.Job.Workflow.File.Path, ID: r.Leg.Job.ID, Name: r.Leg.Name, Line: r.Leg.Job.Line, MayFail: r.Leg.MayFail,
 		Conclusion: r.Conclusion, Reason: r.Reason, Notes: r.Notes, Log: r.Log(),
 	}
 	if r.Leg.Job.Uses != nil {

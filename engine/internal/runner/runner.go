@@ -76,7 +76,7 @@ type Options struct {
 	CPUs float64
 	// Steps, when set, ends the job after that many steps.
 	Steps int
-	// Patience, when set, ends each step after this long, as its timeout would later.
+	// Patience, when set, ends the last of those Steps after this long, as its timeout would later.
 	Patience time.Duration
 	// Withhold hides an artifact or a cache from the job.
 	Withhold func(Handover) bool

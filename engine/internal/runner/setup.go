@@ -47,6 +47,7 @@ func (j *jobRun) use(ctx context.Context, tool toolchain.Tool, version string) (
 			if [ -e "$1/$name" ]; then ln -sf "$1/$name" "$2/"; fi; done`, chain.Root+"/bin", own+"/bin")
 		j.addPath(own + "/bin")
 		j.addPath(npmRoot + "/bin")
+		routeFetch(j.base, chain)
 	case toolchain.Go:
 		// conda-forge's build has no C compiler by default, and the one that GitHub installs does.
 		err = j.WriteFile(ctx, sandbox.Home+"/.config/go/env", "CC=gcc\nCXX=g++\nCGO_ENABLED=1\n", 0o644)
@@ -59,6 +60,16 @@ func (j *jobRun) use(ctx context.Context, tool toolchain.Tool, version string) (
 		j.addPath(chain.Root + "/bin")
 	}
 	return chain, err
+}
+
+// routeFetch has Node's own fetch use the proxy only where it does so in silence.
+// Before version 24 every process would print a warning, which fails tests of what a program prints.
+func routeFetch(env *eval.Object, node toolchain.Toolchain) {
+	value := ""
+	if node.Version.Major() >= 24 {
+		value = "1"
+	}
+	env.Set("NODE_USE_ENV_PROXY", value)
 }
 
 // setUp uses each version that a set-up action lists, the last one by default.
@@ -234,7 +245,7 @@ func (c *call) setUpPnpm(ctx context.Context) error {
 	dir := toolRoot + "/pnpm"
 	c.env = c.env.With(eval.ObjectOf("PNPM_HOME", dir+"/bin"))
 	c.addPath(dir + "/bin")
-	command := fmt.Sprintf("npm install --global --no-audit --no-fund --loglevel=error --prefix %s %s", dir, quote("pnpm@"+version))
+	command := fmt.Sprintf("npm install --global --no-audit --no-fund --loglevel=error --prefix %s %s", dir, Quote("pnpm@"+version))
 	if install := c.input("run_install"); install != "" && install != "false" && install != "null" {
 		command += "\npnpm install"
 	}

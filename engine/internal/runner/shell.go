@@ -63,6 +63,10 @@ func (c *call) runScript(ctx context.Context) error {
 	if err := c.provideForScript(ctx, text); err != nil {
 		return err
 	}
+	text, err := c.withHostBrowser(ctx, text)
+	if err != nil {
+		return err
+	}
 	return c.script(ctx, template, text, c.step.Run, dir)
 }
 
@@ -121,7 +125,9 @@ func (c *call) process(ctx context.Context, args []string, env map[string]string
 		}
 	}
 	command := sandbox.Command{Args: args, Dir: c.Path(dir), Timeout: max(time.Until(c.current.deadline), time.Millisecond)}
-	command.Timeout = min(command.Timeout, cmp.Or(c.options.Patience, command.Timeout))
+	if c.options.Patience > 0 && c.current.index+1 == c.options.Steps {
+		command.Timeout = min(command.Timeout, c.options.Patience)
+	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		c.noteSecrets(name, env[name])
 		command.Env = append(command.Env, name+"="+env[name])

@@ -150,11 +150,6 @@ func (j *jobRun) baseEnv() *eval.Object {
 		"PATH", strings.Join(search, ":"), "CI", "true", "DEBIAN_FRONTEND", "noninteractive",
 		"NPM_CONFIG_PREFIX", npmRoot, "PIP_BREAK_SYSTEM_PACKAGES", "1", "PIP_DISABLE_PIP_VERSION_CHECK", "1",
 	))
-	for _, chain := range tools.host {
-		if chain.Tool == toolchain.Java {
-			env.Set("JAVA_HOME", chain.Root)
-		}
-	}
 	var serviceNames []string
 	for name := range j.services.All {
 		serviceNames = append(serviceNames, name)
@@ -162,6 +157,14 @@ func (j *jobRun) baseEnv() *eval.Object {
 	for _, variable := range j.workspace.runner.Proxy.Env(serviceNames...) {
 		name, value, _ := strings.Cut(variable, "=")
 		env.Set(name, value)
+	}
+	for _, chain := range tools.host {
+		switch chain.Tool {
+		case toolchain.Java:
+			env.Set("JAVA_HOME", chain.Root)
+		case toolchain.Node:
+			routeFetch(env, chain)
+		}
 	}
 	if j.leg.Job.Workflow.Platform == pipeline.GitLab {
 		return env

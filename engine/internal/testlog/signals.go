@@ -20,7 +20,8 @@ var signals = []signal{
 		`^diff (--git a/|current/)\S*go\.(mod|sum)|ERR_PNPM_OUTDATED_LOCKFILE|package-lock\.json .*in sync|npm (ERR!|error) code (ERESOLVE|ETARGET)|` +
 		`No matching distribution found|ResolutionImpossible|lock ?file .*needs to be updated|Could not resolve dependencies`)},
 	{record.CategoryTest, regexp.MustCompile(`^\s*--- FAIL: (\S+)|^(?:FAILED|ERROR) (\S+::\S+)|^(?:FAIL|ERROR): (\w+ \(.+\))|` +
-		`^\s*not ok \d+ - (.+)|^test (\S+) \.\.\. FAILED|^\s+● (.+ › .+)|^\s*✖ (.+) \([\d.]+ms\)$|^\[ERROR\] (\S+).* <<< (?:FAILURE|ERROR)!`)},
+		`^\s+\d+\) (?:\[\S+\] › )?\S+:\d+:\d+ › (.*[^ ─])|^\s+✕ (.+?)(?: \(\d+ ms\))?$|` +
+		`^\s*not ok \d+ - (.+)|^test (\S+) \.\.\. FAILED|^\s+● (.+ › .+|[a-z].+)|^\s*✖ (.+) \([\d.]+ms\)$|^\[ERROR\] (\S+).* <<< (?:FAILURE|ERROR)!`)},
 	{record.CategoryType, regexp.MustCompile(`error TS\d+:|^\S+\.pyi?:\d+(:\d+)?: error: .*\[[\w-]+\]$`)},
 	{record.CategoryFormat, regexp.MustCompile(`^[Ww]ould reformat:? |^unformatted: File would be reformatted|^\[warn\] \S+$|^Diff in \S+|` +
 		`^diff (-u )?\S+\.go\.orig |Imports are incorrectly sorted|\((gofmt|gofumpt|goimports)\)$`)},

@@ -57,9 +57,16 @@ func TestSameFailure(t *testing.T) {
 	assert.False(t, jobLog(t, "./quiet", "").Same(jobLog(t, "./other", "")))
 }
 
-func TestTestsPassed(t *testing.T) {
-	assert.Equal(t, 1+20+300+4000, TestsPassed("ok  \tm/a\t0.01s\nok  \tm/b\t0.01s [no tests to run]\n"+
-		"Ran 20 tests in 0.1s\n==== 2 failed, 300 passed in 1.20s ====\n# pass 4000\n"))
+func TestSummaries(t *testing.T) {
+	for log, want := range map[string]Summary{
+		"ok  \tm/a\t0.01s\nok  \tm/b\t0.01s [no tests to run]\nRan 20 tests in 0.1s\n# pass 300\n": {Passed: 321},
+		"?   \tm\t[no test files]\nRan 0 tests in 0.000s\n":                                        {None: true},
+		"==== 2 failed, 3 passed in 1.20s ====\n":                                                  {Passed: 3, Failure: "==== 2 failed, 3 passed in 1.20s ===="},
+		"==== 1 failed in 1.20s ====\n==== 1 passed in 0.20s ====\n":                               {Passed: 1},
+		"nothing about tests\n": {},
+	} {
+		assert.Equal(t, want, Summarise(log), log)
+	}
 }
 
 func FuzzTriage(f *testing.F) {

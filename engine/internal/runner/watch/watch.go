@@ -35,7 +35,7 @@ var recorderScript string
 
 // shimmed are the programs that check or format code, or start one that does.
 var shimmed = strings.Fields(`go gofmt gofumpt goimports gotestsum ginkgo golangci-lint staticcheck
-	python python3 pytest tox nox coverage uv uvx poetry pdm hatch ruff black isort flake8 pylint mypy pyright
+	python python3 pip pip3 pytest tox nox coverage uv uvx poetry pdm hatch ruff black isort flake8 pylint mypy pyright
 	node npm npx pnpm yarn jest vitest mocha prettier eslint tsc
 	cargo mvn gradle make just ctest bats shellcheck rspec phpunit`)
 

@@ -1,0 +1,128 @@
+package attack
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// methodVersion is part of every key. Raise it when an agent starts to judge differently.
+const methodVersion = "1"
+
+// jobKeys hash what the experiments on a job depend on. The value is the part that all jobs share.
+type jobKeys string
+
+// keys covers every file but prose and the workflows, since a test may read any of them.
+func (c *campaign) keys(ctx context.Context) (jobKeys, error) {
+	tree := c.Workspace.Tree
+	listing, err := tree.Git().Line(ctx, "ls-tree", "-r", "-z", tree.Commit)
+	if err != nil {
+		return "", err
+	}
+	entries := slices.DeleteFunc(strings.Split(listing, "\x00"), func(entry string) bool {
+		_, name, _ := strings.Cut(entry, "\t")
+		isWorkflow := slices.ContainsFunc(c.Workflows, func(w *pipeline.Workflow) bool { return w.File.Path == name && w.Trigger("workflow_call") == nil })
+		return isWorkflow || slices.Contains([]string{".md", ".rst", ".adoc"}, path.Ext(name))
+	})
+	settings, err := json.Marshal(c.Workspace.Settings)
+	return jobKeys(record.Fingerprint(append(entries, methodVersion, string(settings), fmt.Sprint(c.Seed, c.Agents, c.Job, c.run.Plan.Workflow))...)), err
+}
+
+func (k jobKeys) of(job *pipeline.Job) string {
+	if entangled(job.Workflow) {
+		return record.Fingerprint(string(k), job.ID, job.Workflow.File.Text)
+	}
+	return record.Fingerprint(string(k), definitionOf(job))
+}
+
+// entangled reports whether a workflow's jobs may depend on one another.
+func entangled(workflow *pipeline.Workflow) bool {
+	return workflow.Platform == pipeline.GitLab || slices.ContainsFunc(workflow.Jobs, func(job *pipeline.Job) bool {
+		return len(job.Needs) > 0 || job.Uses != nil || slices.ContainsFunc(job.Steps, func(step *pipeline.Step) bool {
+			return step.Uses.Name() == "actions/download-artifact" || strings.HasPrefix(step.Uses.Name(), "actions/cache")
+		})
+	})
+}
+
+// definitionOf hashes a job's lines, comments included, and what it inherits.
+func definitionOf(job *pipeline.Job) string {
+	parts := []string{job.Workflow.File.Path}
+	for line, last := job.Line, lastLine(job.Node, job.File); line <= last; line++ {
+		parts = append(parts, job.File.Line(line))
+	}
+	for _, node := range []*pipeline.Node{job.Node, job.Workflow.Env, job.Workflow.Root.Get("defaults"), job.Workflow.Root.Get("on")} {
+		parts = append(parts, fmt.Sprint(node.Any()))
+	}
+	return record.Fingerprint(parts...)
+}
+
+// reuse takes a job's results from the newest run that attacked it with the same inputs, and finished.
+func (c *campaign) reuse(job *pipeline.Job, keys jobKeys) bool {
+	key := keys.of(job)
+	for _, earlier := range slices.Backward(c.History) {
+		jobs := slices.DeleteFunc(slices.Clone(earlier.Jobs), func(j record.Job) bool { return j.Inputs != key })
+		if len(jobs) == 0 || len(c.Only) > 0 || !c.reusable(earlier, job, keys) {
+			continue
+		}
+		for _, j := range jobs {
+			c.copyResults(earlier, j, job)
+		}
+		c.Workspace.Progress(fmt.Sprintf("%s: unchanged since run %s", job.ID, earlier.ID))
+		return true
+	}
+	return false
+}
+
+// reusable refuses results that are unfinished, or that depend on a job which must run again.
+func (c *campaign) reusable(earlier *record.Run, job *pipeline.Job, keys jobKeys) bool {
+	together := []*pipeline.Job{job}
+	if slices.ContainsFunc(earlier.Experiments, func(e record.Experiment) bool { return e.Kind == untestedFolder.name }) {
+		for _, workflow := range c.Workflows {
+			together = append(together, workflow.Jobs...)
+		}
+	} else if entangled(job.Workflow) {
+		together = job.Workflow.Jobs
+	}
+	for _, other := range together {
+		i := slices.IndexFunc(earlier.Jobs, func(j record.Job) bool { return j.Inputs == keys.of(other) })
+		// A job that failed or could not run may do better now, on a mended machine. One for another system never will.
+		if i < 0 || earlier.Jobs[i].Conclusion == record.JobFailure || earlier.Jobs[i].Conclusion == record.JobInconclusive && len(earlier.Jobs[i].Steps) > 0 {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(earlier.Experiments, func(e record.Experiment) bool { return e.OutOfBudget })
+}
+
+func (c *campaign) copyResults(earlier *record.Run, was record.Job, job *pipeline.Job) {
+	shift := 0
+	if was.ID == job.ID && was.Workflow == job.Workflow.File.Path {
+		shift = job.Line - was.Line
+	}
+	for _, e := range earlier.Experiments {
+		if e.Workflow != was.Workflow || e.Job != was.ID || e.Agent == record.SupplyChain {
+			continue
+		}
+		proves := func(f record.Finding) bool { return f.Fingerprint == e.Finding }
+		for n, findings := range [][]record.Finding{earlier.Findings, earlier.Suppressed} {
+			if i := slices.IndexFunc(findings, proves); i >= 0 {
+				proved := findings[i]
+				if proved.File == was.Workflow {
+					proved.Line += shift
+				}
+				e.Finding = c.prove(job, proved, n == 1)
+			}
+		}
+		if e.From == "" {
+			e.From = earlier.ID
+		}
+		c.run.Experiments = append(c.run.Experiments, e)
+	}
+	was.Line += shift
+	c.run.Jobs = append(c.run.Jobs, was)
+}

@@ -1,0 +1,196 @@
+package attack
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox/egress"
+)
+
+// The network agent spoils one of the job's own requests, once. The job must ask
+// again and pass. Going red is a small fault, and going on with a bad download a grave one.
+const unretriedRequest = "unretried-request"
+
+var hiccups = []struct {
+	kind  *kind
+	fault egress.FaultKind
+	says  string
+}{
+	{&kind{name: "error-status", agent: record.Network, rule: unretriedRequest, variants: []string{"503", "502", "429"}}, egress.FaultStatus, "gets an error status"},
+	{&kind{name: "cut-body", agent: record.Network, rule: unretriedRequest}, egress.FaultCut, "is cut short"},
+	{&kind{name: "reset", agent: record.Network, rule: unretriedRequest}, egress.FaultReset, "is reset"},
+	{&kind{name: "dns-failure", agent: record.Network, rule: unretriedRequest}, egress.FaultDNS, "finds no address"},
+	{&kind{name: "delay", agent: record.Network, rule: unretriedRequest, variants: []string{"3", "12"}}, egress.FaultDelay, "is answered late"},
+}
+
+// A download is a request of the control run.
+type download struct {
+	egress.Request
+	step int
+	// use is set when a script takes what curl or wget fetched and goes on to use it.
+	use *pipeline.Pos
+}
+
+func network(t *target) []experiment {
+	experiments := t.browserExperiments(failingBackend)
+	for _, d := range sample(t.campaign, t.downloads(), 4) {
+		for _, hiccup := range hiccups {
+			fault := fmt.Sprintf("a request of step %q to %s %s", t.Leg.Steps[d.step].Title(), d.Host, hiccup.says)
+			experiments = append(experiments, t.experiment(hiccup.kind, d.step, fault, func(ctx context.Context, variant string) (observation, error) {
+				number, _ := strconv.Atoi(variant)
+				spoil := egress.Fault{Kind: hiccup.fault, Host: d.Host, URL: d.URL, Status: number, Delay: time.Duration(number) * time.Second}
+				return t.spoilRequest(ctx, d, spoil, hiccup.says)
+			}))
+		}
+	}
+	return experiments
+}
+
+// downloads picks, for each host, one request that a script of the job made, and
+// besides those each one that curl or wget made.
+func (t *target) downloads() []download {
+	var chosen []download
+	for step, result := range t.Steps {
+		if result.Step == nil || result.Step.Run == nil && result.Step.Uses.Kind == pipeline.Remote {
+			continue
+		}
+		// Requests finish in any order, and a package's file matters more than a check for updates.
+		requests := slices.SortedFunc(slices.Values(result.Requests), func(a, b egress.Request) int {
+			return strings.Compare(fmt.Sprint(!isPackageFile(a.URL), a.URL), fmt.Sprint(!isPackageFile(b.URL), b.URL))
+		})
+		for _, request := range requests {
+			d := download{Request: request, step: step, use: t.useOf(step, request)}
+			covered := slices.ContainsFunc(chosen, func(other download) bool {
+				return other.Host == d.Host && (d.use == nil || other.use != nil && *other.use == *d.use)
+			})
+			if request.Method == http.MethodGet && request.Status == http.StatusOK && !covered {
+				chosen = append(chosen, d)
+			}
+		}
+	}
+	return chosen
+}
+
+func isPackageFile(address string) bool {
+	return slices.Contains([]string{".zip", ".tgz", ".gz", ".whl", ".crate", ".jar"}, path.Ext(address)) || strings.HasSuffix(address, "/download")
+}
+
+// useOf finds the curl or wget that made a request, if what it fetches is piped on, or saved and named again.
+func (t *target) useOf(step int, request egress.Request) *pipeline.Pos {
+	address, err := url.Parse(request.URL)
+	if t.Leg.Steps[step].Run == nil || err != nil {
+		return nil
+	}
+	script := shell.Parse(t.Leg.Steps[step].Run, shell.Posix)
+	for _, c := range script.Commands {
+		words := strings.Join(c.Args, " ")
+		if !c.Is("curl") && !c.Is("wget") || !strings.Contains(words, path.Base(address.Path)) && !strings.Contains(words, "$") {
+			continue
+		}
+		if piped, excused := roleOf(script, c); !excused && (piped || t.namedLater(step, script, c, savedAs(script, c, address))) {
+			return new(script.Pos(c.Stmt.Pos()))
+		}
+	}
+	return nil
+}
+
+// roleOf says whether a command's output goes to a program that acts on it, and whether an || says that it may fail.
+func roleOf(script *shell.Script, c *shell.Command) (piped, excused bool) {
+	for _, top := range script.Stmts {
+		for node := range syntax.Preorder(top) {
+			binary, ok := node.(*syntax.BinaryCmd)
+			if !ok || !slices.Contains(script.Within(binary.X), c) {
+				continue
+			}
+			excused = excused || binary.Op == syntax.OrStmt
+			piped = piped || binary.Op == syntax.Pipe && slices.ContainsFunc(script.Within(binary.Y), func(next *shell.Command) bool {
+				return slices.Contains([]string{"sh", "bash", "zsh", "python", "node", "perl", "ruby", "tar", "gunzip", "gzip", "xz"}, next.Program)
+			})
+		}
+	}
+	return piped, excused
+}
+
+func savedAs(script *shell.Script, c *shell.Command, address *url.URL) string {
+	for _, redirect := range c.Stmt.Redirs {
+		if redirect.Op == syntax.RdrOut && redirect.N == nil {
+			return script.Text(redirect.Word)
+		}
+	}
+	output, fromURL := byte('o'), c.Is("wget") || c.Has("--remote-name")
+	if c.Is("wget") {
+		output = 'O'
+	}
+	for i, arg := range c.Args {
+		short := len(arg) > 1 && arg[0] == '-' && arg[1] != '-'
+		if (short && arg[len(arg)-1] == output || arg == "--output") && i+1 < len(c.Args) {
+			return c.Args[i+1]
+		}
+		fromURL = fromURL || short && c.Is("curl") && strings.Contains(arg, "O")
+	}
+	if fromURL {
+		return path.Base(address.Path)
+	}
+	return ""
+}
+
+func (t *target) namedLater(step int, script *shell.Script, c *shell.Command, file string) bool {
+	later := script.Node.Text()[c.Stmt.End().Offset():]
+	for _, next := range t.Leg.Steps[step+1:] {
+		later += next.Run.Text() + next.With.Get("path").Text()
+	}
+	return len(file) > 1 && file != "/dev/null" && strings.Contains(later, path.Base(file))
+}
+
+func (t *target) spoilRequest(ctx context.Context, d download, fault egress.Fault, says string) (observation, error) {
+	options := runner.Options{Faults: []egress.Fault{fault}}
+	if d.use == nil {
+		options.Steps = d.step + 1
+	}
+	result, err := t.resume(ctx, d.step, options)
+	if err != nil || len(result.FaultsFired) == 0 {
+		return unsure("the request was not made again, so the fault did not fire"), err
+	}
+	fired := fmt.Sprintf("one request to %s %s", d.Host, strings.NewReplacer("gets", "got", "is ", "was ", "finds", "found").Replace(says))
+	if d.use != nil && result.Green() && fault.Kind != egress.FaultDelay && !fetchedWhole(result, d, fault) {
+		return broke(finding{
+			rule: "unverified-download", severity: record.High, at: *d.use,
+			message: "The job goes on with a download that failed, and stays green.",
+			advice:  "Save it with `curl --fail --retry 3`, check it against a known SHA-256, and only then use it.",
+		}, "%s, it was never fetched whole, and the job used it and stayed green", fired), nil
+	}
+	at := t.Leg.Steps[d.step].Pos
+	if run := t.Leg.Steps[d.step].Run; run != nil {
+		at = run.PosOfLine(1)
+	}
+	return t.survives(result, d.step, fired, finding{
+		severity: record.Low, at: at, group: d.Host, message: fmt.Sprintf("One failed request to %s fails the job.", d.Host),
+		advice: "Retry the command, or cache what it downloads.",
+	}), nil
+}
+
+func fetchedWhole(result *runner.Result, d download, fault egress.Fault) bool {
+	answers := 0
+	for _, step := range result.Steps[d.step:] {
+		for _, request := range step.Requests {
+			if request.URL == d.URL && request.Status/100 == 2 {
+				answers++
+			}
+		}
+	}
+	// A body that was cut began as a success.
+	return answers > 1 || answers == 1 && fault.Kind != egress.FaultCut
+}
