@@ -42,7 +42,9 @@ type UnavailableError struct {
 	Mend string
 }
 
-func (e *UnavailableError) Error() string { return ErrUnavailable.Error() + ": " + e.Cause + ". " + e.Mend }
+func (e *UnavailableError) Error() string {
+	return ErrUnavailable.Error() + ": " + e.Cause + ". " + e.Mend
+}
 
 func (e *UnavailableError) Unwrap() error { return ErrUnavailable }
 

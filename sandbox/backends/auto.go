@@ -72,7 +72,9 @@ func (a *auto) replaceBubblewrap(ctx context.Context, why error) (containers, er
 	return docker, nil
 }
 
-func cause(err error) string { return strings.TrimPrefix(err.Error(), sandbox.ErrUnavailable.Error()+": ") }
+func cause(err error) string {
+	return strings.TrimPrefix(err.Error(), sandbox.ErrUnavailable.Error()+": ")
+}
 
 func (a *auto) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
 	a.mu.Lock()

@@ -146,7 +146,9 @@ func (b *Backend) hasOption(text string) bool {
 // ShieldsRoot reports whether a container's root is not root to the host's kernel.
 func (b *Backend) ShieldsRoot() bool { return b.remapsUsers() || b.gVisor() }
 
-func (b *Backend) remapsUsers() bool { return b.hasOption("name=rootless") || b.hasOption("name=userns") }
+func (b *Backend) remapsUsers() bool {
+	return b.hasOption("name=rootless") || b.hasOption("name=userns")
+}
 
 // Create implements [sandbox.Backend].
 func (b *Backend) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {

@@ -55,8 +55,13 @@ func TestOnlyReadsPass(t *testing.T) {
 	v := w.visit(w.recording(), Record)
 	const gitFetch = "application/x-git-upload-pack-request"
 	for _, request := range [][2]string{
-		{"POST", "/"}, {"PUT", "/package"}, {"DELETE", "/"}, {"PATCH", "/"}, {"POST", "/r.git/git-receive-pack"},
-		{"GET", "/r.git/info/refs?service=git-receive-pack"}, {"POST", "/publish?/git-upload-pack"},
+		{"POST", "/"},
+		{"PUT", "/package"},
+		{"DELETE", "/"},
+		{"PATCH", "/"},
+		{"POST", "/r.git/git-receive-pack"},
+		{"GET", "/r.git/info/refs?service=git-receive-pack"},
+		{"POST", "/publish?/git-upload-pack"},
 	} {
 		status, _ := v.send(request[0], "https://example.com"+request[1], "data", "Content-Type", gitFetch)
 		assert.Equal(t, http.StatusForbidden, status, request)

@@ -76,8 +76,8 @@ func Start(ctx context.Context) (*Engine, error) {
 func (e *Engine) launch(programs map[string]string) error {
 	settings, err := json.Marshal(map[string]any{
 		"data-root": "/run/engine-data", "exec-root": "/run/engine", "pidfile": "/run/engine.pid",
-		"deprecated-key-path": "/run/engine-key.json", "exec-opts": []string{"native.cgroupdriver=cgroupfs"},
-		"bridge": "none", "iptables": false, "ip-forward": false, "ip-masq": false, "log-level": "warn", "shutdown-timeout": 1,
+		"exec-opts": []string{"native.cgroupdriver=cgroupfs"},
+		"bridge":    "none", "iptables": false, "ip-forward": false, "ip-masq": false, "log-level": "warn", "shutdown-timeout": 1,
 		"runtimes": map[string]any{GVisor: map[string]any{"path": programs[GVisor], "runtimeArgs": []string{"--network=none"}}},
 	})
 	if err == nil {

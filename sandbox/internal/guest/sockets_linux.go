@@ -26,7 +26,9 @@ func newSocket(fd int) socket {
 	return socket{os.NewFile(uintptr(fd), "socket")}
 }
 
-func loopback(port int) unix.Sockaddr { return &unix.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}} }
+func loopback(port int) unix.Sockaddr {
+	return &unix.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}
+}
 
 func dialLoopback(port int) (Conn, error) {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
