@@ -108,7 +108,7 @@ func (w *Workers) attackBoth(ctx context.Context, task *store.Task, head engine.
 		return nil, err
 	}
 	result := &store.Result{Run: run.ID}
-	if head.Trigger.BaseCommit == "" {
+	if head.Trigger.BaseCommit == "" || gotNowhere(run) {
 		return result, nil
 	}
 	// The base gets the same event, or jobs that only one side runs would look
@@ -141,7 +141,7 @@ func (w *Workers) attackOnce(ctx context.Context, task *store.Task, request engi
 	if err != nil {
 		return nil, err
 	}
-	if run.Score != nil && run.Score.Partial || len(run.Experiments) > 0 && !conclusive(run) {
+	if run.Score != nil && run.Score.Partial || gotNowhere(run) {
 		key = "" // another try may get further
 	}
 	return run, w.Store.SaveRun(ctx, task.Repo.ID, run, key)
@@ -159,6 +159,10 @@ func (w *Workers) execute(ctx context.Context, task *store.Task, request engine.
 	zerolog.Ctx(ctx).Info().Str("run", run.ID).Msgf("Finished the %s of %s", request.Kind, markdown.Short(request.Source.Commit))
 	return w.adopt(task, request.Source.Commit, run), nil
 }
+
+// gotNowhere reports whether an attack had experiments and settled none, as when
+// its jobs are red. There is then nothing to compare.
+func gotNowhere(run *record.Run) bool { return len(run.Experiments) > 0 && !conclusive(run) }
 
 func conclusive(run *record.Run) bool {
 	return slices.ContainsFunc(run.Experiments, func(e record.Experiment) bool { return e.Verdict != record.Inconclusive })

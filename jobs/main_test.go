@@ -31,6 +31,7 @@ const (
 	// swallowing is a command that only the scripted attack finds fault with.
 	swallowing = "./swallow.sh"
 	swallowed  = "The job stayed green although its tests failed."
+	alreadyRed = "./red.sh"
 
 	repoRoute = " /repos/{owner}/{repo}"
 )
@@ -94,6 +95,9 @@ func (e *scripted) Execute(ctx context.Context, request engine.Request) (*record
 			Rule: "masked-exit-code", Agent: record.FalseGreen, Severity: record.High, Evidence: record.Proved,
 			File: ciFile, Line: 10, Job: "test", Message: "A failure is hidden.", Proof: swallowed, Fingerprint: "swallow",
 		})
+	}
+	if strings.Contains(workflow, alreadyRed) {
+		experiment.Verdict, experiment.RedControl, experiment.Reason = record.Inconclusive, true, "the control run was red"
 	}
 	run.Experiments = append(run.Experiments, experiment)
 	run.Score = record.ScoreOf(run.Findings, run.Experiments)

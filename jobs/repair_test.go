@@ -1,6 +1,7 @@
 package jobs_test
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"os"
@@ -42,7 +43,7 @@ func fixing(adjust func(*record.Repair)) *scripted {
 
 func fail(t *testing.T, w *apptest.World, run fakehub.WorkflowRun) {
 	t.Helper()
-	run.Path = ciFile
+	run.Path = cmp.Or(run.Path, ciFile)
 	if run.Jobs == nil {
 		run.Jobs = []fakehub.Job{{Name: "build", Conclusion: "success"}, {Name: "test", Conclusion: "failure", Log: failedLog}}
 	}
@@ -90,6 +91,26 @@ func TestFailedRunGetsOneDraft(t *testing.T) {
 	require.NoError(t, w.Repo.Rerun(t.Context(), w.Check(record.KindRepair)))
 	assert.Len(t, w.Settle().PullRequests, 1)
 	assert.Contains(t, w.Check(record.KindRepair).Summary, "not proposed again")
+}
+
+func TestWorkflowsThatFailTogetherGetNoConflictingDrafts(t *testing.T) {
+	patches := map[string]string{
+		"first": tidyPatch, "same": tidyPatch,
+		"rival":     strings.Replace(tidyPatch, "+tidy", "+neat", 1),
+		"unrelated": strings.ReplaceAll(tidyPatch, "README.md", "NEWS.md"),
+	}
+	w := start(t, &scripted{repair: func(request engine.Request) record.Repair {
+		return record.Repair{Outcome: record.Verified, Patch: patches[strings.TrimSuffix(filepath.Base(request.Workflow), ".yml")]}
+	}}, ci(healthy))
+	number := w.OpenPull("change", with(readme(untidy), "NEWS.md", untidy))
+	for _, c := range [][2]string{
+		{"first", "in [pull request 2]"}, {"same", "in [pull request 2]"},
+		{"rival", "pull request 2 already fixes the same files"}, {"unrelated", "in [pull request 3]"},
+	} {
+		fail(t, w, fakehub.WorkflowRun{Pull: number, Path: ".github/workflows/" + c[0] + ".yml"})
+		w.Settle()
+		assert.Contains(t, w.Check(record.KindRepair).Summary, c[1], c[0])
+	}
 }
 
 func TestDraftHoldsExactlyTheVerifiedDiff(t *testing.T) {

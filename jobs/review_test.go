@@ -92,6 +92,17 @@ func TestBaseIsAttackedOnceAndInItsOwnCaches(t *testing.T) {
 	assert.Equal(t, []string{"false pull/1 change", "true branch/main main", "false pull/1 change"}, attacked)
 }
 
+func TestInconclusiveAttackIsListedAndSparesTheBase(t *testing.T) {
+	e := &scripted{}
+	w := start(t, e, ci(swallowing))
+	w.OpenPull("change", ci(alreadyRed))
+	got, attack := w.Settle(), w.Check(record.KindAttack)
+	assert.Equal(t, "neutral", attack.Conclusion)
+	assert.Contains(t, attack.Summary, "The control run was red.")
+	assert.NotContains(t, got.Comments[0].Body, "Fixed")
+	assert.Len(t, e.seen(), 1)
+}
+
 func TestFindingsAddedToTheBaseLaterAreNotCalledFixed(t *testing.T) {
 	w := start(t, &scripted{}, ci(healthy))
 	w.Commit("docs", readme("Hello"))

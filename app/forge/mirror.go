@@ -100,6 +100,11 @@ type Change struct {
 	Files                  []ChangedFile
 }
 
+// Touches reports whether the change adds, edits or deletes a path.
+func (c Change) Touches(path string) bool {
+	return slices.ContainsFunc(c.Files, func(f ChangedFile) bool { return f.Path == path })
+}
+
 // ChangedFile is one path of a [Change]. Mode is the old one for a deleted file.
 type ChangedFile struct {
 	Path, Mode string

@@ -1,0 +1,105 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/publish"
+	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/engine/report/markdown"
+)
+
+func (p *publication) describeFix(run *publish.CheckRun) {
+	run.Summary = markdown.WithNotes(run.Summary, p.fix.Note)
+	switch p.fix.State {
+	case store.FixOpened:
+		run.Title = fmt.Sprint("A verified fix is in #", p.fix.Pull)
+		run.Summary = fmt.Sprintf("The fix is in [pull request %d](%s/pull/%[1]d).\n\n%[3]s", p.fix.Pull, p.Forge.URL(p.task.Repo), run.Summary)
+	case store.FixWaiting:
+		run.Conclusion, run.Title, run.AskApproval = string(store.Neutral), "A verified fix waits for approval", true
+	case store.FixRefused:
+		run.Conclusion, run.Title = string(store.Neutral), "A verified fix could not be opened"
+	}
+}
+
+// openFix turns a ready fix into a pull request, or notes why it could not.
+func (p *publication) openFix(ctx context.Context, lastTry bool) error {
+	if p.fix == nil || p.fix.State != store.FixReady {
+		return nil
+	}
+	opened, err := p.pushFix(ctx)
+	if _, limited := forge.RateLimited(err); limited || errors.Is(err, context.Canceled) || err != nil && !forge.Permanent(err) && !lastTry {
+		return err
+	}
+	p.fix.State, p.fix.Pull, p.fix.Note = store.FixOpened, opened.Number, ""
+	switch {
+	case err != nil:
+		p.fix.State, p.fix.Note = store.FixRefused, "No pull request was opened: "+p.explain(err)
+	case opened.Closed:
+		p.fix.Note = "This fix was proposed before and closed, so it is not proposed again."
+	case !opened.Draft:
+		p.fix.Note = "The pull request is not a draft. Some plans have no drafts in private repositories."
+	}
+	return p.Store.SaveFix(ctx, p.task, p.fix)
+}
+
+func (p *publication) pushFix(ctx context.Context) (publish.Opened, error) {
+	if current, err := p.isCurrent(ctx); !current {
+		return publish.Opened{}, cmp.Or[error](err, forge.Refusal("the branch has moved on, or its pull request was closed"))
+	}
+	run, err := p.Store.Run(ctx, p.checks.Result(record.KindRepair).Run)
+	if err != nil {
+		return publish.Opened{}, err
+	}
+	mirror, err := p.Forge.Fetch(ctx, p.task.Repo, p.task.Commit)
+	if err != nil {
+		return publish.Opened{}, err
+	}
+	change, err := mirror.Apply(ctx, p.task.Commit, p.fix.Patch)
+	if err != nil {
+		return publish.Opened{}, err
+	}
+	if err := p.refuseRival(ctx, mirror, change); err != nil {
+		return publish.Opened{}, err
+	}
+	runURL := fmt.Sprint(p.Forge.URL(p.task.Repo), "/actions/runs/", p.task.Failure.RunID)
+	body := markdown.Fix(run.Repair, p.origin(p.task), runURL)
+	if p.fix.ApprovedBy != "" {
+		body += "\n\nOpened with the approval of " + markdown.Code(p.fix.ApprovedBy) + "."
+	}
+	return p.Publisher.OpenFix(ctx, p.task.Repo, publish.Fix{Base: p.task.Branch, Change: change, Title: markdown.FixTitle(run.Repair), Body: body})
+}
+
+// refuseRival keeps one cause that fails several workflows from getting several
+// pull requests that conflict. The very same change finds its pull request later.
+func (p *publication) refuseRival(ctx context.Context, mirror forge.Mirror, change forge.Change) error {
+	others, err := p.Store.TasksAt(ctx, p.task.Repo.ID, p.task.Commit)
+	if err != nil {
+		return err
+	}
+	for _, other := range others {
+		fix, err := p.Store.Fix(ctx, other)
+		if err != nil {
+			return err
+		}
+		if fix == nil || fix.State != store.FixOpened || other.Branch != p.task.Branch {
+			continue
+		}
+		rival, err := mirror.Apply(ctx, other.Commit, fix.Patch)
+		if err != nil {
+			return err
+		}
+		if rival.Tree == change.Tree || !slices.ContainsFunc(rival.Files, func(f forge.ChangedFile) bool { return change.Touches(f.Path) }) {
+			continue
+		}
+		if pull, err := p.Forge.Pull(ctx, p.task.Repo, fix.Pull); err != nil || pull.Open {
+			return cmp.Or[error](err, forge.Refusal(fmt.Sprintf("pull request %d already fixes the same files, and may mend this job too", fix.Pull)))
+		}
+	}
+	return nil
+}
