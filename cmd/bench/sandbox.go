@@ -12,9 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/client"
-
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/bwrap"
 	"github.com/pipeproof/pipeproof/sandbox/docker/dockertest"
@@ -89,7 +86,9 @@ func measureSandbox(ctx context.Context) (times sandboxTimes, err error) {
 		return times, err
 	}
 	defer engine.Close()
-	times.startBesideDocker, times.docker, err = inTurns(dockerRounds, start, func() error { return dockerRun(ctx, engine.Client) })
+	times.startBesideDocker, times.docker, err = inTurns(dockerRounds, start, func() error {
+		return engine.Command(ctx, "run", "--rm", "--network", "none", dockertest.Image, "true").Run()
+	})
 	return times, err
 }
 
@@ -112,26 +111,6 @@ func startFromSnapshot(ctx context.Context, backend sandbox.Backend) (func() err
 		}
 		return errors.Join(runInside(ctx, box, nil, "true"), box.Destroy())
 	}, err
-}
-
-// dockerRun makes the calls of `docker run --rm --network none IMAGE true`, without its client's own start.
-func dockerRun(ctx context.Context, engine *client.Client) error {
-	created, err := engine.ContainerCreate(ctx, client.ContainerCreateOptions{
-		Config: &container.Config{Image: dockertest.Image, Cmd: []string{"true"}}, HostConfig: &container.HostConfig{NetworkMode: "none", AutoRemove: true},
-	})
-	if err != nil {
-		return err
-	}
-	removed := engine.ContainerWait(ctx, created.ID, client.ContainerWaitOptions{Condition: container.WaitConditionRemoved})
-	if _, err := engine.ContainerStart(ctx, created.ID, client.ContainerStartOptions{}); err != nil {
-		return err
-	}
-	select {
-	case <-removed.Result:
-		return nil
-	case err := <-removed.Error:
-		return err
-	}
 }
 
 // warmTestStep times `go test` on one package of Go's own library, with a warm build cache.

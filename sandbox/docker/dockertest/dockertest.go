@@ -37,7 +37,9 @@ type Engine struct {
 	Host   string
 	Client *client.Client
 
-	dir   string
+	dir string
+	// bin holds the client and helpers that were unpacked with the engine.
+	bin   string
 	stdin io.Closer
 	ended chan struct{}
 	log   bytes.Buffer
@@ -86,9 +88,9 @@ func (e *Engine) launch(programs map[string]string) error {
 	if err != nil {
 		return err
 	}
-	// The engine's helpers are unpacked beside it, in sbin and bin.
 	sbin := filepath.Dir(programs["dockerd"])
-	path := strings.Join([]string{sbin, filepath.Join(sbin, "../bin"), os.Getenv("PATH"), "/usr/sbin"}, ":")
+	e.bin = filepath.Join(sbin, "../bin")
+	path := strings.Join([]string{sbin, e.bin, os.Getenv("PATH"), "/usr/sbin"}, ":")
 	args := []string{
 		"unshare", "--mount", "--net", "--pid", "--fork", "--mount-proc",
 		"sh", "-c", script, "engine", e.dir, strconv.Itoa(os.Getegid()), filepath.Base(e.dir), path,
@@ -164,6 +166,11 @@ func (e *Engine) Import(ctx context.Context, name string, files io.Reader, chang
 		_, err = e.Client.ImageInspect(ctx, name)
 	}
 	return err
+}
+
+// Command prepares a run of the docker client against the engine.
+func (e *Engine) Command(ctx context.Context, args ...string) *exec.Cmd {
+	return exec.CommandContext(ctx, filepath.Join(e.bin, "docker"), append([]string{"--config", e.dir, "--host", e.Host}, args...)...)
 }
 
 // Close stops the engine and all its containers.
