@@ -104,8 +104,10 @@ func TestWorkflowsThatFailTogetherGetNoConflictingDrafts(t *testing.T) {
 	}}, ci(healthy))
 	number := w.OpenPull("change", with(readme(untidy), "NEWS.md", untidy))
 	for _, c := range [][2]string{
-		{"first", "in [pull request 2]"}, {"same", "in [pull request 2]"},
-		{"rival", "pull request 2 already fixes the same files"}, {"unrelated", "in [pull request 3]"},
+		{"first", "in [pull request 2]"},
+		{"same", "in [pull request 2]"},
+		{"rival", "pull request 2 already fixes the same files"},
+		{"unrelated", "in [pull request 3]"},
 	} {
 		fail(t, w, fakehub.WorkflowRun{Pull: number, Path: ".github/workflows/" + c[0] + ".yml"})
 		w.Settle()
