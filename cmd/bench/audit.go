@@ -110,11 +110,11 @@ func layCorpus(dir string) error {
 	}
 	for n := range 160 {
 		folder := filepath.Join(dir, fmt.Sprintf("repo-%d", n/8), ".github", "workflows")
-		text := "name: CI\non: [push, pull_request]\njobs:\n"
+		text := []byte("name: CI\non: [push, pull_request]\njobs:\n")
 		for job := range 1 + n%9 {
-			text += fmt.Sprintf(generatedJob, job)
+			text = fmt.Appendf(text, generatedJob, job)
 		}
-		if err := errors.Join(os.MkdirAll(folder, 0o755), os.WriteFile(filepath.Join(folder, fmt.Sprintf("ci-%d.yml", n)), []byte(text), 0o644)); err != nil {
+		if err := errors.Join(os.MkdirAll(folder, 0o755), os.WriteFile(filepath.Join(folder, fmt.Sprintf("ci-%d.yml", n)), text, 0o644)); err != nil {
 			return err
 		}
 	}

@@ -12,18 +12,18 @@ func runOf(kind record.Kind, findings []record.Finding, experiments ...record.Ex
 	return &record.Run{Kind: kind, Findings: findings, Experiments: experiments, Score: record.ScoreOf(findings, experiments)}
 }
 
-func static(rule string, severity record.Severity) []record.Finding {
-	return []record.Finding{{Rule: rule, Severity: severity, Evidence: record.Static, File: "ci.yml", Fingerprint: rule, ContentHash: rule}}
+func static(severity record.Severity) []record.Finding {
+	return []record.Finding{{Rule: "a", Severity: severity, Evidence: record.Static, File: "ci.yml", Fingerprint: "f", ContentHash: "c"}}
 }
 
 func TestAFindingThatGotWorseIsNew(t *testing.T) {
-	low, high := runOf(record.KindAudit, static("a", record.Low)), runOf(record.KindAudit, static("a", record.High))
+	low, high := runOf(record.KindAudit, static(record.Low)), runOf(record.KindAudit, static(record.High))
 	assert.Len(t, record.Compare(low, high).Findings, 1)
 	assert.Empty(t, record.Compare(high, low).Findings)
 }
 
 func TestWhatHeadCouldNotJudgeIsNotFixed(t *testing.T) {
-	base := runOf(record.KindAudit, static("a", record.High))
+	base := runOf(record.KindAudit, static(record.High))
 	assert.Len(t, record.Compare(base, &record.Run{}).Fixed, 1)
 	for _, head := range []*record.Run{{Skipped: []record.Skipped{{File: "ci.yml"}}}, {NotRun: []record.NotRun{{Rule: "a"}}}} {
 		change := record.Compare(base, head)
@@ -59,7 +59,7 @@ func TestAttacksAreComparedOnWhatWasConclusiveOnBoth(t *testing.T) {
 func TestGate(t *testing.T) {
 	score := func(value int) *record.Score { return &record.Score{Value: value} }
 	for want, run := range map[string]record.Run{
-		"1 high or critical finding":                      {Findings: static("a", record.Critical), Score: score(99)},
+		"1 high or critical finding":                      {Findings: static(record.Critical), Score: score(99)},
 		"the score is 69, which is below 70":              {Score: score(69)},
 		"the score fell from 61 to 60, which is below 70": {Score: score(60), BaseScore: score(61)},
 	} {
@@ -68,7 +68,7 @@ func TestGate(t *testing.T) {
 		assert.Equal(t, want, reason)
 	}
 	for _, run := range []record.Run{
-		{Findings: static("a", record.Medium), Score: score(70)}, {Score: score(60), BaseScore: score(60)}, {Score: &record.Score{Partial: true}},
+		{Findings: static(record.Medium), Score: score(70)}, {Score: score(60), BaseScore: score(60)}, {Score: &record.Score{Partial: true}},
 	} {
 		passed, _ := run.Gate(70)
 		assert.True(t, passed)

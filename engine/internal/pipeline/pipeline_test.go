@@ -61,18 +61,18 @@ func TestABadJobIsLocatedAndTheOthersAreRead(t *testing.T) {
 }
 
 func TestFilesPastTheLimitsAreRefused(t *testing.T) {
-	bomb := "a0: &a0 [x, x]\n"
+	bomb := []byte("a0: &a0 [x, x]\n")
 	for i := 1; i < 40; i++ {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
 	}
 	for want, text := range map[string]string{
-		"1 MiB":           head + strings.Repeat("#", pipeline.MaxFileBytes),
-		"64 levels":       "a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100),
-		"aliases":         bomb,
-		"its own anchor":  "a: &a [*a]",
-		"file is empty":   "\n",
-		"not valid YAML":  "on: [push\n",
-		"must be a mappi": "- a",
+		"1 MiB":          head + strings.Repeat("#", pipeline.MaxFileBytes),
+		"64 levels":      "a: " + strings.Repeat("[", 100) + strings.Repeat("]", 100),
+		"aliases":        string(bomb),
+		"its own anchor": "a: &a [*a]",
+		"file is empty":  "\n",
+		"not valid YAML": "on: [push\n",
+		"be a mapping":   "- a",
 	} {
 		_, err := pipeline.ReadWorkflow("ci.yml", []byte(text))
 		require.ErrorContains(t, err, want)

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -81,11 +82,4 @@ func checkIncludesPinned(p *pass, w *pipeline.Workflow) {
 }
 
 // namesCommit reports whether a URL has a commit hash among its parts.
-func namesCommit(url string) bool {
-	for _, word := range wordsOf(url) {
-		if pipeline.IsCommit(word) {
-			return true
-		}
-	}
-	return false
-}
+func namesCommit(url string) bool { return slices.ContainsFunc(wordsOf(url), pipeline.IsCommit) }

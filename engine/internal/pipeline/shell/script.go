@@ -139,18 +139,21 @@ func (s *Script) Pos(at syntax.Pos) pipeline.Pos { return s.Node.PosAt(int(at.Of
 func (s *Script) Text(word *syntax.Word) string { return s.partsText(word.Parts) }
 
 func (s *Script) partsText(parts []syntax.WordPart) string {
-	var text string
-	for _, part := range parts {
-		switch part := part.(type) {
-		case *syntax.DblQuoted:
-			text += s.partsText(part.Parts)
-		case *syntax.SglQuoted:
-			text += strings.Trim(strings.TrimPrefix(s.Source(part), "$"), "'")
-		default:
-			text += s.Source(part)
+	if len(parts) != 1 {
+		var text strings.Builder
+		for i := range parts {
+			text.WriteString(s.partsText(parts[i : i+1]))
 		}
+		return text.String()
 	}
-	return text
+	switch part := parts[0].(type) {
+	case *syntax.DblQuoted:
+		return s.partsText(part.Parts)
+	case *syntax.SglQuoted:
+		return strings.Trim(strings.TrimPrefix(s.Source(part), "$"), "'")
+	default:
+		return s.Source(part)
+	}
 }
 
 // Variable returns the name of the variable that an expansion reads.

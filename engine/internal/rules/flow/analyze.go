@@ -242,13 +242,13 @@ func (r *run) jobEvents(job *pipeline.Job) Events {
 			}
 			// A dispatcher that guards some events picks jobs in code that cannot be seen, so this may be one that it guards.
 			if dispatched && slices.ContainsFunc(needed.passed, func(e Event) bool { return e.Privileged() && e.Gate == Approved }) {
-				events = events.atMost(Approved)
+				events = events.approved()
 			}
 		}
 	}
 	if job.Environment != nil {
 		// Whether the environment has reviewers is not in the files, so it gets the benefit of the doubt.
-		events = events.atMost(Approved)
+		events = events.approved()
 	}
 	return events
 }
@@ -298,7 +298,7 @@ func (r *run) callWorkflow(job *Job) {
 	}
 	for _, called := range inner.jobs {
 		if slices.ContainsFunc(called.Job.Steps, checksPermission) {
-			job.passed = job.passed.atMost(Approved)
+			job.passed = job.passed.approved()
 		}
 	}
 }

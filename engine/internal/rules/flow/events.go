@@ -80,11 +80,11 @@ func (events Events) Carrier(v Value) Event {
 	return worst
 }
 
-// atMost narrows every gate.
-func (events Events) atMost(gate Gate) Events {
+// approved puts every event behind a maintainer's approval.
+func (events Events) approved() Events {
 	narrowed := slices.Clone(events)
 	for i := range narrowed {
-		narrowed[i].Gate = min(narrowed[i].Gate, gate)
+		narrowed[i].Gate = min(narrowed[i].Gate, Approved)
 	}
 	return narrowed
 }

@@ -112,7 +112,7 @@ func (w *stepWalk) steps(list []*pipeline.Step, scope Scope, parent *Step, actio
 			w.useAction(step, outputs, at)
 		}
 		if checksPermission(source) {
-			w.events = w.events.atMost(Approved)
+			w.events = w.events.approved()
 		}
 		for _, export := range w.exported[before:] {
 			if old := scope.env.find(export.name); old != nil && source.If != nil {

@@ -58,7 +58,10 @@ func readNPM(file *pipeline.File, add add) error {
 
 func lines(file *pipeline.File) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
-		for n := 1; n <= file.LineCount() && yield(n, file.Line(n)); n++ {
+		for n := 1; n <= file.LineCount(); n++ {
+			if !yield(n, file.Line(n)) {
+				return
+			}
 		}
 	}
 }
