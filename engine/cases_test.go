@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +22,7 @@ import (
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
 
 // TestCases runs each repository in testdata/KIND through the real sandbox.
@@ -34,10 +37,15 @@ import (
 // job.log the failed log. Files under mirror/OWNER/NAME/ are a repository of the
 // actions mirror, at the tag v1. Files under twin/ are laid over the others to
 // make a healthy twin, which must hold an experiment, prove nothing and score higher.
+// SERVER stands for the address of a server that answers with a shell script.
 func TestCases(t *testing.T) {
-	mirror := t.TempDir()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, strings.Repeat("\n", 100)+"touch installed\n")
+	}))
+	t.Cleanup(server.Close)
+	mirror, address := t.TempDir(), server.Listener.Addr().String()
 	e, err := engine.New(engine.Options{Host: config.Host{
-		CacheDir: t.TempDir(), EgressAllow: []string{"registries"}, ActionsMirror: mirror, Backend: "bwrap",
+		CacheDir: t.TempDir(), EgressAllow: []string{"registries", address}, ActionsMirror: mirror, Backend: "bwrap",
 	}})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, e.Close()) })
@@ -49,7 +57,7 @@ func TestCases(t *testing.T) {
 		for _, name := range names {
 			t.Run(string(kind)+"/"+strings.TrimSuffix(filepath.Base(name), ".txtar"), func(t *testing.T) {
 				t.Parallel()
-				c := readCase(t, name)
+				c := readCase(t, name, strings.Replace(server.URL, "127.0.0.1", egress.HostLoopback, 1))
 				c.fillMirror(t, mirror)
 				run := c.execute(t, e, kind, nil)
 				c.check(t, run)
@@ -66,12 +74,12 @@ type testCase struct {
 	files  map[string]string
 }
 
-func readCase(t *testing.T, name string) testCase {
+func readCase(t *testing.T, name, server string) testCase {
 	archive, err := txtar.ParseFile(name)
 	require.NoError(t, err)
 	c := testCase{header: string(archive.Comment), files: map[string]string{}}
 	for _, file := range archive.Files {
-		c.files[file.Name] = string(file.Data)
+		c.files[file.Name] = strings.ReplaceAll(string(file.Data), "SERVER", server)
 	}
 	return c
 }

@@ -39,6 +39,8 @@ type Request struct {
 
 	// Agents limits an attack to these. Empty means all.
 	Agents []record.Agent `json:"agents,omitempty"`
+	// Kinds limits it to these kinds of fault.
+	Kinds []string `json:"kinds,omitempty"`
 	// Seed fixes every choice that an attack's plan makes.
 	Seed uint64 `json:"seed,omitempty"`
 	// History holds earlier attacks on the repository, oldest first. They supply

@@ -54,6 +54,11 @@ func (e *Engine) Attack(ctx context.Context, req Request) (*record.Run, error) {
 			return nil, fmt.Errorf("there is no agent %q; the agents are %v", agent, attack.Agents())
 		}
 	}
+	for _, kind := range req.Kinds {
+		if !slices.Contains(attack.Kinds(), kind) {
+			return nil, fmt.Errorf("there is no kind of fault %q; the kinds are %v", kind, attack.Kinds())
+		}
+	}
 	return e.withSession(ctx, record.KindAttack, req, func(s *session) error {
 		audit, err := Audit(ctx, AuditRequest{Source: Source{Dir: s.workspace.Tree.Git().Dir, Commit: s.run.Commit}, Settings: req.Settings})
 		if err != nil {
@@ -61,9 +66,9 @@ func (e *Engine) Attack(ctx context.Context, req Request) (*record.Run, error) {
 		}
 		s.run.Files, s.run.Findings, s.run.Suppressed = audit.Files, audit.Findings, audit.Suppressed
 		s.run.Skipped, s.run.NotRun = audit.Skipped, audit.NotRun
-		s.run.Plan = &record.Plan{Seed: req.Seed, Agents: req.Agents, Workflow: req.Workflow, Job: req.Job, RequiredChecks: req.Settings.RequiredChecks}
+		s.run.Plan = &record.Plan{Seed: req.Seed, Agents: req.Agents, Kinds: req.Kinds, Workflow: req.Workflow, Job: req.Job, RequiredChecks: req.Settings.RequiredChecks}
 		campaign := attack.Campaign{
-			Workspace: s.workspace, Workflows: s.workflows, Others: s.others, Job: req.Job, Agents: req.Agents,
+			Workspace: s.workspace, Workflows: s.workflows, Others: s.others, Job: req.Job, Agents: req.Agents, Kinds: req.Kinds,
 			Seed: req.Seed, History: req.History, Only: req.Only, Ignored: rules.Ignored,
 			Budget: cmp.Or(req.Budget, defaultAttackBudget),
 		}

@@ -30,6 +30,7 @@ type Experiment struct {
 type Plan struct {
 	Seed           uint64   `json:"seed"`
 	Agents         []Agent  `json:"agents,omitempty"`
+	Kinds          []string `json:"kinds,omitempty"`
 	Workflow       string   `json:"workflow,omitempty"`
 	Job            string   `json:"job,omitempty"`
 	RequiredChecks []string `json:"required_checks,omitempty"`

@@ -28,9 +28,10 @@ type Campaign struct {
 	Workspace *runner.Workspace
 	// Workflows check changes. Others are run only to prove an injection.
 	Workflows, Others []*pipeline.Workflow
-	// Job, Agents and Only limit the attack. Empty means all.
+	// Job, Agents, Kinds and Only limit the attack. Empty means all.
 	Job    string
 	Agents []record.Agent
+	Kinds  []string
 	Only   []record.Experiment
 	Seed   uint64
 	Budget time.Duration
@@ -76,6 +77,27 @@ func eachTarget(plan func(*target) []experiment) func(*campaign) []experiment {
 
 // Agents lists the agents that can be asked for.
 func Agents() []record.Agent { return slices.Sorted(maps.Keys(agents)) }
+
+// Kinds lists the kinds of fault that can be asked for.
+func Kinds() []string {
+	all := []*kind{
+		injection, failingExit, failingTest, compileError, formatViolation, emptyRun, untestedFolder, failedJob,
+		slowStart, squeezedCPU, hungStep, otherZone, otherDate, slowBackend, failingBackend,
+		jobOrder, missingArtifact, missingCache, staleCache, reversedTests, shuffledTests,
+		lowestVersions, highestVersions, withdrawnVersion, staleLockfile,
+	}
+	for _, s := range spoilers {
+		all = append(all, s.kind)
+	}
+	for _, h := range hiccups {
+		all = append(all, h.kind)
+	}
+	var names []string
+	for _, k := range all {
+		names = append(names, k.name)
+	}
+	return names
+}
 
 var errBudget = errors.New("the budget ran out")
 
@@ -130,7 +152,7 @@ func (c *campaign) plan() []experiment {
 	plan = slices.DeleteFunc(plan, func(e experiment) bool {
 		repeated, asked := seen[e.id()], slices.ContainsFunc(c.Only, func(only record.Experiment) bool { return only.ID == e.id() })
 		seen[e.id()] = true
-		return repeated || len(c.Only) > 0 && !asked
+		return repeated || len(c.Only) > 0 && !asked || len(c.Kinds) > 0 && !slices.Contains(c.Kinds, e.kind.name)
 	})
 	for i := range plan {
 		plan[i].variant = c.variantOf(plan[i])

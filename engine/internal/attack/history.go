@@ -31,7 +31,7 @@ func (c *campaign) keys(ctx context.Context) (jobKeys, error) {
 		return isWorkflow || slices.Contains([]string{".md", ".rst", ".adoc"}, path.Ext(name))
 	})
 	settings, err := json.Marshal(c.Workspace.Settings)
-	return jobKeys(record.Fingerprint(append(entries, methodVersion, string(settings), fmt.Sprint(c.Seed, c.Agents, c.Job, c.run.Plan.Workflow))...)), err
+	return jobKeys(record.Fingerprint(append(entries, methodVersion, string(settings), fmt.Sprint(c.Seed, c.Agents, c.Kinds, c.Job, c.run.Plan.Workflow))...)), err
 }
 
 func (k jobKeys) of(job *pipeline.Job) string {
