@@ -51,6 +51,8 @@ func (e *Engine) Execute(ctx context.Context, req Request) (*record.Run, error) 
 		return e.Attack(ctx, req)
 	case record.KindRepair:
 		return e.Repair(ctx, req)
+	case record.KindHarden:
+		return e.Harden(ctx, req)
 	default:
 		return nil, fmt.Errorf("%q is not a kind of sandbox work", req.Kind)
 	}

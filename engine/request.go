@@ -19,7 +19,7 @@ type Source struct {
 
 // Request is one piece of sandbox work. It is serialisable and holds no token.
 type Request struct {
-	// Kind is run, attack or repair. Only [Engine.Execute] reads it.
+	// Kind is run, attack, repair, harden or validate. Only [Engine.Execute] reads it.
 	Kind   record.Kind `json:"kind,omitempty"`
 	Source Source      `json:"source"`
 	// Repository is owner/name. It defaults to the folder's name.
@@ -49,6 +49,13 @@ type Request struct {
 	History []*record.Run `json:"history,omitempty"`
 	// Only limits an attack to these experiments, with their variants.
 	Only []record.Experiment `json:"only,omitempty"`
+
+	// Attack is the attack or comparison whose proved findings are to be hardened.
+	// It must be of the source's commit. Without one, the source is attacked first.
+	Attack *record.Run `json:"attack,omitempty"`
+	// ThreatModel is the Threat Dragon file to validate. Without one, the file
+	// that the settings name is read from the source.
+	ThreatModel []byte `json:"threat_model,omitempty"`
 
 	// Command is run in place of a workflow's job, with this process's tools.
 	Command string `json:"command,omitempty"`

@@ -17,11 +17,13 @@ type Kind string
 
 // The kinds of run.
 const (
-	KindAudit   Kind = "audit"
-	KindAttack  Kind = "attack"
-	KindCompare Kind = "compare"
-	KindRun     Kind = "run"
-	KindRepair  Kind = "repair"
+	KindAudit    Kind = "audit"
+	KindAttack   Kind = "attack"
+	KindCompare  Kind = "compare"
+	KindRun      Kind = "run"
+	KindRepair   Kind = "repair"
+	KindHarden   Kind = "harden"
+	KindValidate Kind = "validate"
 )
 
 // Run is the result of one piece of work on one commit or folder.
@@ -54,9 +56,12 @@ type Run struct {
 	Skipped []Skipped    `json:"skipped"`
 	NotRun  []NotRun     `json:"not_run,omitempty"`
 
-	Jobs   []Job   `json:"jobs,omitzero"`
-	Repair *Repair `json:"repair,omitempty"`
-	Events []Event `json:"events,omitempty"`
+	Jobs      []Job      `json:"jobs,omitzero"`
+	Repair    *Repair    `json:"repair,omitempty"`
+	Hardening *Hardening `json:"hardening,omitempty"`
+	// Threats are those of the model that was validated.
+	Threats []Threat `json:"threats,omitzero"`
+	Events  []Event  `json:"events,omitempty"`
 }
 
 // Skipped is a file, or a part of one, that could not be read.

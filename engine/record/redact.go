@@ -64,11 +64,14 @@ func (r *Redactor) Text(text string) string {
 	return text
 }
 
-// Run hides the secrets in every text of a run, in place. A repair's patch and
-// a finding's fix are left exact, since they must still apply.
+// Run hides the secrets in every text of a run, in place. Patches and a
+// finding's fix are left exact, since they must still apply.
 func (r *Redactor) Run(run *Run) {
 	if run.Repair != nil {
 		defer func(patch string) { run.Repair.Patch = patch }(run.Repair.Patch)
+	}
+	if run.Hardening != nil {
+		defer func(patch string) { run.Hardening.Patch = patch }(run.Hardening.Patch)
 	}
 	r.walk(reflect.ValueOf(run))
 }
