@@ -25,6 +25,11 @@ lint:
 	go vet ./...
 	golangci-lint run ./...
 	shellcheck .ci/run .ci/setup $$(git ls-files '*.sh')
+	ruff check --no-cache --select E,F,B,I,UP --line-length 120 $$(git ls-files '*.py')
+	mypy --strict --cache-dir /dev/null $$(git ls-files '*.py')
+	.tools/node_modules/.bin/eslint --config .ci/eslint.config.cjs $$(git ls-files '*.cjs')
+	.tools/node_modules/.bin/tsc --noEmit --allowJs --strict --skipLibCheck --target es2022 --module node16 \
+		--typeRoots .tools/node_modules/@types $$(git ls-files 'engine/*.cjs')
 
 # BENCH names the groups to run. Empty runs them all.
 bench: build

@@ -61,10 +61,14 @@ func (e *Engine) withSession(ctx context.Context, kind record.Kind, req Request,
 	if err != nil {
 		return nil, err
 	}
+	progress := e.progress(s.run)
+	for _, gap := range r.Backend.Gaps() {
+		progress(fmt.Sprintf("the %s cap is not fully enforced here: %s", gap.Cap, gap.Reason))
+	}
 	s.workspace, err = r.Open(runner.Project{
 		Tree: tree, Files: files, Repository: s.run.Repository, CacheScope: cmp.Or(req.CacheScope, folder),
 		Settings: req.Settings, Trigger: runner.Trigger(req.Trigger), UserTools: req.Command != "",
-		Scratch: scratch.Dir, Progress: e.progress(s.run),
+		Scratch: scratch.Dir, Progress: progress,
 	})
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 // groups has one entry for each file of benchmarks. A group prints its figures,
 // and returns an error when it cannot run or misses a target.
 var groups = map[string]func(context.Context) error{
+	"attack":  benchAttack,
 	"audit":   benchAudit,
 	"sandbox": benchSandbox,
 }

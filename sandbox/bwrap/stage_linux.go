@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -46,13 +47,25 @@ func buildStage(p plan) error {
 	if err := r.fill(p); err != nil {
 		return err
 	}
-	if err := unix.MountSetattr(unix.AT_FDCWD, rootDir, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+	if err := seal(rootDir); err != nil {
 		return fmt.Errorf("make the root read-only: %w", err)
 	}
 	if err := unix.Mount(p.Stage, handover, "", unix.MS_MOVE, ""); err != nil {
 		return fmt.Errorf("move the stage to %s: %w", handover, err)
 	}
 	return os.Chdir("/")
+}
+
+// seal makes a mount read-only. A child that another goroutine forked while a file
+// here was being written holds that file open until it execs, so the mount may be busy for a moment.
+func seal(dir string) (err error) {
+	for range 1000 {
+		if err = unix.MountSetattr(unix.AT_FDCWD, dir, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); !errors.Is(err, unix.EBUSY) {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return err
 }
 
 // mountOverlay mounts the workspace over the folder of layers.

@@ -39,8 +39,6 @@ type Campaign struct {
 	History []*record.Run
 	// Ignored says whether a comment hides a rule at a place.
 	Ignored func(rule string, at pipeline.Pos) bool
-	// Afresh runs the whole job for each experiment, one at a time. It is the benchmark's baseline.
-	Afresh bool
 }
 
 // A campaign is a Campaign under way.
@@ -180,9 +178,7 @@ func (c *campaign) promise(e experiment) int {
 func (c *campaign) conductAll(ctx context.Context, plan []experiment) ([]outcome, error) {
 	outcomes, progress := make([]outcome, len(plan)), c.progress(len(plan))
 	group, ctx := errgroup.WithContext(ctx)
-	if group.SetLimit(min(runtime.GOMAXPROCS(0), maxWorkers)); c.Afresh {
-		group.SetLimit(1)
-	}
+	group.SetLimit(min(runtime.GOMAXPROCS(0), maxWorkers))
 	for i, e := range plan {
 		group.Go(func() (err error) {
 			if kept, retired := c.lastVerdict(e); retired {

@@ -89,7 +89,7 @@ func (c *campaign) control(ctx context.Context, workflow *pipeline.Workflow, key
 				t.reads = append(t.reads, read)
 				return read.Value
 			}}
-			return runner.Options{Snapshots: !c.Afresh, Hooks: runner.Join(watchers[leg].Hooks(), noteReads)}
+			return runner.Options{Snapshots: true, Hooks: runner.Join(watchers[leg].Hooks(), noteReads)}
 		},
 	})
 	c.controls[workflow] = results
@@ -138,9 +138,6 @@ func (t *target) experiment(k *kind, step int, fault string, try func(context.Co
 
 // resume runs the job again from a step.
 func (t *target) resume(ctx context.Context, step int, options runner.Options) (*runner.Result, error) {
-	if t.campaign.Afresh && options.Patience == 0 {
-		options.Steps = 0
-	}
 	return t.campaign.Workspace.Resume(ctx, t.Result, step, options)
 }
 

@@ -2,6 +2,7 @@ package attack
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -51,7 +52,12 @@ func network(t *target) []experiment {
 			fault := fmt.Sprintf("a request of step %q to %s %s", t.Leg.Steps[d.step].Title(), d.Host, hiccup.says)
 			experiments = append(experiments, t.experiment(hiccup.kind, d.step, fault, func(ctx context.Context, variant string) (observation, error) {
 				number, _ := strconv.Atoi(variant)
-				spoil := egress.Fault{Kind: hiccup.fault, Host: d.Host, URL: d.URL, Status: number, Delay: time.Duration(number) * time.Second}
+				spoil := egress.Fault{Kind: hiccup.fault, Host: d.Host, URL: d.URL}
+				if hiccup.fault == egress.FaultDelay {
+					spoil.Delay = time.Duration(number) * time.Second
+				} else {
+					spoil.Status = number
+				}
 				return t.spoilRequest(ctx, d, spoil, hiccup.says)
 			}))
 		}
@@ -156,16 +162,28 @@ func (t *target) namedLater(step int, script *shell.Script, c *shell.Command, fi
 }
 
 func (t *target) spoilRequest(ctx context.Context, d download, fault egress.Fault, says string) (observation, error) {
+	fired := fmt.Sprintf("one request to %s %s", d.Host, strings.NewReplacer("gets", "got", "is ", "was ", "finds", "found").Replace(says))
 	options := runner.Options{Faults: []egress.Fault{fault}}
+	running, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	// A package manager that has the whole answer after all is past the hiccup, and need not finish its install.
 	if d.use == nil {
 		options.Steps = d.step + 1
+		options.Hooks = during([]int{d.step}, func(_ context.Context, m *runner.Machine, _ int) {
+			go stopOnRecovery(running, stop, m.Session(), d, fault)
+		}, nil)
 	}
-	result, err := t.resume(ctx, d.step, options)
-	if err != nil || len(result.FaultsFired) == 0 {
+	result, err := t.resume(running, d.step, options)
+	if errors.Is(err, errRecovered) {
+		return held("%s, and the job went on to get the whole answer", fired), nil
+	} else if err != nil || len(result.FaultsFired) == 0 {
 		return unsure("the request was not made again, so the fault did not fire"), err
 	}
-	fired := fmt.Sprintf("one request to %s %s", d.Host, strings.NewReplacer("gets", "got", "is ", "was ", "finds", "found").Replace(says))
-	if d.use != nil && result.Green() && fault.Kind != egress.FaultDelay && !fetchedWhole(result, d, fault) {
+	var requests []egress.Request
+	for _, step := range result.Steps {
+		requests = append(requests, step.Requests...)
+	}
+	if d.use != nil && result.Green() && fault.Kind != egress.FaultDelay && !fetchedWhole(requests, d, fault) {
 		return broke(finding{
 			rule: "unverified-download", severity: record.High, at: *d.use,
 			message: "The job goes on with a download that failed, and stays green.",
@@ -182,13 +200,21 @@ func (t *target) spoilRequest(ctx context.Context, d download, fault egress.Faul
 	}), nil
 }
 
-func fetchedWhole(result *runner.Result, d download, fault egress.Fault) bool {
+var errRecovered = errors.New("the job has recovered")
+
+func stopOnRecovery(ctx context.Context, stop context.CancelCauseFunc, session *egress.Session, d download, fault egress.Fault) {
+	for tick := time.Tick(50 * time.Millisecond); ctx.Err() == nil; <-tick {
+		if len(session.FaultsFired()) > 0 && fetchedWhole(session.Requests(), d, fault) {
+			stop(errRecovered)
+		}
+	}
+}
+
+func fetchedWhole(requests []egress.Request, d download, fault egress.Fault) bool {
 	answers := 0
-	for _, step := range result.Steps[d.step:] {
-		for _, request := range step.Requests {
-			if request.URL == d.URL && request.Status/100 == 2 {
-				answers++
-			}
+	for _, request := range requests {
+		if request.URL == d.URL && request.Status/100 == 2 {
+			answers++
 		}
 	}
 	// A body that was cut began as a success.

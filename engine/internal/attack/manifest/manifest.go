@@ -109,8 +109,12 @@ func FileOf(name string) *regexp.Regexp {
 // require makes a requirement, placed on the first line of the manifest that matches.
 func require(file *pipeline.File, name, constraint, linePattern string) (Requirement, bool) {
 	allowed, err := semver.NewConstraint(constraint)
-	at := regexp.MustCompile(linePattern).FindStringIndex(file.Text)
-	if err != nil || at == nil || !safeName.MatchString(name) {
+	line, badText := regexp.Compile(linePattern)
+	if err != nil || badText != nil || !safeName.MatchString(name) {
+		return Requirement{}, false
+	}
+	at := line.FindStringIndex(file.Text)
+	if at == nil {
 		return Requirement{}, false
 	}
 	return Requirement{Name: name, Allowed: allowed, Floor: !allowed.Check(semver.New(0, 0, 0, "", "")), At: file.PosOf(at[0])}, true
