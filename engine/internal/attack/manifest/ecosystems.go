@@ -33,7 +33,7 @@ var npm = &Ecosystem{
 		var manifest struct{ Dependencies map[string]string }
 		_ = json.Unmarshal([]byte(file.Text), &manifest) // npm has accepted it
 		for _, name := range slices.Sorted(maps.Keys(manifest.Dependencies)) {
-			if r, ok := require(file, name, manifest.Dependencies[name], `"`+regexp.QuoteMeta(name)+`"\s*:`); ok {
+			if r, ok := requirementIn(file, name, manifest.Dependencies[name], `"`+regexp.QuoteMeta(name)+`"\s*:`); ok {
 				found = append(found, r)
 			}
 		}
@@ -83,7 +83,7 @@ var golang = &Ecosystem{
 			replaced := slices.ContainsFunc(mod.Replace, func(r *modfile.Replace) bool { return r.Old.Path == name })
 			// Versions 0 and 1 share a module path.
 			constraint := fmt.Sprintf(">=%s, <=%s.x", version, strings.Replace(gosemver.Major(version), "v0", "v1", 1))
-			if r, ok := require(file, name, constraint, regexp.QuoteMeta(name+" "+version)); ok && !required.Indirect && !replaced {
+			if r, ok := requirementIn(file, name, constraint, regexp.QuoteMeta(name+" "+version)); ok && !required.Indirect && !replaced {
 				found = append(found, r)
 			}
 		}
@@ -124,7 +124,7 @@ var cargo = &Ecosystem{
 			if constraint != "" && constraint[0] >= '0' && constraint[0] <= '9' {
 				constraint = "^" + constraint
 			}
-			if r, ok := require(file, name, constraint, `(?m)^(\[dependencies\.)?`+regexp.QuoteMeta(name)+`\b *[=\]]`); ok && constraint != "" {
+			if r, ok := requirementIn(file, name, constraint, `(?m)^(\[dependencies\.)?`+regexp.QuoteMeta(name)+`\b *[=\]]`); ok && constraint != "" {
 				found = append(found, r)
 			}
 		}

@@ -106,8 +106,8 @@ func FileOf(name string) *regexp.Regexp {
 	return regexp.MustCompile(`(?i)/` + base.String() + `(?:-|/|/@v/)(v?\d+(?:\.\d+)*)(?:-(?:py|cp|pp)\d[^/]*\.whl|\.tar\.gz|\.tgz|\.zip|\.crate|/download)$`)
 }
 
-// require makes a requirement, placed on the first line of the manifest that matches.
-func require(file *pipeline.File, name, constraint, linePattern string) (Requirement, bool) {
+// requirementIn makes a requirement, placed on the first line of the manifest that matches.
+func requirementIn(file *pipeline.File, name, constraint, linePattern string) (Requirement, bool) {
 	allowed, err := semver.NewConstraint(constraint)
 	line, badText := regexp.Compile(linePattern)
 	if err != nil || badText != nil || !safeName.MatchString(name) {

@@ -49,7 +49,7 @@ func readPython(files fs.FS, dir string, argv []string) (found []Requirement) {
 	add := func(file *pipeline.File, lines []string) {
 		for _, line := range lines {
 			if match := plainRequirement.FindStringSubmatch(line); match != nil {
-				if r, ok := require(file, match[1], constraintOf(match[2]), regexp.QuoteMeta(strings.TrimSpace(line))); ok {
+				if r, ok := requirementIn(file, match[1], constraintOf(match[2]), regexp.QuoteMeta(strings.TrimSpace(line))); ok {
 					found = append(found, r)
 				}
 			}
