@@ -18,6 +18,9 @@ const (
 	osvURL       = "https://api.osv.dev"
 
 	minOperatorTokenBytes = 16
+
+	// DefaultDailyAttacks is the cap of an operator who sets none.
+	DefaultDailyAttacks = 100
 )
 
 var logLevels = []string{"debug", "info", "warn", "error"}
@@ -36,6 +39,8 @@ type Server struct {
 	OSVURL string
 	// SandboxJobs is how many attacks and repairs run at once.
 	SandboxJobs int
+	// DailyAttacks is how many commits of one installation are attacked in any 24 hours.
+	DailyAttacks int
 	// LogLevel is debug, info, warn or error.
 	LogLevel string
 }
@@ -65,7 +70,6 @@ func ServerFromEnv() (Server, error) {
 		DatabaseURL:   os.Getenv("DATABASE_URL"),
 		OperatorToken: os.Getenv("PIPEPROOF_OPERATOR_TOKEN"),
 		LogLevel:      cmp.Or(os.Getenv("PIPEPROOF_LOG_LEVEL"), "info"),
-		SandboxJobs:   max(1, runtime.NumCPU()/2),
 	}
 	var err error
 	if server.Host, err = HostFromEnv(); err != nil {
@@ -84,10 +88,11 @@ func ServerFromEnv() (Server, error) {
 			return Server{}, fmt.Errorf("PIPEPROOF_OFFLINE is %q, but must be true or false", text)
 		}
 	}
-	if text := os.Getenv("PIPEPROOF_SANDBOX_JOBS"); text != "" {
-		if server.SandboxJobs, err = strconv.Atoi(text); err != nil || server.SandboxJobs <= 0 {
-			return Server{}, fmt.Errorf("PIPEPROOF_SANDBOX_JOBS is %q, but must be a whole number above 0", text)
-		}
+	if server.SandboxJobs, err = countFromEnv("PIPEPROOF_SANDBOX_JOBS", max(1, runtime.NumCPU()/2)); err != nil {
+		return Server{}, err
+	}
+	if server.DailyAttacks, err = countFromEnv("PIPEPROOF_DAILY_ATTACKS", DefaultDailyAttacks); err != nil {
+		return Server{}, err
 	}
 	if !slices.Contains(logLevels, server.LogLevel) {
 		return Server{}, fmt.Errorf("PIPEPROOF_LOG_LEVEL is %q, but must be one of %s", server.LogLevel, strings.Join(logLevels, ", "))
@@ -162,4 +167,16 @@ func urlFromEnv(name, fallback string) (string, error) {
 		return "", fmt.Errorf("%s is %q, but must be an http or https URL", name, text)
 	}
 	return strings.TrimRight(text, "/"), nil
+}
+
+func countFromEnv(name string, fallback int) (int, error) {
+	text := os.Getenv(name)
+	if text == "" {
+		return fallback, nil
+	}
+	count, err := strconv.Atoi(text)
+	if err != nil || count <= 0 {
+		return 0, fmt.Errorf("%s is %q, but must be a whole number above 0", name, text)
+	}
+	return count, nil
 }

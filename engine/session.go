@@ -61,7 +61,7 @@ func (e *Engine) withSession(ctx context.Context, kind record.Kind, req Request,
 	if err != nil {
 		return nil, err
 	}
-	progress := e.progress(s.run)
+	progress := e.progress(ctx, s.run)
 	for _, gap := range r.Backend.Gaps() {
 		progress(fmt.Sprintf("the %s cap is not fully enforced here: %s", gap.Cap, gap.Reason))
 	}
@@ -79,13 +79,14 @@ func (e *Engine) withSession(ctx context.Context, kind record.Kind, req Request,
 	return s.run.Finish(), nil
 }
 
-func (e *Engine) progress(run *record.Run) func(string) {
+func (e *Engine) progress(ctx context.Context, run *record.Run) func(string) {
 	var mu sync.Mutex
 	return func(message string) {
 		mu.Lock()
 		defer mu.Unlock()
 		event := record.Event{Time: time.Now().UTC(), Stage: string(run.Kind), Message: message}
 		run.Events = append(run.Events, event)
+		ReportProgress(ctx, event)
 		if e.options.Progress != nil {
 			e.options.Progress(event)
 		}
