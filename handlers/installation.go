@@ -26,7 +26,7 @@ func installation(ctx context.Context, tx *jobs.Tx, e *github.InstallationEvent)
 	case "unsuspend", "new_permissions_accepted":
 		return tx.Republish(ctx, id)
 	}
-	return saveRepos(ctx, tx, e.Installation, e.Repositories)
+	return addRepos(ctx, tx, e.Installation, e.Repositories)
 }
 
 func installationRepositories(ctx context.Context, tx *jobs.Tx, e *github.InstallationRepositoriesEvent) error {
@@ -39,12 +39,16 @@ func installationRepositories(ctx context.Context, tx *jobs.Tx, e *github.Instal
 			return err
 		}
 	}
-	return saveRepos(ctx, tx, e.Installation, e.RepositoriesAdded)
+	return addRepos(ctx, tx, e.Installation, e.RepositoriesAdded)
 }
 
-func saveRepos(ctx context.Context, tx *jobs.Tx, installation *github.Installation, repos []*github.Repository) error {
+// addRepos makes each repository due for its first attack.
+func addRepos(ctx context.Context, tx *jobs.Tx, installation *github.Installation, repos []*github.Repository) error {
 	for _, repo := range repos {
 		if err := tx.SaveRepo(ctx, listedRepo(installation, repo)); err != nil {
+			return err
+		}
+		if err := tx.ScheduleAttack(ctx, repo.GetID(), 0); err != nil {
 			return err
 		}
 	}

@@ -26,7 +26,7 @@ func (w *Workers) admit(ctx context.Context, task *store.Task, _ *river.Job[admi
 		return err
 	}
 	// Just after a push, the API may still show the commit before it.
-	wanted := head == task.Commit || head != "" && head == task.Before || task.Rerun
+	wanted := head == task.Commit || head != "" && head == task.Before || task.Rerun || task.Hardening != nil
 	return w.transact(ctx, func(tx *Tx) error {
 		if err := tx.SaveSubject(ctx, task); err != nil {
 			return err
@@ -39,11 +39,18 @@ func (w *Workers) admit(ctx context.Context, task *store.Task, _ *river.Job[admi
 				return err
 			}
 		}
-		if task.Failure != nil {
-			return tx.enqueue(ctx, publishArgs{forTask{task.ID}}, repairArgs{forTask{task.ID}})
-		}
-		return tx.enqueue(ctx, publishArgs{forTask{task.ID}}, auditArgs{forTask{task.ID}})
+		return tx.enqueue(ctx, publishArgs{forTask{task.ID}}, firstStage(task))
 	})
+}
+
+func firstStage(task *store.Task) river.JobArgs {
+	switch task.Event {
+	case store.WorkflowRun:
+		return repairArgs{forTask{task.ID}}
+	case store.Harden:
+		return hardenArgs{forTask{task.ID}}
+	}
+	return auditArgs{forTask{task.ID}}
 }
 
 func (tx *Tx) cancelOlder(ctx context.Context, task *store.Task) error {
@@ -51,7 +58,9 @@ func (tx *Tx) cancelOlder(ctx context.Context, task *store.Task) error {
 	if err != nil {
 		return err
 	}
-	older := slices.DeleteFunc(others, func(other *store.Task) bool { return other.ID > task.ID || other.Commit == task.Commit })
+	older := slices.DeleteFunc(others, func(other *store.Task) bool {
+		return other.ID > task.ID || other.Commit == task.Commit || outlivesPushes(other)
+	})
 	return tx.cancel(ctx, older, "A newer commit, "+markdown.Code(markdown.Short(task.Commit))+", replaced this one.")
 }
 
@@ -76,8 +85,12 @@ func (w *Workers) currentHead(ctx context.Context, task *store.Task) (string, er
 		return task.Commit, nil // a group never moves
 	case task.Pull != 0:
 		pull, err := w.Forge.Pull(ctx, task.Repo, task.Pull)
-		if !pull.Open {
+		if err != nil {
 			return "", err
+		}
+		task.Author, task.Fork = pull.Author, pull.HeadRepoID != task.Repo.ID
+		if !pull.Open {
+			return "", nil
 		}
 		task.BaseBranch = pull.BaseBranch
 		return pull.Head, nil

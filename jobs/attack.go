@@ -31,14 +31,18 @@ func (w *Workers) attackShortcut(ctx context.Context, task *store.Task, c *chang
 		}
 	}
 	if c.base == "" {
-		return nil, nil
+		return w.hold(ctx, task, record.KindAttack)
 	}
-	if affected, err := engine.AffectsJobs(ctx, c.mirror.Dir, c.base, c.head); affected || err != nil {
+	if affected, err := engine.AffectsJobs(ctx, c.mirror.Dir, c.base, c.head); err != nil {
 		return nil, err
+	} else if affected {
+		return w.hold(ctx, task, record.KindAttack)
 	}
 	result := &store.Result{Conclusion: store.Skipped, Title: "No job's inputs changed", Summary: "This change leaves workflows, scripts, manifests and test set-up alone, so no sandbox was started."}
 	// What was proved of the base still holds, and must stay in the SARIF.
-	_, earlier, err := w.newestResult(ctx, task.Repo, c.base, record.KindAttack, func(t *store.Task) bool { return t.Event == store.Push })
+	_, earlier, err := w.newestResult(ctx, task.Repo, c.base, record.KindAttack, func(t *store.Task) bool {
+		return t.Event == store.Push && (!t.Scheduled || !t.Superseded)
+	})
 	if earlier != nil {
 		result.Run = earlier.Run
 	}
@@ -74,6 +78,11 @@ func (w *Workers) attack(ctx context.Context, task *store.Task, job *river.Job[a
 			return w.finish(ctx, task, record.KindAttack, *result, nil)
 		}
 	}
+	if claimed, err := w.Store.ClaimAttack(ctx, task, w.DailyAttacks); err != nil {
+		return err
+	} else if !claimed {
+		return w.overCap(ctx, task)
+	}
 	result, err := w.attackBoth(ctx, task, request(task, mirror, job.Args.Base, job.Args.Settings))
 	if err != nil {
 		return err
@@ -101,38 +110,55 @@ func CacheScope(repo forge.Repo, lane string) string {
 	return fmt.Sprintf("%s#%d/%s", repo.FullName(), repo.ID, lane)
 }
 
-// attackBoth returns a result that so far only names its records.
+// attackBoth returns a result that so far only names its records. The base goes
+// first, so that the head can take its results for the jobs that did not change.
 func (w *Workers) attackBoth(ctx context.Context, task *store.Task, head engine.Request) (*store.Result, error) {
+	baseRun, err := w.attackBase(ctx, task, head)
+	if err != nil {
+		return nil, err
+	}
+	if head.History, err = w.headHistory(ctx, task, baseRun); err != nil {
+		return nil, err
+	}
 	run, err := w.attackOnce(ctx, task, head)
 	if err != nil {
 		return nil, err
 	}
-	result := &store.Result{Run: run.ID}
-	if head.Trigger.BaseCommit == "" || gotNowhere(run) {
-		return result, nil
+	if gotNowhere(run) {
+		baseRun = ""
 	}
-	// The base gets the same event, or jobs that only one side runs would look
-	// new. It writes the base branch's caches, so it hears nothing of the head.
+	return &store.Result{Run: run.ID, BaseRun: baseRun}, nil
+}
+
+// attackBase returns the ID of the attack on a head's base, or "" if it has none.
+// The base gets the same event, or jobs that only one side runs would look new.
+// It writes the base branch's caches, so it hears nothing of the head.
+func (w *Workers) attackBase(ctx context.Context, task *store.Task, head engine.Request) (id string, err error) {
 	base := head
-	base.Source.Commit = head.Trigger.BaseCommit
+	if base.Source.Commit = head.Trigger.BaseCommit; base.Source.Commit == "" {
+		return "", nil
+	}
 	if task.BaseBranch != "" {
 		base.Trigger.Branch, base.CacheScope = task.BaseBranch, CacheScope(task.Repo, store.BranchLane(task.BaseBranch))
 	}
-	if run, err = w.attackOnce(ctx, task, base); err != nil {
-		return nil, err
+	if base.History, err = w.baseHistory(ctx, task); err != nil {
+		return "", err
 	}
-	result.BaseRun = run.ID
-	return result, nil
+	run, err := w.attackOnce(ctx, task, base)
+	if err != nil {
+		return "", err
+	}
+	return run.ID, nil
 }
 
-// attackOnce reuses a like attack on the same commit, unless a person asked again.
+// attackOnce reuses a like attack on the same commit, unless a fresh one is wanted.
 func (w *Workers) attackOnce(ctx context.Context, task *store.Task, request engine.Request) (*record.Run, error) {
 	settings, err := json.Marshal(request.Settings)
 	if err != nil {
 		return nil, err
 	}
 	commit, key := request.Source.Commit, record.Fingerprint(request.CacheScope, request.Trigger.Event, string(settings))
-	if !task.Rerun {
+	if !afresh(task) {
 		if run, err := w.Store.ReusableRun(ctx, task.Repo.ID, commit, key); run != nil || err != nil {
 			return run, err
 		}
@@ -144,11 +170,14 @@ func (w *Workers) attackOnce(ctx context.Context, task *store.Task, request engi
 	if run.Score != nil && run.Score.Partial || gotNowhere(run) {
 		key = "" // another try may get further
 	}
-	return run, w.Store.SaveRun(ctx, task.Repo.ID, run, key)
+	return run, w.Store.SaveAttack(ctx, task, run, key)
 }
 
 func (w *Workers) execute(ctx context.Context, task *store.Task, request engine.Request) (*record.Run, error) {
-	run, err := w.Engine.Execute(ctx, request)
+	kinds := task.Kinds()
+	watched, stop := w.showProgress(ctx, task, kinds[len(kinds)-1], request.Source.Commit)
+	defer stop()
+	run, err := w.Engine.Execute(watched, request)
 	if err != nil {
 		return nil, err
 	}
@@ -166,72 +195,4 @@ func gotNowhere(run *record.Run) bool { return len(run.Experiments) > 0 && !conc
 
 func conclusive(run *record.Run) bool {
 	return slices.ContainsFunc(run.Experiments, func(e record.Experiment) bool { return e.Verdict != record.Inconclusive })
-}
-
-// judgeAttack fills in a result. Static findings are the audit's to fail on.
-func (w *Workers) judgeAttack(ctx context.Context, task *store.Task, result *store.Result, settings config.Repo) error {
-	checks, err := w.Store.Checks(ctx, task)
-	if err != nil {
-		return err
-	}
-	compared, err := w.comparison(ctx, checks.Result(record.KindAudit), result)
-	if err != nil {
-		return err
-	}
-	compared.Findings, compared.Fixed = proved(compared.Findings), proved(compared.Fixed)
-	result.Summary = markdown.Attack(compared, w.origin(task))
-	result.Annotations = annotations(compared.Findings, nil)
-	switch passed, reason := compared.Gate(settings.FailBelow); {
-	case !conclusive(compared):
-		result.Conclusion, result.Title = store.Neutral, markdown.Tally(compared.Experiments)
-	case passed:
-		result.Conclusion, result.Title = store.Success, markdown.Tally(compared.Experiments)
-	default:
-		result.Conclusion, result.Title = store.Failure, capitalised(reason)
-	}
-	return nil
-}
-
-func proved(findings []record.Finding) []record.Finding {
-	return slices.DeleteFunc(slices.Clone(findings), func(f record.Finding) bool { return f.Evidence != record.Proved })
-}
-
-// comparison sets everything known of a task's commit against its base. attack may be nil.
-func (w *Workers) comparison(ctx context.Context, audit, attack *store.Result) (*record.Run, error) {
-	if attack == nil || attack.Conclusion == store.Skipped {
-		attack = &store.Result{}
-	}
-	head, err := w.everything(ctx, audit.Run, attack.Run)
-	if err != nil || audit.BaseRun == "" {
-		return head, err
-	}
-	base, err := w.everything(ctx, audit.BaseRun, attack.BaseRun)
-	if err != nil {
-		return nil, err
-	}
-	return engine.Compare(base, head), nil
-}
-
-// everything joins an audit, which alone has the online rules, with what an
-// attack proved. A proved finding takes the place of its static twin.
-func (w *Workers) everything(ctx context.Context, auditID, attackID string) (*record.Run, error) {
-	run, err := w.Store.Run(ctx, auditID)
-	if err != nil || attackID == "" {
-		return run, err
-	}
-	attack, err := w.Store.Run(ctx, attackID)
-	if err != nil {
-		return nil, err
-	}
-	proofs := proved(attack.Findings)
-	run.Findings = append(slices.DeleteFunc(run.Findings, func(f record.Finding) bool {
-		return slices.ContainsFunc(proofs, func(p record.Finding) bool {
-			return p.Fingerprint == f.Fingerprint || p.Rule == f.Rule && p.File == f.File && p.Line == f.Line
-		})
-	}), proofs...)
-	record.SortFindings(run.Findings)
-	run.Kind, run.Experiments = record.KindAttack, attack.Experiments
-	run.Score = record.ScoreOf(run.Findings, run.Experiments)
-	run.Score.Partial = run.Score.Partial || attack.Score != nil && attack.Score.Partial
-	return run, nil
 }

@@ -50,7 +50,7 @@ func (w *Workers) audit(ctx context.Context, task *store.Task, _ *river.Job[audi
 			}
 		}
 		if noAttack == nil {
-			return tx.enqueue(ctx, attackArgs{forTask{task.ID}, c.base, c.settings})
+			return tx.enqueue(ctx, attackArgs{forTask{task.ID}, c.base, c.settings, task.Scheduled})
 		}
 		_, err := tx.Conclude(ctx, task, record.KindAttack, *noAttack)
 		return err
@@ -126,6 +126,9 @@ func (w *Workers) auditResult(ctx context.Context, task *store.Task, c *change, 
 			Rule: "settings", Severity: record.High, File: config.RepoFile, Line: broken.Line, Message: w.Redactor.Text(broken.Message),
 		}}, result.Annotations...)
 		notes = append(notes, fmt.Sprintf("This change leaves a mistake in `%s` on line %d: %s", config.RepoFile, broken.Line, broken.Message))
+	}
+	if result.Conclusion == store.Failure {
+		result.Conclusion = failing(task)
 	}
 	result.Summary = w.Redactor.Text(markdown.WithNotes(markdown.Audit(compared, w.origin(task)), notes...))
 	return result, nil

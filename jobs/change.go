@@ -1,10 +1,12 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
@@ -39,13 +41,26 @@ func (m *settingsMistake) note() string {
 // fetchChange fetches a task's commit and its base. Settings never come from
 // the commits under review, so a change cannot rewrite its own rules.
 func (w *Workers) fetchChange(ctx context.Context, task *store.Task) (*change, error) {
+	branch, fetch := cmp.Or(task.BaseBranch, task.Repo.DefaultBranch), w.fetchProposal
 	if task.Event == store.Push {
-		return w.fetchPush(ctx, task)
+		branch, fetch = task.Branch, w.fetchPush
 	}
-	branch := task.BaseBranch
-	if branch == "" {
-		branch = task.Repo.DefaultBranch
+	c, err := fetch(ctx, task, branch)
+	if err != nil {
+		return nil, err
 	}
+	required, err := w.Forge.RequiredChecks(ctx, task.Repo, branch)
+	// Sorted, since the settings are part of the key that an attack is reused by.
+	required = slices.DeleteFunc(slices.Concat(required, c.settings.RequiredChecks), isOwnCheck)
+	slices.Sort(required)
+	c.settings.RequiredChecks = slices.Compact(required)
+	return c, err
+}
+
+func isOwnCheck(name string) bool { return strings.HasPrefix(name, checkPrefix) }
+
+// fetchProposal takes its settings from the branch that the commit would join.
+func (w *Workers) fetchProposal(ctx context.Context, task *store.Task, branch string) (*change, error) {
 	tip, err := w.Forge.BranchHead(ctx, task.Repo, branch)
 	if err != nil {
 		return nil, err
@@ -65,7 +80,7 @@ func (w *Workers) fetchChange(ctx context.Context, task *store.Task) (*change, e
 }
 
 // fetchPush takes its settings from the commit, which is on the default branch.
-func (w *Workers) fetchPush(ctx context.Context, task *store.Task) (*change, error) {
+func (w *Workers) fetchPush(ctx context.Context, task *store.Task, branch string) (*change, error) {
 	c := &change{head: task.Commit}
 	var err error
 	if c.mirror, err = w.Forge.Fetch(ctx, task.Repo, c.head); err != nil {
@@ -82,7 +97,7 @@ func (w *Workers) fetchPush(ctx context.Context, task *store.Task) (*change, err
 			return nil, err
 		}
 	}
-	return c, w.readSettings(ctx, task.Repo, c, c.head, "on `"+task.Branch+"`")
+	return c, w.readSettings(ctx, task.Repo, c, c.head, "on `"+branch+"`")
 }
 
 // lastJudged passes over the pushes whose work was cancelled, so that what they
@@ -94,7 +109,7 @@ func (w *Workers) lastJudged(ctx context.Context, task *store.Task) (string, err
 		if err != nil {
 			return "", err
 		}
-		i := slices.IndexFunc(earlier, func(t *store.Task) bool { return t.Event == store.Push && t.ID < task.ID })
+		i := slices.IndexFunc(earlier, func(t *store.Task) bool { return t.Event == store.Push && !t.Scheduled && t.ID < task.ID })
 		if i < 0 || !earlier[i].Superseded {
 			break
 		}

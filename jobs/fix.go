@@ -21,7 +21,7 @@ func (p *publication) describeFix(run *publish.CheckRun) {
 		run.Title = fmt.Sprint("A verified fix is in #", p.fix.Pull)
 		run.Summary = fmt.Sprintf("The fix is in [pull request %d](%s/pull/%[1]d).\n\n%[3]s", p.fix.Pull, p.Forge.URL(p.task.Repo), run.Summary)
 	case store.FixWaiting:
-		run.Conclusion, run.Title, run.AskApproval = string(store.Neutral), "A verified fix waits for approval", true
+		run.Conclusion, run.Title, run.Button = string(store.Neutral), "A verified fix waits for approval", publish.ApproveButton
 	case store.FixRefused:
 		run.Conclusion, run.Title = string(store.Neutral), "A verified fix could not be opened"
 	}
@@ -37,7 +37,9 @@ func (p *publication) openFix(ctx context.Context, lastTry bool) error {
 		return err
 	}
 	p.fix.State, p.fix.Pull, p.fix.Note = store.FixOpened, opened.Number, ""
-	switch {
+	switch _, notGranted := errors.AsType[forge.MissingPermissions](err); {
+	case notGranted && p.task.Hardening != nil:
+		p.fix.State, p.fix.Note = store.FixOffered, "No pull request was opened, since "+p.explain(err)+". Apply the patch below with `git apply`."
 	case err != nil:
 		p.fix.State, p.fix.Note = store.FixRefused, "No pull request was opened: "+p.explain(err)
 	case opened.Closed:
@@ -49,10 +51,10 @@ func (p *publication) openFix(ctx context.Context, lastTry bool) error {
 }
 
 func (p *publication) pushFix(ctx context.Context) (publish.Opened, error) {
-	if current, err := p.isCurrent(ctx); !current {
+	if current, err := p.isCurrent(ctx); !current && !outlivesPushes(p.task) {
 		return publish.Opened{}, cmp.Or[error](err, forge.Refusal("the branch has moved on, or its pull request was closed"))
 	}
-	run, err := p.Store.Run(ctx, p.checks.Result(record.KindRepair).Run)
+	run, err := p.Store.Run(ctx, p.checks[0].Result.Run)
 	if err != nil {
 		return publish.Opened{}, err
 	}
@@ -67,12 +69,19 @@ func (p *publication) pushFix(ctx context.Context) (publish.Opened, error) {
 	if err := p.refuseRival(ctx, mirror, change); err != nil {
 		return publish.Opened{}, err
 	}
-	runURL := fmt.Sprint(p.Forge.URL(p.task.Repo), "/actions/runs/", p.task.Failure.RunID)
-	body := markdown.Fix(run.Repair, p.origin(p.task), runURL)
+	title, body := p.describePull(run)
 	if p.fix.ApprovedBy != "" {
 		body += "\n\nOpened with the approval of " + markdown.Code(p.fix.ApprovedBy) + "."
 	}
-	return p.Publisher.OpenFix(ctx, p.task.Repo, publish.Fix{Base: p.task.Branch, Change: change, Title: markdown.FixTitle(run.Repair), Body: body})
+	return p.Publisher.OpenFix(ctx, p.task.Repo, publish.Fix{Base: p.task.Branch, Change: change, Title: title, Body: body})
+}
+
+func (p *publication) describePull(run *record.Run) (title, body string) {
+	if p.task.Hardening != nil {
+		return markdown.HardeningTitle(run.Hardening), markdown.HardeningPull(run.Hardening, p.origin(p.task))
+	}
+	runURL := fmt.Sprint(p.Forge.URL(p.task.Repo), "/actions/runs/", p.task.Failure.RunID)
+	return markdown.FixTitle(run.Repair), markdown.Fix(run.Repair, p.origin(p.task), runURL)
 }
 
 // refuseRival keeps one cause that fails several workflows from getting several

@@ -1,6 +1,6 @@
 // Package jobs holds the App's River jobs. A task is admitted, then audited and
-// attacked, or repaired. Each of those stores a result and enqueues a publish job
-// in one transaction, so a failed publish never repeats sandbox work.
+// attacked, or repaired, or hardened. Each of those stores a result and enqueues a
+// publish job in one transaction, so a failed publish never repeats sandbox work.
 //
 // It is the binary's own and promises no stable API.
 package jobs
@@ -52,6 +52,8 @@ type Workers struct {
 	Log       zerolog.Logger
 	// SandboxJobs is how many attacks and repairs run at once.
 	SandboxJobs int
+	// DailyAttacks is how many commits of one installation are attacked in any 24 hours.
+	DailyAttacks int
 	// Pace is the wait before a first retry. Other waits are multiples of it.
 	Pace time.Duration
 }
@@ -63,12 +65,16 @@ func (w *Workers) Config() *river.Config {
 	addStage(workers, w, auditTimeout, w.audit)
 	addStage(workers, w, sandboxTimeout, w.attack)
 	addStage(workers, w, sandboxTimeout, w.repair)
+	addStage(workers, w, sandboxTimeout, w.harden)
 	addErrand(workers, w, w.publish)
-	addErrand(workers, w, w.approve)
+	addErrand(workers, w, w.click)
 	river.AddWorker(workers, river.WorkFunc(w.sweep))
-	sweeps := river.NewPeriodicJob(river.PeriodicInterval(sweepEvery*w.Pace),
-		func() (river.JobArgs, *river.InsertOpts) { return sweepArgs{}, nil },
-		&river.PeriodicJobOpts{RunOnStart: true})
+	river.AddWorker(workers, river.WorkFunc(w.schedule))
+	periodic := func(args river.JobArgs) *river.PeriodicJob {
+		return river.NewPeriodicJob(river.PeriodicInterval(sweepEvery*w.Pace),
+			func() (river.JobArgs, *river.InsertOpts) { return args, nil },
+			&river.PeriodicJobOpts{RunOnStart: true})
+	}
 	return &river.Config{
 		Workers: workers,
 		Queues: map[string]river.QueueConfig{
@@ -76,7 +82,7 @@ func (w *Workers) Config() *river.Config {
 			queueAudit:   {MaxWorkers: auditWorkers},
 			queueSandbox: {MaxWorkers: w.SandboxJobs},
 		},
-		PeriodicJobs:         []*river.PeriodicJob{sweeps},
+		PeriodicJobs:         []*river.PeriodicJob{periodic(sweepArgs{}), periodic(scheduleArgs{})},
 		FetchCooldown:        5 * time.Millisecond,
 		FetchPollInterval:    min(w.Pace, 250*time.Millisecond),
 		JobTimeout:           gitHubTimeout,
@@ -84,8 +90,8 @@ func (w *Workers) Config() *river.Config {
 	}
 }
 
-// forTask begins the arguments of every job but the sweep. The store finds a
-// task's jobs by this field.
+// forTask begins the arguments of every job but the periodic ones. The store
+// finds a task's jobs by this field.
 type forTask struct {
 	TaskID int64 `json:"task_id"`
 }
@@ -116,10 +122,23 @@ type attackArgs struct {
 	forTask
 	Base     string      `json:"base"`
 	Settings config.Repo `json:"settings"`
+	// Scheduled attacks let all other sandbox work go first.
+	Scheduled bool `json:"scheduled,omitempty"`
 }
 
 func (attackArgs) Kind() string { return "attack" }
-func (attackArgs) InsertOpts() river.InsertOpts {
+func (a attackArgs) InsertOpts() river.InsertOpts {
+	opts := river.InsertOpts{Queue: queueSandbox, MaxAttempts: 3}
+	if a.Scheduled {
+		opts.Priority = river.PriorityDefault + 1
+	}
+	return opts
+}
+
+type hardenArgs struct{ forTask }
+
+func (hardenArgs) Kind() string { return "harden" }
+func (hardenArgs) InsertOpts() river.InsertOpts {
 	return river.InsertOpts{Queue: queueSandbox, MaxAttempts: 3}
 }
 
@@ -137,13 +156,14 @@ func (publishArgs) InsertOpts() river.InsertOpts {
 	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 8}
 }
 
-type approveArgs struct {
+type clickArgs struct {
 	forTask
-	User string `json:"user"`
+	Button string `json:"button"`
+	User   string `json:"user"`
 }
 
-func (approveArgs) Kind() string { return "approve" }
-func (approveArgs) InsertOpts() river.InsertOpts {
+func (clickArgs) Kind() string { return "click" }
+func (clickArgs) InsertOpts() river.InsertOpts {
 	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 8}
 }
 
@@ -151,5 +171,12 @@ type sweepArgs struct{}
 
 func (sweepArgs) Kind() string { return "sweep" }
 func (sweepArgs) InsertOpts() river.InsertOpts {
+	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 1}
+}
+
+type scheduleArgs struct{}
+
+func (scheduleArgs) Kind() string { return "schedule" }
+func (scheduleArgs) InsertOpts() river.InsertOpts {
 	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 1}
 }

@@ -32,6 +32,8 @@ const (
 	swallowing = "./swallow.sh"
 	swallowed  = "The job stayed green although its tests failed."
 	alreadyRed = "./red.sh"
+	// fetching is a command that one hiccup fails.
+	fetching = "./fetch.sh"
 
 	repoRoute = " /repos/{owner}/{repo}"
 )
@@ -87,13 +89,28 @@ func (e *scripted) Execute(ctx context.Context, request engine.Request) (*record
 		run.Repair = new(e.repair(request))
 		return run.Finish(), nil
 	}
-	workflow, err := hostgit.Repo{Dir: request.Source.Dir}.Line(ctx, "cat-file", "blob", request.Source.Commit+":"+ciFile)
+	if request.Kind == record.KindHarden {
+		run.Hardening = hardened(request)
+		return run.Finish(), nil
+	}
+	run.Events = []record.Event{{Message: "test: success"}}
+	run.Jobs = []record.Job{
+		{ID: "test", Conclusion: record.JobSuccess, Inputs: "test's", Log: "ok"},
+		{ID: "deploy", Conclusion: record.JobSkipped, Inputs: "deploy's"},
+	}
+	workflow, err := hostgit.Repo{Dir: request.Source.Dir}.Line(ctx, "grep", "-h", "", request.Source.Commit, "--", ciFile, "Makefile")
 	experiment := record.Experiment{Agent: record.FalseGreen, Workflow: ciFile, Job: "test", Fault: "the tests fail", Verdict: record.Held}
 	if strings.Contains(workflow, swallowing) {
 		experiment.Verdict, experiment.Finding = record.Broke, "swallow"
 		run.Findings = append(run.Findings, record.Finding{
 			Rule: "masked-exit-code", Agent: record.FalseGreen, Severity: record.High, Evidence: record.Proved,
 			File: ciFile, Line: 10, Job: "test", Message: "A failure is hidden.", Proof: swallowed, Fingerprint: "swallow",
+		})
+	}
+	if strings.Contains(workflow, fetching) {
+		run.Findings = append(run.Findings, record.Finding{
+			Rule: "unretried-request", Agent: record.Network, Severity: record.Low, Evidence: record.Proved,
+			File: ciFile, Line: 10, Job: "test", Message: "One 503 fails the job.", Fingerprint: "hiccup",
 		})
 	}
 	if strings.Contains(workflow, alreadyRed) {

@@ -86,7 +86,7 @@ func (p *publication) writeChecks(ctx context.Context) error {
 	// When the audit ends, the attack's check goes from queued to in progress.
 	firstEnds := p.checks[0].Result != nil && !p.checks[0].Published
 	owed := slices.DeleteFunc(slices.Clone(p.checks), func(c *store.Check) bool {
-		return c.Published || c.Result == nil && c.GitHubID != 0 && !firstEnds
+		return c.Published || c.Result == nil && c.GitHubID != 0 && !firstEnds && c.Progress == ""
 	})
 	if len(owed) == 0 {
 		return nil
@@ -108,13 +108,16 @@ func (p *publication) writeChecks(ctx context.Context) error {
 	return failure
 }
 
+const checkPrefix = "Pipeproof / "
+
 // CheckName is what branch rules know a check by.
-func CheckName(kind record.Kind) string { return "Pipeproof / " + string(kind) }
+func CheckName(kind record.Kind) string { return checkPrefix + string(kind) }
 
 var whileRunning = map[record.Kind]struct{ title, summary string }{
 	record.KindAudit:  {"Auditing", "Reading the pipeline at this commit and at its base."},
 	record.KindAttack: {"Attacking", "If a job's inputs changed, the pipeline is run with faults injected, as soon as a sandbox is free."},
 	record.KindRepair: {"Looking for a fix", "The failure is reproduced as soon as a sandbox is free."},
+	record.KindHarden: {"Hardening", "Fixes for the proved findings are written and verified as soon as a sandbox is free."},
 }
 
 func (p *publication) checkRun(check *store.Check) *publish.CheckRun {
@@ -122,7 +125,7 @@ func (p *publication) checkRun(check *store.Check) *publish.CheckRun {
 	run := &publish.CheckRun{
 		ID: check.GitHubID, MayExist: p.task.Announced,
 		Name: CheckName(check.Kind), ExternalID: p.task.Key, Commit: p.task.Commit,
-		Title: running.title, Summary: running.summary,
+		Title: running.title, Summary: cmp.Or(check.Progress, running.summary),
 	}
 	if check.Kind == record.KindAttack && p.checks.Result(record.KindAudit) == nil {
 		run.Queued, run.Title = true, "Waiting for the audit"
@@ -131,7 +134,7 @@ func (p *publication) checkRun(check *store.Check) *publish.CheckRun {
 		return run
 	}
 	run.Conclusion, run.Title, run.Annotations = string(check.Result.Conclusion), check.Result.Title, check.Result.Annotations
-	run.Summary = markdown.WithNotes(check.Result.Summary, p.notes...)
+	run.Summary, run.Button = markdown.WithNotes(check.Result.Summary, p.notes...), check.Result.Button
 	if p.fix != nil {
 		p.describeFix(run)
 	}

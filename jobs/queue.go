@@ -76,31 +76,28 @@ func (tx *Tx) Rerun(ctx context.Context, repo forge.Repo, commit, key string) (b
 	if err != nil {
 		return false, err
 	}
-	repeated := map[[2]string]bool{}
+	tasks = newestOfEachSort(slices.DeleteFunc(tasks, func(task *store.Task) bool { return !task.Announced || key != "" && key != task.Key }))
 	for _, task := range tasks {
-		sort := [2]string{task.Lane()}
-		if task.Failure != nil {
-			sort[1] = task.Failure.Workflow
-		}
-		if repeated[sort] || !task.Announced || key != "" && key != task.Key {
-			continue
-		}
-		repeated[sort], task.Repo, task.Rerun = true, repo, true
+		task.Repo, task.Rerun = repo, true
 		if err := tx.Start(ctx, *task); err != nil {
 			return false, err
 		}
 	}
-	return len(repeated) > 0, nil
+	return len(tasks) > 0, nil
 }
 
-// Click takes a press of a button on the check of the task with a key.
-func (tx *Tx) Click(ctx context.Context, repo forge.Repo, commit, key, button, user string) error {
-	tasks, err := tx.TasksAt(ctx, repo.ID, commit)
-	i := slices.IndexFunc(tasks, func(task *store.Task) bool { return task.Key == key })
-	if i < 0 || button != publish.ApproveAction {
-		return err
-	}
-	return tx.enqueue(ctx, approveArgs{forTask{tasks[i].ID}, user})
+// newestOfEachSort drops the tasks that a later one repeats. They come newest first.
+func newestOfEachSort(tasks []*store.Task) []*store.Task {
+	seen := map[[3]string]bool{}
+	return slices.DeleteFunc(tasks, func(task *store.Task) bool {
+		sort := [3]string{task.Lane(), task.Event}
+		if task.Failure != nil {
+			sort[2] = task.Failure.Workflow
+		}
+		repeat := seen[sort]
+		seen[sort] = true
+		return repeat
+	})
 }
 
 // Cancel stops the unfinished work on a commit, in the lane of the given task.
@@ -156,9 +153,15 @@ func (tx *Tx) supersede(ctx context.Context, task *store.Task, why string) error
 	if err := tx.Supersede(ctx, task); err != nil {
 		return err
 	}
+	// The push that replaces a scheduled attack may need no attack of its own.
+	if task.Scheduled {
+		if err := tx.ScheduleAttack(ctx, task.Repo.ID, 0); err != nil {
+			return err
+		}
+	}
 	return tx.concludeRest(ctx, task, func(kind record.Kind) store.Result {
-		// GitHub shows a cancelled check as a failure, which a repair never is.
-		if kind == record.KindRepair {
+		// GitHub shows a cancelled check as a failure, which the search for a fix never is.
+		if kind == record.KindRepair || kind == record.KindHarden {
 			return store.Result{Conclusion: store.Skipped, Title: "Cancelled", Summary: why}
 		}
 		return store.Result{Conclusion: store.Cancelled, Title: "Cancelled", Summary: why}
@@ -166,7 +169,7 @@ func (tx *Tx) supersede(ctx context.Context, task *store.Task, why string) error
 }
 
 func (tx *Tx) abandon(ctx context.Context, task *store.Task, reason string) error {
-	return tx.concludeRest(ctx, task, func(kind record.Kind) store.Result { return unfinishedResult(kind, reason) })
+	return tx.concludeRest(ctx, task, func(kind record.Kind) store.Result { return unfinishedResult(task, kind, reason) })
 }
 
 // concludeRest gives a result to each check that lacks one, and has it published.

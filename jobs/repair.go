@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/riverqueue/river"
-	"github.com/rs/zerolog"
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
@@ -18,10 +17,18 @@ import (
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
 )
 
-const maxRepairedJobs = 3
+const (
+	maxRepairedJobs = 3
+	noBranchNote    = "No branch is pushed for a fork or for Dependabot. Apply the patch below with `git apply`."
+)
 
 // repair tries a failed run's jobs in turn, until one has a verified fix.
 func (w *Workers) repair(ctx context.Context, task *store.Task, _ *river.Job[repairArgs]) error {
+	if held, err := w.hold(ctx, task, record.KindRepair); err != nil {
+		return err
+	} else if held != nil {
+		return w.finish(ctx, task, record.KindRepair, *held, nil)
+	}
 	failed, err := w.Forge.FailedJobs(ctx, task.Repo, task.Failure.RunID, task.Failure.Attempt)
 	if err != nil {
 		return err
@@ -115,31 +122,11 @@ func newFix(task *store.Task, repair *record.Repair) *store.Fix {
 	const waits = "The patch %s, so it waits until someone with write access presses \"Open the fix\"."
 	switch {
 	case fromFork(task) || task.Failure.Dependabot:
-		fix.State, fix.Note = store.FixOffered, "No branch is pushed for a fork or for Dependabot. Apply the patch below with `git apply`."
+		fix.State, fix.Note = store.FixOffered, noBranchNote
 	case repair.AddsDependency:
 		fix.State, fix.Note = store.FixWaiting, fmt.Sprintf(waits, "adds a dependency")
 	case repair.Source == "model" || repair.ModelCalls > 0:
 		fix.State, fix.Note = store.FixWaiting, fmt.Sprintf(waits, "was written by a model")
 	}
 	return fix
-}
-
-// approve lets a waiting fix be pushed, if the person who asks could push it.
-func (w *Workers) approve(ctx context.Context, task *store.Task, job *river.Job[approveArgs]) error {
-	allowed, err := w.Forge.CanWrite(ctx, task.Repo, job.Args.User)
-	if err != nil {
-		return err
-	}
-	zerolog.Ctx(ctx).Info().Str("user", job.Args.User).Bool("allowed", allowed).Msg("Approval of a fix was asked for")
-	if !allowed {
-		return nil
-	}
-	return w.Store.Exclusively(ctx, task, func() error {
-		return w.transact(ctx, func(tx *Tx) error {
-			if waiting, err := tx.ApproveFix(ctx, task, job.Args.User); !waiting {
-				return err
-			}
-			return tx.enqueue(ctx, publishArgs{forTask{task.ID}})
-		})
-	})
 }

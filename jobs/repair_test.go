@@ -158,9 +158,7 @@ func TestPlanWithoutDraftsGetsAnOrdinaryPullRequest(t *testing.T) {
 func TestOutsidersGetAPatchAndNoBranch(t *testing.T) {
 	for name, pull := range map[string]func(*testing.T, *apptest.World) fakehub.Pull{
 		"fork": func(t *testing.T, w *apptest.World) fakehub.Pull {
-			fork := w.CreateRepo(fakehub.RepoOptions{Owner: "stranger", Name: "shop", NotInstalled: true}, nil)
-			require.NoError(t, fork.Import(t.Context(), w.Repo.Git().Dir, w.Repo.Head(t.Context(), "change"), "main"))
-			return fakehub.Pull{From: fork, Head: "main", Author: "stranger"}
+			return fromFork(t, w, "stranger")
 		},
 		"Dependabot": func(*testing.T, *apptest.World) fakehub.Pull {
 			return fakehub.Pull{Head: "change", Author: fakehub.Dependabot}
@@ -173,9 +171,9 @@ func TestOutsidersGetAPatchAndNoBranch(t *testing.T) {
 			require.NoError(t, err)
 			fail(t, w, fakehub.WorkflowRun{Pull: number})
 			w.Settle()
-			require.NoError(t, w.Repo.Click(t.Context(), w.Check(record.KindRepair), "approve", fakehub.Maintainer))
+			click(t, w, record.KindRepair, "run", fakehub.Maintainer)
 
-			got := w.Settle()
+			got := click(t, w, record.KindRepair, "approve", fakehub.Maintainer)
 			assert.Empty(t, fixBranches(t, w))
 			require.Len(t, got.Comments, 1)
 			assert.Contains(t, got.Comments[0].Body, "```diff\n"+tidyPatch+"```")

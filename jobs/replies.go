@@ -62,7 +62,7 @@ func (p *publication) gatherComment(ctx context.Context) (comment markdown.Comme
 			return comment, false, err
 		}
 		switch first := checks[0].Result; {
-		case first == nil || first.Run == "":
+		case first == nil || first.Run == "" || task.Hardening != nil:
 		case task.Failure != nil:
 			err = p.addOffer(ctx, &comment, task, first)
 		case comment.Change == nil:
@@ -74,10 +74,7 @@ func (p *publication) gatherComment(ctx context.Context) (comment markdown.Comme
 			return comment, false, err
 		}
 	}
-	if c := comment.Change; c != nil {
-		wanted = wanted || len(c.Findings)+len(c.Fixed)+len(c.Suppressed) > 0
-	}
-	return comment, wanted || comment.Offers != nil, nil
+	return comment, wanted || comment.HasNews(), nil
 }
 
 func (p *publication) addOffer(ctx context.Context, comment *markdown.Comment, task *store.Task, result *store.Result) error {

@@ -89,18 +89,16 @@ func TestBaseIsAttackedOnceAndInItsOwnCaches(t *testing.T) {
 		_, lane, _ := strings.Cut(strings.TrimPrefix(request.CacheScope, "acme/"), "/")
 		attacked = append(attacked, fmt.Sprint(request.Source.Commit == base, " ", lane, " ", request.Trigger.Branch))
 	}
-	assert.Equal(t, []string{"false pull/1 change", "true branch/main main", "false pull/1 change"}, attacked)
+	assert.Equal(t, []string{"true branch/main main", "false pull/1 change", "false pull/1 change"}, attacked)
 }
 
-func TestInconclusiveAttackIsListedAndSparesTheBase(t *testing.T) {
-	e := &scripted{}
-	w := start(t, e, ci(swallowing))
+func TestInconclusiveAttackIsListedAndFixesNothing(t *testing.T) {
+	w := start(t, &scripted{}, ci(swallowing))
 	w.OpenPull("change", ci(alreadyRed))
 	got, attack := w.Settle(), w.Check(record.KindAttack)
 	assert.Equal(t, "neutral", attack.Conclusion)
 	assert.Contains(t, attack.Summary, "The control run was red.")
 	assert.NotContains(t, got.Comments[0].Body, "Fixed")
-	assert.Len(t, e.seen(), 1)
 }
 
 func TestFindingsAddedToTheBaseLaterAreNotCalledFixed(t *testing.T) {

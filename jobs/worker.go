@@ -120,14 +120,17 @@ func (w *Workers) transact(ctx context.Context, do func(*Tx) error) error {
 
 // unfinishedResult is the result of work that could not be done. Only the audit
 // fails, since neutral would let an unread pipeline through a required check.
-func unfinishedResult(kind record.Kind, reason string) store.Result {
-	conclusion := store.Neutral
-	if kind == record.KindAudit {
-		conclusion = store.Failure
+func unfinishedResult(task *store.Task, kind record.Kind, reason string) store.Result {
+	conclusion, work := store.Neutral, string(kind)
+	switch kind {
+	case record.KindHarden:
+		work = "hardening"
+	case record.KindAudit:
+		conclusion = failing(task)
 	}
 	return store.Result{
 		Conclusion: conclusion,
-		Title:      fmt.Sprintf("The %s could not run", kind),
+		Title:      fmt.Sprintf("The %s could not run", work),
 		Summary:    markdown.WithNotes("Nothing is known about this commit from this check. Re-run it to try again.", reason),
 	}
 }

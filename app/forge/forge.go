@@ -28,6 +28,8 @@ type (
 	Repo = ghapp.Repo
 	// Refusal is an error that trying again cannot mend.
 	Refusal = ghapp.Refusal
+	// MissingPermissions is the error of work that an installation has not allowed.
+	MissingPermissions = ghapp.MissingPermissions
 )
 
 // ErrNotFound means that a thing is gone, or that the App may not see it.

@@ -74,6 +74,23 @@ func (f *Forge) BranchHead(ctx context.Context, repo Repo, branch string) (commi
 	return commit, err
 }
 
+// DefaultHead returns the default branch and its commit. An archived repository
+// is a [Refusal], since it takes no checks.
+func (f *Forge) DefaultHead(ctx context.Context, repo Repo) (branch, commit string, err error) {
+	err = f.read(ctx, repo, "metadata", "the repository", func(client *github.Client) error {
+		found, _, err := client.Repositories.Get(ctx, repo.Owner, repo.Name)
+		if branch = found.GetDefaultBranch(); found.GetArchived() {
+			return Refusal("it is archived")
+		}
+		return err
+	})
+	if err != nil {
+		return "", "", err
+	}
+	commit, err = f.BranchHead(ctx, repo, branch)
+	return branch, commit, err
+}
+
 // CanWrite reports whether a user may push to a repository.
 func (f *Forge) CanWrite(ctx context.Context, repo Repo, user string) (can bool, err error) {
 	err = f.read(ctx, repo, "metadata", "the permission of "+user, func(client *github.Client) error {

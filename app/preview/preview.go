@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/pipeproof/pipeproof/app"
@@ -174,6 +175,8 @@ func (s *Stage) runJobs(ctx context.Context, repo *fakehub.Repo, branch string, 
 	if err != nil {
 		return nil, err
 	}
+	// A job that calls a workflow has no log, and fails only through that workflow's jobs.
+	run.Jobs = slices.DeleteFunc(run.Jobs, func(job record.Job) bool { return job.Calls != "" && job.Conclusion != record.JobInconclusive })
 	for _, finished := range workflowRuns(run.Jobs) {
 		finished.Pull = number
 		if err := repo.FinishRun(ctx, *finished); err != nil {

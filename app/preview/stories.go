@@ -32,7 +32,8 @@ type Story struct {
 	base, change fakehub.Files
 }
 
-// Stories returns the demo's stories. Their jobs need only Go and git.
+// Stories returns the demo's stories. Their jobs need only Go, git and a shell, and
+// compile nothing, so that a first run is quick.
 func Stories() []Story {
 	return []Story{
 		readStory(hiddenFailure, Story{repo: "prices", branch: "keep-test-log"}),

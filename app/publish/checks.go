@@ -21,8 +21,18 @@ const (
 	maxTitleBytes         = 255
 )
 
-// ApproveAction identifies the button that lets a waiting fix be pushed.
-const ApproveAction = "approve"
+// The buttons that a check run can have.
+const (
+	ApproveButton = "approve"
+	RunButton     = "run"
+	HardenButton  = "harden"
+)
+
+var buttons = map[string]github.CheckRunAction{
+	ApproveButton: {Identifier: ApproveButton, Label: "Open the fix", Description: "Push the patch and open a draft PR"},
+	RunButton:     {Identifier: RunButton, Label: "Run in the sandbox", Description: "Let Pipeproof run this commit's code"},
+	HardenButton:  {Identifier: HardenButton, Label: "Harden", Description: "Write and verify fixes to the workflows"},
+}
 
 // CheckRun is the state that a check run should have.
 type CheckRun struct {
@@ -36,7 +46,8 @@ type CheckRun struct {
 	Conclusion     string
 	Title, Summary string
 	Annotations    []record.Finding
-	AskApproval    bool
+	// Button is empty for none.
+	Button string
 }
 
 // checkRequest serves for creating and updating. go-github's own types cannot
@@ -125,10 +136,8 @@ func (run *CheckRun) request(findings []record.Finding, last bool) checkRequest 
 	} else if run.Queued {
 		request.Status = "queued"
 	}
-	if run.AskApproval {
-		request.Actions = append(request.Actions, github.CheckRunAction{
-			Label: "Open the fix", Description: "Push the patch and open a draft PR", Identifier: ApproveAction,
-		})
+	if button, ok := buttons[run.Button]; ok {
+		request.Actions = append(request.Actions, button)
 	}
 	for _, f := range findings {
 		request.Output.Annotations = append(request.Output.Annotations, annotation(f))

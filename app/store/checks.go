@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -12,13 +13,14 @@ import (
 // Conclusion is how a check run ends, in GitHub's words.
 type Conclusion string
 
-// The conclusions. A required check passes with all but Failure and Cancelled.
+// The conclusions. A required check passes with Success, Neutral and Skipped.
 const (
-	Success   Conclusion = "success"
-	Failure   Conclusion = "failure"
-	Neutral   Conclusion = "neutral"
-	Skipped   Conclusion = "skipped"
-	Cancelled Conclusion = "cancelled"
+	Success        Conclusion = "success"
+	Failure        Conclusion = "failure"
+	Neutral        Conclusion = "neutral"
+	Skipped        Conclusion = "skipped"
+	Cancelled      Conclusion = "cancelled"
+	ActionRequired Conclusion = "action_required"
 )
 
 // Check is one check run of a task.
@@ -30,6 +32,8 @@ type Check struct {
 	Result *Result
 	// Published is set once GitHub has the result.
 	Published bool
+	// Progress is what to show until there is a result, if anything.
+	Progress string
 }
 
 // Result is what a piece of work found, ready to publish.
@@ -47,6 +51,8 @@ type Result struct {
 	// the change edits a pipeline file.
 	Comment   string `json:"comment,omitempty"`
 	TouchesCI bool   `json:"touches_ci,omitempty"`
+	// Button identifies the check's button, if it has one.
+	Button string `json:"button,omitempty"`
 }
 
 // Checks are a task's checks, the audit first.
@@ -62,15 +68,25 @@ func (checks Checks) Result(kind record.Kind) *Result {
 	return nil
 }
 
+// Offer reports whether one of the checks has a button.
+func (checks Checks) Offer(button string) bool {
+	return slices.ContainsFunc(checks, func(check *Check) bool { return check.Result != nil && check.Result.Button == button })
+}
+
 // Checks returns a task's checks.
 func (s *Store) Checks(ctx context.Context, t *Task) (Checks, error) {
 	return collect(ctx, s, pgx.RowToAddrOfStructByPos[Check],
-		`SELECT kind, github_id, result, published FROM checks WHERE task_id = $1 ORDER BY kind <> 'audit'`, t.ID)
+		`SELECT kind, github_id, result, published, progress FROM checks WHERE task_id = $1 ORDER BY kind <> 'audit'`, t.ID)
 }
 
 // Conclude gives a check its result, and reports false if it already has one.
 func (s *Store) Conclude(ctx context.Context, t *Task, kind record.Kind, result Result) (bool, error) {
 	return s.changed(ctx, `UPDATE checks SET result = $3 WHERE task_id = $1 AND kind = $2 AND result IS NULL`, t.ID, kind, result)
+}
+
+// SaveProgress notes how far a check's work is, and reports false if it has ended.
+func (s *Store) SaveProgress(ctx context.Context, t *Task, kind record.Kind, progress string) (bool, error) {
+	return s.changed(ctx, `UPDATE checks SET progress = $3 WHERE task_id = $1 AND kind = $2 AND result IS NULL`, t.ID, kind, progress)
 }
 
 // SavePublished stores what GitHub has of a check.
@@ -91,7 +107,7 @@ const (
 	FixRefused FixState = "refused"
 )
 
-// Fix is a repair task's verified patch.
+// Fix is the verified patch of a repair or a hardening.
 type Fix struct {
 	State      FixState
 	Patch      []byte
@@ -104,8 +120,8 @@ type Fix struct {
 // SaveFix adds or updates a task's fix.
 func (s *Store) SaveFix(ctx context.Context, t *Task, fix *Fix) error {
 	return s.exec(ctx, `
-		INSERT INTO fixes (task_id, state, patch, pull_number, note) VALUES ($1, $2, $3, $4, $5)
-		ON CONFLICT (task_id) DO UPDATE SET state = $2, pull_number = $4, note = $5`, t.ID, fix.State, fix.Patch, fix.Pull, fix.Note)
+		INSERT INTO fixes (task_id, state, patch, pull_number, note, approved_by) VALUES ($1, $2, $3, $4, $5, $6)
+		ON CONFLICT (task_id) DO UPDATE SET state = $2, pull_number = $4, note = $5`, t.ID, fix.State, fix.Patch, fix.Pull, fix.Note, fix.ApprovedBy)
 }
 
 // Fix returns a task's fix, or nil.

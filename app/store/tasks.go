@@ -18,10 +18,12 @@ const (
 	MergeGroup  = "merge_group"
 	Push        = "push"
 	WorkflowRun = "workflow_run"
+	// Harden is a press of that button on an attack's check.
+	Harden = "harden"
 )
 
 // Task is the work that one event asked for on one commit: an audit and an
-// attack, or for a workflow run, a repair.
+// attack, a repair, or a hardening.
 type Task struct {
 	ID int64
 	// Key names the task to GitHub. Unlike ID, it is not reused by a new database.
@@ -48,6 +50,24 @@ type Subject struct {
 	// Rerun is set when a person asked for the task again.
 	Rerun   bool       `json:"rerun,omitempty"`
 	Failure *FailedRun `json:"failure,omitempty"`
+	// Scheduled is set when no push asked for the default branch to be judged.
+	Scheduled bool `json:"scheduled,omitempty"`
+	// Author opened the pull request, and Fork says that its branch is in another repository.
+	Author string `json:"author,omitempty"`
+	Fork   bool   `json:"fork,omitempty"`
+	// ApprovedBy is the maintainer who let an outsider's commit run.
+	ApprovedBy string     `json:"approved_by,omitempty"`
+	Hardening  *Hardening `json:"hardening,omitempty"`
+}
+
+// Hardening says which findings a person asked to have mended.
+type Hardening struct {
+	// Attack is the ID of the run that proved them, on Event.
+	Attack string `json:"attack"`
+	Event  string `json:"event"`
+	// Findings are fingerprints.
+	Findings []string `json:"findings"`
+	AskedBy  string   `json:"asked_by"`
 }
 
 // FailedRun is a failed workflow run.
@@ -82,8 +102,11 @@ func (t *Task) Lane() string {
 
 // Kinds lists the task's checks.
 func (t *Task) Kinds() []record.Kind {
-	if t.Event == WorkflowRun {
+	switch t.Event {
+	case WorkflowRun:
 		return []record.Kind{record.KindRepair}
+	case Harden:
+		return []record.Kind{record.KindHarden}
 	}
 	return []record.Kind{record.KindAudit, record.KindAttack}
 }
@@ -91,14 +114,19 @@ func (t *Task) Kinds() []record.Kind {
 // once is equal for tasks of which only the first is wanted. A workflow that
 // runs on both push and pull_request fails twice for one commit.
 func (t *Task) once() *string {
-	if t.Failure == nil || t.Rerun {
+	switch {
+	case t.Rerun || t.ApprovedBy != "":
+		return nil
+	case t.Hardening != nil:
+		return new(record.Fingerprint(t.Lane(), t.Hardening.Attack))
+	case t.Failure == nil:
 		return nil
 	}
 	return new(record.Fingerprint(t.Commit, t.Branch, t.Failure.Workflow, fmt.Sprint(t.Failure.HeadRepoID, " ", t.Failure.Attempt)))
 }
 
 // AddTask stores a task with its checks and sets its ID. It reports false for
-// the repair of a failure that already has one.
+// a repair or hardening that was asked for before.
 func (s *Store) AddTask(ctx context.Context, t *Task) (bool, error) {
 	err := s.db.QueryRow(ctx, `
 		WITH task AS (

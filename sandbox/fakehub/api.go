@@ -85,6 +85,8 @@ func (h *Hub) routes() []route {
 		{"DELETE /installation/token", "metadata:read", revokeToken},
 		{"GET " + repoRoute, "metadata:read", getRepo},
 		{"GET " + repoRoute + "/collaborators/{username}/permission", "metadata:read", getPermission},
+		{"GET " + repoRoute + "/rules/branches/{branch}", "metadata:read", listBranchRules},
+		{"GET " + repoRoute + "/branches/{branch}", "contents:read", getBranch},
 		{"GET " + repoRoute + "/contents/{path...}", "contents:read", getContent},
 		{"GET " + repoRoute + "/git/ref/{ref...}", "contents:read", getRef},
 		{"POST " + repoRoute + "/git/blobs", "contents:write", createBlob},

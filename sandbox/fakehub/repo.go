@@ -21,6 +21,7 @@ type RepoOptions struct {
 	ID            int64
 	DefaultBranch string
 	Private       bool
+	Archived      bool
 	// NotInstalled keeps the App out, as on a stranger's fork.
 	NotInstalled bool
 	// NoCodeScanning and NoDrafts are features that the owner's plan lacks.
@@ -39,6 +40,7 @@ type Repo struct {
 	suggestions []*ReviewComment
 	uploads     []*SARIFUpload
 	runs        []*workflowRun
+	rules       map[string]BranchRules
 }
 
 // CreateRepo adds an empty repository, and installs the App for its owner.
@@ -47,7 +49,7 @@ func (h *Hub) CreateRepo(ctx context.Context, options RepoOptions) (*Repo, error
 	defer h.mu.Unlock()
 	options.ID = cmp.Or(options.ID, h.nextID())
 	options.DefaultBranch = cmp.Or(options.DefaultBranch, "main")
-	repo := &Repo{RepoOptions: options, hub: h}
+	repo := &Repo{RepoOptions: options, hub: h, rules: map[string]BranchRules{}}
 	repo.git.Dir = filepath.Join(h.options.Dir, fmt.Sprint(options.ID, ".git"))
 	if err := os.MkdirAll(repo.git.Dir, 0o700); err != nil {
 		return nil, err

@@ -103,12 +103,12 @@ func (r *Repo) json() object {
 			labels languages merges milestones notifications pulls releases ssh stargazers statuses subscribers subscription
 			svn tags teams trees`),
 		each("description homepage language mirror_url license", nil),
-		each("fork archived disabled has_downloads has_issues has_projects has_wiki has_pages has_discussions", false),
+		each("fork disabled has_downloads has_issues has_projects has_wiki has_pages has_discussions", false),
 		each("forks forks_count open_issues open_issues_count size stargazers_count watchers watchers_count network_count subscribers_count", 0),
 		each("created_at updated_at pushed_at", stamp(time.Now())),
 		object{
 			"id": r.ID, "node_id": fmt.Sprint(r.ID), "name": r.Name, "full_name": r.FullName(), "owner": r.hub.userJSON(r.Owner),
-			"private": r.Private, "default_branch": r.DefaultBranch, "url": r.url(""), "html_url": r.webURL(""), "clone_url": r.webURL(".git"),
+			"archived": r.Archived, "private": r.Private, "default_branch": r.DefaultBranch, "url": r.url(""), "html_url": r.webURL(""), "clone_url": r.webURL(".git"),
 		},
 	)
 }

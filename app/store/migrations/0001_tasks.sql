@@ -20,9 +20,11 @@ CREATE TABLE repositories (
     owner           text NOT NULL,
     name            text NOT NULL,
     private         boolean NOT NULL,
-    default_branch  text NOT NULL
+    default_branch  text NOT NULL,
+    -- When the default branch is next attacked without an event that asks for it.
+    attack_due      timestamptz NOT NULL DEFAULT now() + interval '7 days'
 );
-CREATE INDEX repositories_by_installation ON repositories (installation_id);
+CREATE INDEX repositories_by_installation ON repositories (installation_id, attack_due);
 
 -- The work that one event asked for on one commit.
 CREATE TABLE tasks (
@@ -40,10 +42,13 @@ CREATE TABLE tasks (
     -- Set while GitHub is still owed something.
     pending_since timestamptz DEFAULT now(),
     refusal       text,
+    -- Set once the task counts against its installation's daily cap.
+    attacked_at   timestamptz,
     created_at    timestamptz NOT NULL DEFAULT now(),
     UNIQUE (repository_id, once)
 );
 CREATE INDEX tasks_by_commit ON tasks (repository_id, commit_sha);
+CREATE INDEX tasks_attacked ON tasks (repository_id, attacked_at) WHERE attacked_at IS NOT NULL;
 CREATE INDEX tasks_pending ON tasks (repository_id, lane) WHERE pending_since IS NOT NULL;
 
 -- Records are json, since jsonb cannot hold the NUL that a log may have.
@@ -62,11 +67,23 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_commit ON runs (repository_id, commit_sha);
 
+-- Attacks without their events, logs and static findings, for later attacks to build on.
+CREATE TABLE history (
+    seq           bigint GENERATED ALWAYS AS IDENTITY,
+    run_id        text PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    repository_id bigint NOT NULL,
+    lane          text NOT NULL,
+    event         text NOT NULL,
+    record        json NOT NULL
+);
+CREATE INDEX history_by_lane ON history (repository_id, lane, seq);
+
 CREATE TABLE checks (
     task_id     bigint NOT NULL REFERENCES tasks ON DELETE CASCADE,
     kind        text NOT NULL,
     github_id   bigint NOT NULL DEFAULT 0,
     result      json,
+    progress    text NOT NULL DEFAULT '',
     published   boolean NOT NULL DEFAULT false,
     PRIMARY KEY (task_id, kind)
 );

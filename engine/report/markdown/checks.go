@@ -1,7 +1,6 @@
 package markdown
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,9 +15,17 @@ func Audit(change *record.Run, origin Origin) string {
 	d.add(unread(change.Skipped, origin))
 	d.add(suppressed(change.Suppressed, origin))
 	d.add(notRun(change.NotRun))
-	d.addFindings("New findings", change.Findings, origin)
+	d.addFindings(heading(change, "findings"), change.Findings, origin)
 	d.add(fixed(change.Fixed))
 	return d.String()
+}
+
+// heading calls findings new only where there is a base that lacks them.
+func heading(run *record.Run, findings string) string {
+	if run.Kind == record.KindCompare {
+		return "New " + findings
+	}
+	return "All " + findings
 }
 
 // notRun names each reason once.
@@ -36,42 +43,6 @@ func notRun(rules []record.NotRun) string {
 	}))
 }
 
-// Attack summarises the comparison of two attacks.
-func Attack(change *record.Run, origin Origin) string {
-	var d document
-	d.add(score(change), Tally(change.Experiments)+".")
-	d.addFindings("New proved findings", change.Findings, origin)
-	d.add(fixed(change.Fixed))
-	d.add(section("Broke", experiments(change.Experiments, record.Broke)))
-	d.add(section("Inconclusive", experiments(change.Experiments, record.Inconclusive)))
-	d.add(folded("Held", experiments(change.Experiments, record.Held)))
-	return d.String()
-}
-
-func withVerdict(all []record.Experiment, verdict record.Verdict) []record.Experiment {
-	return slices.DeleteFunc(slices.Clone(all), func(e record.Experiment) bool { return e.Verdict != verdict })
-}
-
-func experiments(all []record.Experiment, verdict record.Verdict) string {
-	return list(withVerdict(all, verdict), func(e record.Experiment) string {
-		return fmt.Sprintf("Job %s, %s: %s %s", Code(cmp.Or(e.Job, "?")), Code(string(e.Agent)), sentence(e.Fault), sentence(e.Reason))
-	})
-}
-
-// Tally counts experiments by verdict, in plain text.
-func Tally(all []record.Experiment) string {
-	if len(all) == 0 {
-		return "No experiment applied"
-	}
-	var counts []string
-	for _, verdict := range []record.Verdict{record.Broke, record.Held, record.Inconclusive} {
-		if n := len(withVerdict(all, verdict)); n > 0 {
-			counts = append(counts, fmt.Sprint(n, " ", verdict))
-		}
-	}
-	return Count(len(all), "experiment") + ": " + strings.Join(counts, ", ")
-}
-
 // Comment is the content of the one comment on a pull request.
 type Comment struct {
 	Origin Origin
@@ -81,6 +52,18 @@ type Comment struct {
 	Attacking bool
 	// Offers are verified fixes that cannot be pushed.
 	Offers []*record.Repair
+}
+
+// hiccupRule is broken by nearly every pipeline, so its findings stay in the check.
+const hiccupRule = "unretried-request"
+
+func withoutHiccups(findings []record.Finding) []record.Finding {
+	return slices.DeleteFunc(slices.Clone(findings), func(f record.Finding) bool { return f.Rule == hiccupRule })
+}
+
+// HasNews reports whether the comment lists a finding or offers a fix.
+func (c Comment) HasNews() bool {
+	return c.Offers != nil || c.Change != nil && len(withoutHiccups(slices.Concat(c.Change.Findings, c.Change.Fixed, c.Change.Suppressed))) > 0
 }
 
 func (c Comment) String() string {
@@ -102,12 +85,16 @@ func (c Comment) String() string {
 	case len(c.Change.Experiments) > 0:
 		d.add(Tally(c.Change.Experiments) + ".")
 	}
-	if len(c.Change.Findings)+len(c.Change.Skipped) == 0 {
+	added := withoutHiccups(c.Change.Findings)
+	switch {
+	case len(c.Change.Findings)+len(c.Change.Skipped) == 0:
 		d.add("This change adds no findings.")
+	case len(added)+len(c.Change.Skipped) == 0:
+		d.add("This change adds only minor findings, which are in the attack check.")
 	}
 	d.add(unread(c.Change.Skipped, c.Origin))
-	d.add(suppressed(c.Change.Suppressed, c.Origin))
-	d.addFindings("New findings", c.Change.Findings, c.Origin)
-	d.add(fixed(c.Change.Fixed))
+	d.add(suppressed(withoutHiccups(c.Change.Suppressed), c.Origin))
+	d.addFindings("New findings", added, c.Origin)
+	d.add(fixed(withoutHiccups(c.Change.Fixed)))
 	return d.String()
 }

@@ -50,11 +50,15 @@ func paragraphsOf(paragraphs ...string) string {
 
 // list returns the first items as a list, and counts the rest.
 func list[T any](items []T, line func(T) string) string {
+	return listUpTo(maxListItems, items, line)
+}
+
+func listUpTo[T any](limit int, items []T, line func(T) string) string {
 	var lines []string
-	for _, item := range items[:min(len(items), maxListItems)] {
+	for _, item := range items[:min(len(items), limit)] {
 		lines = append(lines, "- "+line(item))
 	}
-	if rest := len(items) - maxListItems; rest > 0 {
+	if rest := len(items) - limit; rest > 0 {
 		lines = append(lines, fmt.Sprintf("- and %d more", rest))
 	}
 	return strings.Join(lines, "\n")

@@ -35,7 +35,8 @@ func everything(s string, findings int) []string {
 	change := &record.Run{
 		Score: &record.Score{Grade: "A"}, BaseScore: &record.Score{Grade: "A"},
 		Skipped: []record.Skipped{{File: s, Line: 1, Reason: s}}, NotRun: []record.NotRun{{Rule: s, Reason: s}},
-		Experiments: []record.Experiment{{Agent: record.Agent(s), Job: s, Fault: s, Reason: s}},
+		Experiments: []record.Experiment{{Agent: record.Agent(s), Job: s, Fault: s, Reason: s}, {Workflow: s, Fault: noFault + s, Reason: s}, {Agent: record.Agent(s), Verdict: record.Held}},
+		Threats:     []record.Threat{{Title: s, Reason: s}, {Title: s, Reason: s, Verdict: record.ThreatFail}},
 	}
 	for i := range findings {
 		change.Findings = append(change.Findings, record.Finding{
@@ -50,10 +51,15 @@ func everything(s string, findings int) []string {
 		Triage: &record.Triage{FailedStep: s, Tests: []string{s, s}, Excerpt: []record.LogLine{{Text: s + "."}}},
 	}
 	repairs := []*record.Repair{repair, repair, repair}
+	hardening := &record.Hardening{
+		Patch: s, LeftOut: []record.LeftOut{{Finding: change.Findings[0], Reason: s}},
+		Fixes: []record.VerifiedFix{{Finding: change.Findings[0], Change: s, Before: change.Experiments, After: change.Experiments[:1]}},
+	}
 	return []string{
 		WithNotes(Audit(change, origin), s, s, s, s, s, s), Attack(change, origin), Repairs(repairs, []string{s}),
 		Comment{Origin: origin, Change: change, Offers: repairs}.String(),
 		Fix(repair, origin, origin.RepoURL+"/actions/runs/1"), Suggestion(change.Findings[0]),
+		Hardening(hardening, origin), HardeningPull(hardening, origin), Progress(origin.Commit, s),
 	}
 }
 

@@ -1,0 +1,45 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// PastAttack is what later attacks need of an earlier one.
+type PastAttack struct {
+	// Event is what its jobs believed had started them.
+	Event string
+	Run   *record.Run
+}
+
+// SaveAttack stores an attack's record, and adds it to the history of the task's lane.
+func (s *Store) SaveAttack(ctx context.Context, t *Task, run *record.Run, reuseKey string) error {
+	slim := *run
+	slim.Events, slim.Files, slim.NotRun, slim.Threats, slim.Jobs = nil, nil, nil, nil, slices.Clone(run.Jobs)
+	for i := range slim.Jobs {
+		slim.Jobs[i].Log = ""
+	}
+	slim.Findings = slices.DeleteFunc(slices.Clone(run.Findings), func(f record.Finding) bool { return f.Evidence != record.Proved })
+	return s.Transact(ctx, func(s *Store, _ pgx.Tx) error {
+		if err := s.SaveRun(ctx, t.Repo.ID, run, reuseKey); err != nil {
+			return err
+		}
+		return s.exec(ctx, `INSERT INTO history (run_id, repository_id, lane, event, record) VALUES ($1, $2, $3, $4, $5)`,
+			run.ID, t.Repo.ID, t.Lane(), t.Event, slim)
+	})
+}
+
+// History returns the newest attacks of each lane, at most perLane of them, and
+// the one with the ID also, if any. The oldest comes first.
+func (s *Store) History(ctx context.Context, repoID int64, lanes []string, perLane int, also string) ([]PastAttack, error) {
+	return collect(ctx, s, pgx.RowToStructByPos[PastAttack], `
+		SELECT event, record FROM history WHERE repository_id = $1 AND run_id IN (
+			SELECT run_id FROM unnest($2::text[]) AS wanted, LATERAL (
+				SELECT run_id FROM history WHERE repository_id = $1 AND lane = wanted ORDER BY seq DESC LIMIT $3) AS newest
+			UNION SELECT $4::text)
+		ORDER BY seq`, repoID, lanes, perLane, also)
+}
