@@ -175,8 +175,7 @@ func (s *Stage) runJobs(ctx context.Context, repo *fakehub.Repo, branch string, 
 	if err != nil {
 		return nil, err
 	}
-	// A job that calls a workflow has no log, and fails only through that workflow's jobs.
-	run.Jobs = slices.DeleteFunc(run.Jobs, func(job record.Job) bool { return job.Calls != "" && job.Conclusion != record.JobInconclusive })
+	run.Jobs = slices.DeleteFunc(run.Jobs, onlyCalls)
 	for _, finished := range workflowRuns(run.Jobs) {
 		finished.Pull = number
 		if err := repo.FinishRun(ctx, *finished); err != nil {
@@ -189,6 +188,12 @@ func (s *Stage) runJobs(ctx context.Context, repo *fakehub.Repo, branch string, 
 		ran = append(ran, job)
 	}
 	return ran, nil
+}
+
+// onlyCalls reports whether a job stands for a called workflow's jobs, which have
+// the logs and the failures. One that could not call it still has that to tell.
+func onlyCalls(job record.Job) bool {
+	return job.Calls != "" && job.Conclusion != record.JobInconclusive
 }
 
 // settingsAt gives the defaults for a missing or mistaken file. The audit's check

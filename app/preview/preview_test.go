@@ -15,6 +15,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
 
@@ -56,6 +57,22 @@ func TestStoriesEndAsTold(t *testing.T) {
 			assert.Contains(t, account, text)
 		}
 	}
+}
+
+func TestJobThatCallsAWorkflowIsNoFailureOfItsOwn(t *testing.T) {
+	t.Parallel()
+	const workflow = "jobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n      - run: exit 1\n"
+	result, err := startStage(t).Tell(t.Context(), Story{
+		RunsJobs: true, repo: "calls", branch: "change", change: fakehub.Files{"README.md": "Hello"},
+		base: fakehub.Files{
+			".github/workflows/ci.yml":     "on: pull_request\njobs:\n  call:\n    uses: ./.github/workflows/called.yml\n",
+			".github/workflows/called.yml": "on: workflow_call\n" + workflow,
+		},
+	})
+	require.NoError(t, err)
+	require.Len(t, result.Jobs, 1)
+	assert.Equal(t, "call / test", result.Jobs[0].Name)
+	assert.Equal(t, 1, strings.Count(printed(t, result), "Job `call"), "one repair is tried")
 }
 
 func git(t *testing.T, dir string, args ...string) {
