@@ -21,7 +21,7 @@ import (
 const maxFixRounds = 50
 
 // auditGCPercent trades a few MiB for speed: an audit keeps little, so by default it would collect constantly.
-const auditGCPercent = 400
+const auditGCPercent = 250
 
 func auditCommand() *cobra.Command {
 	var output findingFlags
