@@ -128,6 +128,10 @@ func (r *Run) retested(other *Run, f Finding) bool {
 		if e.key() == proof.key() {
 			return e.Verdict != Inconclusive
 		}
+		// A job that did not get through its control run was tried by no agent.
+		if e.Fault == ControlFault && e.Workflow == proof.Workflow && (e.Job == proof.Job || e.Job == "") {
+			return false
+		}
 		if e.Workflow == proof.Workflow && e.Job == proof.Job && e.Agent == proof.Agent {
 			tried, answered = true, answered || e.Verdict != Inconclusive
 		}

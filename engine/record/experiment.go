@@ -26,6 +26,9 @@ type Experiment struct {
 	OutOfBudget bool `json:"out_of_budget,omitempty"`
 }
 
+// ControlFault is the Fault of the entry for a job that was not green with no fault, and so was not attacked.
+const ControlFault = "none: the control run"
+
 // Plan is what an attack was asked to do, which is all that a replay needs besides the commit.
 type Plan struct {
 	Seed           uint64   `json:"seed"`

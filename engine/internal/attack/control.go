@@ -56,7 +56,7 @@ func (c *campaign) runControls(ctx context.Context) error {
 		if err != nil && errors.Is(context.Cause(ctx), errBudget) {
 			c.whole = false
 			c.run.Experiments = append(c.run.Experiments, record.Experiment{
-				Agent: controlledAgents[agent], Workflow: workflow.File.Path, Fault: noFault, Reason: errBudget.Error(), OutOfBudget: true,
+				Agent: controlledAgents[agent], Workflow: workflow.File.Path, Fault: record.ControlFault, Reason: errBudget.Error(), OutOfBudget: true,
 			})
 		} else if err != nil {
 			return err
@@ -67,8 +67,6 @@ func (c *campaign) runControls(ctx context.Context) error {
 
 // controlledAgents start from the control runs. A control that is not green is listed under the first that was asked for.
 var controlledAgents = []record.Agent{record.FalseGreen, record.Timing, record.Env, record.Reorder, record.Network, record.Dependency}
-
-const noFault = "none: the control run"
 
 // control runs one leg of each job with no fault.
 func (c *campaign) control(ctx context.Context, workflow *pipeline.Workflow, keys jobKeys, agent record.Agent) error {
@@ -107,7 +105,7 @@ func (c *campaign) control(ctx context.Context, workflow *pipeline.Workflow, key
 		default:
 			c.whole = false
 			entry := record.Experiment{
-				Agent: agent, Workflow: job.Workflow, Job: job.ID, Fault: noFault,
+				Agent: agent, Workflow: job.Workflow, Job: job.ID, Fault: record.ControlFault,
 				Reason: "the job could not be run: " + result.Reason, RedControl: result.Conclusion == record.JobFailure && !job.MayFail,
 			}
 			if result.Conclusion == record.JobFailure {

@@ -90,13 +90,7 @@ type outcome struct {
 // conduct tries an experiment, and makes sure of it if the pipeline broke.
 func (e experiment) conduct(ctx context.Context) (outcome, error) {
 	began := time.Now()
-	seen, err := observation{}, context.Cause(ctx)
-	if err == nil {
-		seen, err = e.try(ctx, e.variant)
-	}
-	if err == nil && seen.verdict == record.Broke {
-		seen, err = e.confirm(ctx, seen)
-	}
+	seen, err := e.observe(ctx)
 	// A try that the deadline cut into may have drawn a wrong conclusion from that.
 	outOfBudget := errors.Is(context.Cause(ctx), errBudget) && (err != nil || seen.verdict != record.Broke)
 	if outOfBudget {
@@ -106,6 +100,22 @@ func (e experiment) conduct(ctx context.Context) (outcome, error) {
 		ID: e.id(), Kind: e.kind.name, Variant: e.variant, Agent: e.kind.agent, Workflow: e.job.Workflow.File.Path, Job: e.job.ID,
 		Fault: e.fault, Verdict: seen.verdict, Reason: seen.reason, Seconds: record.Seconds(time.Since(began)), OutOfBudget: outOfBudget,
 	}}, err
+}
+
+func (e experiment) observe(ctx context.Context) (seen observation, err error) {
+	// What a sandbox returns is untrusted, and one bug in reading it must not end a whole server.
+	defer func() {
+		if bug := recover(); bug != nil {
+			seen, err = unsure("Pipeproof has a bug: %v", bug), nil
+		}
+	}()
+	if ctx.Err() != nil {
+		return seen, context.Cause(ctx)
+	}
+	if seen, err = e.try(ctx, e.variant); err != nil || seen.verdict != record.Broke {
+		return seen, err
+	}
+	return e.confirm(ctx, seen)
 }
 
 func (e experiment) confirm(ctx context.Context, seen observation) (observation, error) {

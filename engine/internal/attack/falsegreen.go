@@ -57,10 +57,14 @@ func (t *target) failCall(ctx context.Context, c check) (observation, error) {
 	switch {
 	case err != nil:
 		return observation{}, err
-	case !watcher.Failed:
+	case !watcher.Failed && !watcher.Passed:
 		return unsure("the command was not called again with the same words, so the fault did not fire"), nil
 	}
-	seen := t.notices(result, c, fmt.Sprintf("`%s` exited with 1", c))
+	fired := fmt.Sprintf("`%s` exited with 1", c)
+	if !watcher.Failed {
+		fired = fmt.Sprintf("`%s`, which fails with no fault, was made to pass", c)
+	}
+	seen := t.notices(result, c, fired)
 	if seen.verdict != record.Broke {
 		return seen, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
@@ -27,7 +28,7 @@ func (c *campaign) gateExperiments() []experiment {
 			gates := slices.DeleteFunc(job.Dependents(), func(later *pipeline.Job) bool { return !isRequired(later) })
 			endings := []string{"failure", "cancelled"}
 			if len(gates) == 0 {
-				if !slices.ContainsFunc(c.targets, func(t *target) bool { return t.Leg.Caller == job && len(t.tests()) > 0 }) {
+				if !c.hasUnrequiredTests(job, isRequired) {
 					continue
 				}
 				endings = endings[:1]
@@ -41,6 +42,23 @@ func (c *campaign) gateExperiments() []experiment {
 		}
 	}
 	return experiments
+}
+
+// hasUnrequiredTests reports whether a job runs a test command that no job on the way to a required check runs.
+func (c *campaign) hasUnrequiredTests(job *pipeline.Job, isRequired func(*pipeline.Job) bool) bool {
+	var own, required []string
+	for _, t := range c.targets {
+		for _, test := range t.tests() {
+			// Flags differ between, say, a coverage job and the plain one that runs the same tests.
+			command := fmt.Sprint(test.Dir, slices.DeleteFunc(slices.Clone(test.Tool()), func(word string) bool { return strings.HasPrefix(word, "-") }))
+			if t.Leg.Caller == job {
+				own = append(own, command)
+			} else if slices.ContainsFunc(append(t.Leg.Caller.Dependents(), t.Leg.Caller), isRequired) {
+				required = append(required, command)
+			}
+		}
+	}
+	return slices.ContainsFunc(own, func(command string) bool { return !slices.Contains(required, command) })
 }
 
 // resultsOf returns the control's results for a job of a top workflow, its own first.

@@ -117,6 +117,11 @@ func (t *target) readTestLog(ctx context.Context, step int) (observation, error)
 	if !summary.None || testlog.Summarise(t.Log()).Passed > 0 || runsNoneOnPurpose.MatchString(words) {
 		return moot, nil
 	}
+	// A runner's summary can mislead, as `go test -json` does. A test that is seen to run cannot.
+	p, err := t.probeFolders(ctx)
+	if err != nil || len(p.ran) > 0 {
+		return moot, err
+	}
 	severity := record.High
 	if len(t.sites()) == 0 {
 		severity = record.Low
@@ -207,6 +212,6 @@ func (c *campaign) mentions(s site) bool {
 		data, _ := pipeline.ReadFile(c.Workspace.Files, name)
 		texts = append(texts, string(data))
 	}
-	folder := regexp.MustCompile(`\b` + regexp.QuoteMeta(path.Base(path.Dir(s.file))) + `\b`)
+	folder := regexp.MustCompile(`\b` + regexp.QuoteMeta(strings.ToValidUTF8(path.Base(path.Dir(s.file)), "?")) + `\b`)
 	return path.Dir(s.file) == "." || slices.ContainsFunc(texts, folder.MatchString)
 }

@@ -222,8 +222,8 @@ func (p *planting) hooks() runner.Hooks {
 	p.ran = map[string][]int{}
 	// Where the checkout is elsewhere, no test fires and nothing is proved.
 	replace := func(ctx context.Context, m *runner.Machine, file, text string) bool {
-		_, err := m.ReadFile(ctx, file)
-		return err == nil && m.WriteFile(ctx, file, text, 0o644) == nil
+		_, err := m.Shell(ctx, strings.NewReader(text), `test -f "$1"; cat >"$1"`, file)
+		return err == nil
 	}
 	return during(p.steps, func(ctx context.Context, m *runner.Machine, _ int) {
 		for i, s := range p.sites {

@@ -110,13 +110,29 @@ func (t *target) changeDate(ctx context.Context, first, last int, shift string) 
 	return t.testsSurvive(result, first, "the tests ran with the clock at "+shift, t.clockFinding("A test depends on today's date.")), nil
 }
 
+// oneCore keeps a script to the first of its cores, if it has several. That also works where there are no cgroups.
+const oneCore = `[ "$(nproc)" = 1 ] || { taskset -pc "$(taskset -pc $$ | sed 's/.*: //; s/[-,].*//')" $$ >/dev/null && : >` + tripwireFile + `; } || true; `
+
 func (t *target) squeeze(ctx context.Context, first, last int, share string) (observation, error) {
 	cpus, _ := strconv.ParseFloat(share, 64)
-	result, err := t.resume(ctx, first, runner.Options{CPUs: cpus, Steps: last + 1})
-	if err != nil || !slices.ContainsFunc(result.Steps[min(first, len(result.Steps)):], func(s runner.StepResult) bool { return s.Throttled }) {
-		return unsure("the cap on the processor never held the tests back"), err
+	var wire tripwire
+	pin := runner.Hooks{Script: func(_ context.Context, _ *runner.Machine, step int, script *runner.Script) error {
+		if step >= first {
+			script.Text = oneCore + script.Text
+		}
+		return nil
+	}}
+	result, err := t.resume(ctx, first, runner.Options{CPUs: cpus, Steps: last + 1, Hooks: runner.Join(pin, wire.hooks())})
+	if err != nil {
+		return observation{}, err
 	}
-	return t.testsSurvive(result, first, fmt.Sprintf("the tests had %s of a core", share), finding{
+	fired := "the tests had one core"
+	if slices.ContainsFunc(result.Steps, func(s runner.StepResult) bool { return s.Throttled && s.Step.Index >= t.Leg.Steps[first].Index }) {
+		fired = fmt.Sprintf("the tests had %s of a core", share)
+	} else if !wire.tripped {
+		return unsure("the cap on the processor never held the tests back"), nil
+	}
+	return t.testsSurvive(result, first, fired, finding{
 		severity: record.Low, at: t.tests()[0].At, message: "A test fails on a slow machine.",
 		advice: "Wait for the condition instead of for a length of time, or give the deadline more room.",
 	}), nil

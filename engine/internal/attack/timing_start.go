@@ -84,6 +84,20 @@ func (t *target) slowStarts() []experiment {
 }
 
 func (t *target) startSlowly(ctx context.Context, s jobScript, seconds int, f finding) (observation, error) {
+	result, fired, err := t.runDelayed(ctx, s, seconds)
+	if err != nil || !fired {
+		return moot, err
+	}
+	seen := t.survives(result, s.step, fmt.Sprintf("the background process started %d s late", seconds), f)
+	// The same change to the script, with no delay, shows that the delay is the cause.
+	seen.recheck = func(ctx context.Context) (bool, error) {
+		prompt, _, err := t.runDelayed(ctx, s, 0)
+		return err == nil && prompt.Green(), err
+	}
+	return seen, nil
+}
+
+func (t *target) runDelayed(ctx context.Context, s jobScript, seconds int) (*runner.Result, bool, error) {
 	var wire tripwire
 	slow := runner.Hooks{Script: func(ctx context.Context, m *runner.Machine, step int, script *runner.Script) error {
 		if step != s.step {
@@ -96,10 +110,7 @@ func (t *target) startSlowly(ctx context.Context, s jobScript, seconds int, f fi
 		return nil
 	}}
 	result, err := t.resume(ctx, s.step, runner.Options{Hooks: runner.Join(slow, wire.hooks())})
-	if err != nil || !wire.tripped {
-		return moot, err
-	}
-	return t.survives(result, s.step, fmt.Sprintf("the background process started %d s late", seconds), f), nil
+	return result, wire.tripped, err
 }
 
 // delayBackground makes each statement that ends in & start late. It adds no line.
@@ -117,9 +128,20 @@ func delayBackground(script string, seconds int) string {
 	}
 	for _, stmt := range slices.Backward(background) {
 		start, end := stmt.Pos().Offset(), stmt.Semicolon.Offset()
-		script = fmt.Sprintf("%s{ : >%s; sleep %d; %s; } %s", script[:start], tripwireFile, seconds, script[start:end], script[end:])
+		command := script[start:end]
+		// With exec, $! is still the program's own process.
+		if call, simple := stmt.Cmd.(*syntax.CallExpr); simple && len(call.Args) > 0 && isProgram(script, parsed.Text(call.Args[0])) {
+			at := call.Args[0].Pos().Offset()
+			command = script[start:at] + "exec " + script[at:end]
+		}
+		script = fmt.Sprintf("%s{ : >%s; sleep %d; %s; } %s", script[:start], tripwireFile, seconds, command, script[end:])
 	}
 	return script
+}
+
+func isProgram(script, word string) bool {
+	defined := strings.Contains(script, word+"()") || strings.Contains(script, word+" ()") || strings.Contains(script, "function "+word)
+	return !defined && !slices.Contains([]string{"exec", "command", "eval", "source", ".", "wait", ":"}, word)
 }
 
 // fixedSleeps adds up the sleeps that are in no loop, and gives the line of the first.

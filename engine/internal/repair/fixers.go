@@ -17,7 +17,7 @@ type fixer struct {
 	name string
 	// drop are the flags that only check, and add those that rewrite.
 	drop, add string
-	// files are the git pathspecs that it may change.
+	// files are the git pathspecs that it may change, each a star and an ending.
 	files string
 }
 

@@ -2,9 +2,12 @@ package repair
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +22,8 @@ import (
 type fix struct {
 	tree  *worktree.Tree
 	names []string
+	// files are the patterns of what those fixers may change.
+	files []string
 	// failure says why there is no tree, where a fixer was tried.
 	failure string
 }
@@ -57,7 +62,7 @@ func (r *repairer) fix(ctx context.Context, red *attempt) (fix, error) {
 	}
 	tree, err := red.tree.Apply(ctx, patch)
 	if err == nil {
-		err = onlyEditsFiles(ctx, red.tree, tree)
+		err = onlyEditsFiles(ctx, red.tree, tree, result.files)
 	}
 	if err != nil {
 		result.failure = fmt.Sprintf("the patch from %s was refused: %v", strings.Join(result.names, " and "), err)
@@ -69,7 +74,7 @@ func (r *repairer) fix(ctx context.Context, red *attempt) (fix, error) {
 
 // applyFixers starts from the committed files, so that the diff holds nothing that the job itself changed.
 func (r *repairer) applyFixers(ctx context.Context, m *runner.Machine, commands []command) (patch string, result fix) {
-	var files, tried []string
+	var tried []string
 	for i, c := range commands {
 		if i == 0 {
 			_, _ = m.Shell(ctx, nil, `git -C "$1" reset --quiet --hard`, c.call.Dir) // without a clone the diff below fails too
@@ -77,8 +82,8 @@ func (r *repairer) applyFixers(ctx context.Context, m *runner.Machine, commands 
 		r.Workspace.Progress("running " + c.name)
 		// A linter fails when it cannot mend everything, so only the diff counts.
 		_, _ = c.call.Again(ctx, m, c.args)
-		files, tried = append(files, strings.Fields(c.files)...), append(tried, c.name)
-		after, err := m.Shell(ctx, nil, diffScript, append([]string{c.call.Dir}, files...)...)
+		result.files, tried = append(result.files, strings.Fields(c.files)...), append(tried, c.name)
+		after, err := m.Shell(ctx, nil, diffScript, append([]string{c.call.Dir}, result.files...)...)
 		if err != nil {
 			return "", fix{failure: fmt.Sprintf("what %s changed could not be read: %v", c.name, err)}
 		}
@@ -94,10 +99,10 @@ func (r *repairer) applyFixers(ctx context.Context, m *runner.Machine, commands 
 const diffScript = `cd "$1"; shift; cd "$(git rev-parse --show-toplevel)"
 git ls-files -z --others --exclude-standard -- '*go.sum' | xargs -0r git add --intent-to-add --
 git diff --binary --no-color --no-ext-diff --no-textconv --no-renames --src-prefix=a/ --dst-prefix=b/ HEAD -- "$@" \
-  ':!.github/workflows' ':!.github/pipeproof.yml' ':!.gitlab-ci.yml'`
+  ':!.github/workflows' ':!.github/actions' ':!.github/pipeproof.yml' ':!.gitlab-ci.yml'`
 
 // onlyEditsFiles checks on the host what the sandbox was asked to keep to, since a fixer runs the repository's code.
-func onlyEditsFiles(ctx context.Context, before, after *worktree.Tree) error {
+func onlyEditsFiles(ctx context.Context, before, after *worktree.Tree, patterns []string) error {
 	out, err := before.Git().Line(ctx, "diff-tree", "-r", "-z", "--no-renames", before.Commit, after.Commit)
 	if err != nil {
 		return err
@@ -109,14 +114,31 @@ func onlyEditsFiles(ctx context.Context, before, after *worktree.Tree) error {
 		fields, name := strings.Fields(strings.TrimPrefix(entry[0], ":")), entry[1]
 		oldMode, newMode := fields[0], fields[1]
 		switch {
-		case strings.HasPrefix(name, ".github/workflows/") || name == ".github/pipeproof.yml" || name == ".gitlab-ci.yml":
+		case frozen.MatchString(name):
 			return fmt.Errorf("it changes the pipeline, in %s", name)
+		case !slices.ContainsFunc(patterns, func(pattern string) bool { return strings.HasSuffix(name, pattern[1:]) }):
+			return fmt.Errorf("it changes %s, which is not a file for that tool", name)
+		case path.Base(name) == "package.json" && !sameJSON(ctx, before, fields[2], fields[3]):
+			return fmt.Errorf("it changes what %s says", name)
 		case path.Base(name) == "go.sum" && (newMode == "100644" || newMode == "000000"):
 		case oldMode != newMode || !strings.HasPrefix(newMode, "100"):
 			return fmt.Errorf("it does more to %s than edit its text", name)
 		}
 	}
 	return nil
+}
+
+var frozen = regexp.MustCompile(`^\.github/(workflows/|actions/|pipeproof\.yml$)|^\.gitlab-ci\.yml$`)
+
+func sameJSON(ctx context.Context, tree *worktree.Tree, oldBlob, newBlob string) bool {
+	var values [2]any
+	for i, blob := range []string{oldBlob, newBlob} {
+		data, err := tree.Git().Output(ctx, nil, "cat-file", "blob", blob)
+		if err != nil || json.Unmarshal(data, &values[i]) != nil {
+			return false
+		}
+	}
+	return reflect.DeepEqual(values[0], values[1])
 }
 
 // addsDependency reports whether a go.mod gains a direct requirement that it did not list.

@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -47,7 +49,8 @@ func Run(ctx context.Context, task Task) (*record.Repair, error) {
 			return nil, err
 		}
 		r.result.Category, r.result.Triage, reported = failure.Category, &failure.Triage, &failure
-		if advice, outside := outsideCauses[failure.Category]; outside {
+		inside := func(step testlog.Failure) bool { return outsideCauses[step.Category] == "" }
+		if advice := outsideCauses[failure.Category]; advice != "" && !slices.ContainsFunc(failure.Later, inside) {
 			return r.end(record.Environment, "%s", advice), nil
 		}
 	}
@@ -135,9 +138,13 @@ func (r *repairer) verify(ctx context.Context, leg *runner.Leg, tree *worktree.T
 }
 
 func (r *repairer) accept(ctx context.Context, red, green *attempt, used []string) error {
-	before, after := testlog.Summarise(red.Log()).Passed, testlog.Summarise(green.Log()).Passed
+	after := testlog.Summarise(green.Log()).Passed
+	before, err := r.testsBefore(ctx, red, green, after)
+	if err != nil {
+		return err
+	}
 	if after < before {
-		r.end(record.RepairInconclusive, "the patched job is green, but it passed %d tests where the failing one passed %d", after, before)
+		r.end(record.RepairInconclusive, "the patched job is green, but it runs fewer tests, or one that failed without the patch now passes")
 		return nil
 	}
 	patch, err := r.Workspace.Tree.Diff(ctx, green.tree)
@@ -155,6 +162,28 @@ func (r *repairer) accept(ctx context.Context, red, green *attempt, used []strin
 	}
 	r.end(record.Verified, "%s turned %s from red to green", strings.Join(used, " and "), green.Leg.Name)
 	return nil
+}
+
+// mayHoldTests matches the files whose change could remove a test.
+var mayHoldTests = regexp.MustCompile(`(?i)test|spec|\.rs$`)
+
+// testsBefore counts the tests that run without the patch. The failing job may
+// have stopped before its tests, so where it matters it is run on past its failure.
+func (r *repairer) testsBefore(ctx context.Context, red, green *attempt, after int) (int, error) {
+	changed, err := red.tree.Git().ChangedFiles(ctx, red.tree.Commit, green.tree.Commit)
+	if err != nil || after == 0 || !slices.ContainsFunc(changed, mayHoldTests.MatchString) {
+		return testlog.Summarise(red.Log()).Passed, err
+	}
+	r.Workspace.Progress("counting the tests that run without the patch")
+	whole, err := r.Workspace.Resume(ctx, red.Result, red.FailedStep(), runner.Options{KeepGoing: true})
+	if err != nil {
+		return 0, err
+	}
+	summary := testlog.Summarise(whole.Log())
+	if summary.Failure != "" {
+		return math.MaxInt, nil
+	}
+	return summary.Passed, nil
 }
 
 func stepList(result *runner.Result) string {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
@@ -24,13 +25,35 @@ type attempt struct {
 	failure testlog.Failure
 }
 
+// runWatched runs a plan's jobs on a tree, and shows each to done until that says to stop.
+func (r *repairer) runWatched(ctx context.Context, workflow *pipeline.Workflow, job string, options runner.Options, done func(*attempt) (stop bool)) error {
+	watchers := map[*runner.Leg]*watch.Watcher{}
+	_, err := r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
+		Job: job, Lean: true,
+		Options: func(leg *runner.Leg) runner.Options {
+			watchers[leg] = &watch.Watcher{}
+			options.Snapshots, options.Hooks = true, watchers[leg].Hooks()
+			return options
+		},
+		Done: func(result *runner.Result) bool {
+			return done(newAttempt(result, options.Tree, cmp.Or(watchers[result.Leg], &watch.Watcher{}).Calls))
+		},
+	})
+	return err
+}
+
+// attempt runs a leg on a tree, after the jobs whose outputs or artifacts it takes.
+// It returns the leg's run, or that of one of those jobs if it fails first.
 func (r *repairer) attempt(ctx context.Context, leg *runner.Leg, tree *worktree.Tree, offline bool) (*attempt, error) {
-	var watcher watch.Watcher
-	result, err := r.Workspace.Run(ctx, leg, runner.Options{Tree: tree, Offline: offline, Snapshots: true, Hooks: watcher.Hooks()})
-	if err != nil {
-		return nil, err
-	}
-	return newAttempt(result, tree, watcher.Calls), nil
+	last := &attempt{Result: &runner.Result{Leg: leg, Reason: "the job was not started again"}, tree: tree}
+	err := r.runWatched(ctx, leg.Caller.Workflow, leg.Name, runner.Options{Tree: tree, Offline: offline}, func(a *attempt) bool {
+		stop := a.Leg.Name == leg.Name || a.FailedStep() >= 0 && !a.Leg.MayFail
+		if stop {
+			last = a
+		}
+		return stop
+	})
+	return last, err
 }
 
 func newAttempt(result *runner.Result, tree *worktree.Tree, calls []*watch.Call) *attempt {
@@ -64,23 +87,14 @@ func (r *repairer) reproduce(ctx context.Context, reported *testlog.Failure) (*a
 	r.Workspace.Progress("reproducing the failure")
 	var others []*attempt
 	for _, workflow := range r.Workflows {
-		watchers := map[*runner.Leg]*watch.Watcher{}
 		var red *attempt
-		_, err := r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
-			Job: r.Job, Lean: true,
-			Options: func(leg *runner.Leg) runner.Options {
-				watchers[leg] = &watch.Watcher{}
-				return runner.Options{Snapshots: true, Hooks: watchers[leg].Hooks()}
-			},
-			Done: func(result *runner.Result) (stop bool) {
-				a := newAttempt(result, r.Workspace.Tree, cmp.Or(watchers[result.Leg], &watch.Watcher{}).Calls)
-				if a.failsOnItsOwn() && (r.Job != "" || !a.Leg.MayFail) && (reported == nil || reported.Same(a.failure)) {
-					red = a
-				} else if result.Leg.Job.Uses == nil || result.Conclusion == record.JobInconclusive {
-					others = append(others, a)
-				}
-				return red != nil
-			},
+		err := r.runWatched(ctx, workflow, r.Job, runner.Options{Tree: r.Workspace.Tree}, func(a *attempt) bool {
+			if a.failsOnItsOwn() && (r.Job != "" || !a.Leg.MayFail) && r.matches(reported, a) {
+				red = a
+			} else if a.Leg.Job.Uses == nil || a.Conclusion == record.JobInconclusive {
+				others = append(others, a)
+			}
+			return red != nil
 		})
 		if err != nil {
 			return nil, err
@@ -99,6 +113,20 @@ func (r *repairer) reproduce(ctx context.Context, reported *testlog.Failure) (*a
 	}
 	r.explainMiss(others, reported != nil)
 	return nil, nil
+}
+
+// matches looks at every failed step of the log, since one with continue-on-error looks like any other there.
+func (r *repairer) matches(reported *testlog.Failure, a *attempt) bool {
+	if reported == nil {
+		return true
+	}
+	for _, step := range append([]testlog.Failure{*reported}, reported.Later...) {
+		if step.Same(a.failure) {
+			r.result.Category, r.result.Triage = step.Category, &step.Triage
+			return true
+		}
+	}
+	return false
 }
 
 // failsOnItsOwn leaves out failures that come of the sandbox. One on another

@@ -73,11 +73,17 @@ func (c *call) placeAction(ctx context.Context, uses *pipeline.Uses) (dir string
 		if err != nil {
 			return "", from, err
 		}
-		if _, err := c.Shell(ctx, bytes.NewReader(archive), `mkdir -p "$1"; tar -xzf - -C "$1" --strip-components=1`, root); err != nil {
+		if err := c.unpack(ctx, archive, root); err != nil {
 			return "", from, fmt.Errorf("unpacking %s: %w", uses.Node.Text(), err)
 		}
 	}
 	return path.Join(root, uses.Path), from, nil
+}
+
+// unpack puts a repository's archive into a folder.
+func (m *Machine) unpack(ctx context.Context, archive []byte, dir string) error {
+	_, err := m.Shell(ctx, bytes.NewReader(archive), `mkdir -p "$1"; tar -xzf - -C "$1" --strip-components=1`, dir)
+	return err
 }
 
 func (c *call) readAction(ctx context.Context, dir string) (*pipeline.Action, error) {

@@ -77,6 +77,16 @@ func (c *call) commitFor(ctx context.Context, github *eval.Object, ref string) (
 // placeCommit makes a clone in the sandbox from a pack that the host sends.
 func (j *jobRun) placeCommit(ctx context.Context, dir, commit, branch string, depth int) error {
 	w := j.workspace
+	// In an image with no git, GitHub too gives only the files.
+	if j.inImage {
+		if _, err := j.Shell(ctx, nil, "command -v git"); err != nil {
+			archive, err := gitArchive(ctx, w.Tree.Git(), commit)
+			if err != nil {
+				return err
+			}
+			return j.unpack(ctx, archive, dir)
+		}
+	}
 	history, err := w.Tree.History(ctx, commit, depth)
 	if err != nil {
 		return err

@@ -20,6 +20,8 @@ func parseAssignments(text string) (*eval.Object, error) {
 		}
 		equals, heredoc := strings.Index(line, "="), strings.Index(line, "<<")
 		switch {
+		case values.Len() == maxEntries:
+			return nil, fmt.Errorf("it sets more than %d names", maxEntries)
 		case equals > 0 && (heredoc < 0 || equals < heredoc):
 			values.Set(line[:equals], line[equals+1:])
 		case heredoc > 0 && heredoc+2 < len(line):

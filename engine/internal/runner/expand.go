@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 type expander struct {
 	scope eval.Scope
 	err   error
+	size  int
 	// read, when set, is the job's Value hook.
 	read func(Read) any
 }
@@ -60,9 +62,17 @@ func (x *expander) segment(node *pipeline.Node, segment pipeline.Segment) any {
 		return segment.Text
 	}
 	value, err := x.scopeAt(node.PosAt(segment.Start), false).Value(segment.Expr)
+	if text, ok := value.(string); ok {
+		if x.size += len(text); x.size > maxExpanded {
+			value, err = "", errors.New("its expressions come to more than 16 MiB of text")
+		}
+	}
 	x.fail(node, err)
 	return value
 }
+
+// maxExpanded bounds the text that one expander makes, since a template can repeat a large value.
+const maxExpanded = 16 << 20
 
 func (x *expander) text(node *pipeline.Node) string { return eval.Text(x.value(node)) }
 

@@ -24,9 +24,11 @@ type state struct {
 	// env is the env context, and base the variables that the runner sets beneath it.
 	env, base *eval.Object
 	// path holds the folders that steps added, the last one first.
-	path    []string
-	posts   []post
+	path  []string
+	posts []post
+	// masks are the pairs that masker replaces.
 	masks   []string
+	masker  *strings.Replacer
 	notes   []string
 	doubts  []string
 	stored  shelf

@@ -26,7 +26,7 @@ func (s *schedule) newLeg(job *pipeline.Job, name string) *Leg {
 	}
 	for _, id := range job.Needs {
 		if needed := s.workflow.Job(id); s.needs[needed].assumed && takesFrom(job, needed) {
-			leg.doubts = append(leg.doubts, fmt.Sprintf("a part of %s, which it needs, could not run", id))
+			leg.doubts = append(leg.doubts, fmt.Sprintf("a part of %s, which it needs, did not run", id))
 		}
 	}
 	return leg

@@ -61,10 +61,18 @@ func (l *stepLog) String() string {
 
 var placeholder = regexp.MustCompile(placeholderPrefix + `(\w+)`)
 
+// addMask keeps to one pass over each line, so that a mask cannot feed on the stars of another.
+func (j *jobRun) addMask(secret string) {
+	if len(j.masks) < 2*maxEntries && len(secret) < 4<<10 {
+		j.masks = append(j.masks, secret, "***")
+		j.masker = strings.NewReplacer(j.masks...)
+	}
+}
+
 // mask hides secrets and what steps asked to have masked.
 func (j *jobRun) mask(text string) string {
-	for _, secret := range j.masks {
-		text = strings.ReplaceAll(text, secret, "***")
+	if j.masker != nil {
+		text = j.masker.Replace(text)
 	}
 	if strings.Contains(text, placeholderPrefix) {
 		text = placeholder.ReplaceAllString(text, "***")

@@ -107,13 +107,18 @@ func leftOut(step *pipeline.Step) string {
 	return ""
 }
 
+// onlyReports holds for a script that uploads a report and does nothing else but prepare for that.
 func onlyReports(script string) (reports bool) {
 	for _, argv := range commandsIn(script) {
-		if _, checks := tool.Classify(argv); checks {
+		program := tool.Program(argv[0])
+		switch {
+		case slices.Contains(reportingPrograms, program) || strings.Contains(strings.Join(argv, " "), "codecov.io/"):
+			reports = true
+		case slices.Contains(strings.Fields("echo cd export set chmod curl cat coverage"), program):
+		case len(argv) > 1 && (argv[1] == "install" || argv[1] == "get"):
+		default:
 			return false
 		}
-		reports = reports || slices.Contains(reportingPrograms, tool.Program(argv[0])) ||
-			slices.ContainsFunc(argv, func(arg string) bool { return strings.Contains(arg, "codecov.io/") })
 	}
 	return reports
 }

@@ -112,14 +112,18 @@ func gitArchive(ctx context.Context, repo hostgit.Repo, ref string) ([]byte, err
 		return nil, err
 	}
 	// Git would run the program that tar.tgz.command names, so it is not asked to compress.
-	plain, err := repo.Output(ctx, nil, "archive", "--format=tar", "--prefix=top/", commit)
+	cmd := repo.Command(ctx, "archive", "--format=tar", "--prefix=top/", commit)
+	plain, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
 	if err != nil {
 		return nil, err
 	}
 	var packed bytes.Buffer
 	zip, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
-	_, err = zip.Write(plain)
-	err = errors.Join(err, zip.Close())
+	_, err = io.Copy(zip, http.MaxBytesReader(nil, plain, maxArchive))
+	err = errors.Join(err, zip.Close(), plain.Close(), cmd.Wait())
 	return packed.Bytes(), err
 }
 

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"io/fs"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pipeproof/pipeproof/config"
@@ -60,6 +61,8 @@ type Workspace struct {
 	recording *egress.Recording
 	tools     func() tools
 
+	shelved atomic.Int64
+
 	mu        sync.Mutex
 	snapshots []sandbox.Snapshot
 	archives  map[string]func() ([]byte, error)
@@ -74,6 +77,8 @@ type Options struct {
 	Faults  []egress.Fault
 	// CPUs lowers the sandbox's share of the processor.
 	CPUs float64
+	// KeepGoing treats every step as if it said continue-on-error.
+	KeepGoing bool
 	// Steps, when set, ends the job after that many steps.
 	Steps int
 	// Patience, when set, ends the last of those Steps after this long, as its timeout would later.

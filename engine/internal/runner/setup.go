@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
@@ -14,7 +15,12 @@ import (
 
 // toolchain finds a version of a tool, and states any mismatch.
 func (j *jobRun) toolchain(ctx context.Context, tool toolchain.Tool, version string) (toolchain.Toolchain, error) {
+	began := time.Now()
 	chain, err := j.workspace.runner.Tools.Find(ctx, tool, version)
+	// GitHub's runners have most versions at hand, so fetching one does not count against the job's timeout.
+	if waited := time.Since(began); j.current != nil {
+		j.timeLeft, j.current.deadline = j.timeLeft+waited, j.current.deadline.Add(waited)
+	}
 	switch {
 	case err != nil:
 		return chain, unsupported(err.Error() + "; put it in the folder that PIPEPROOF_TOOL_CACHE names")

@@ -74,6 +74,9 @@ func (j *jobRun) names(cache bool) []string {
 	return names
 }
 
+// maxShelved bounds what all of a run's jobs keep on the host's disk.
+const maxShelved = 10 << 30
+
 // store packs files, with their paths relative to root.
 func (j *jobRun) store(ctx context.Context, key shelfKey, root string, files []string, tarFlags ...string) error {
 	archive, err := os.CreateTemp(j.workspace.Scratch, "shelf-")
@@ -92,6 +95,9 @@ func (j *jobRun) store(ctx context.Context, key shelfKey, root string, files []s
 		var data []byte
 		if err == nil {
 			data, err = j.ReadFile(ctx, path.Join(packed, piece))
+		}
+		if err == nil && j.workspace.shelved.Add(int64(len(data))) > maxShelved {
+			err = errors.New("the run's artifacts and caches come to more than 10 GiB")
 		}
 		if err == nil {
 			_, err = archive.Write(data)

@@ -25,6 +25,8 @@ const (
 	strictShell  = "bash --noprofile --norc -eo pipefail {0}"
 	// maxCommandFile bounds GITHUB_ENV and its like.
 	maxCommandFile = 4 << 20
+	// maxEntries bounds the variables, outputs, masks and PATH folders that steps can add.
+	maxEntries = 1000
 )
 
 var namedShells = map[string]string{
@@ -188,7 +190,8 @@ func (c *call) readCommandFiles(ctx context.Context, env map[string]string) erro
 			}
 			continue
 		}
-		for _, line := range lines(string(data)) {
+		added := lines(string(data))
+		for _, line := range added[:min(len(added), maxEntries)] {
 			if name == "GITHUB_PATH" {
 				c.addPath(line)
 			} else {
@@ -205,9 +208,14 @@ func (j *jobRun) addPath(dir string) {
 
 // obey carries out the workflow commands that change the job.
 func (c *call) obey(command workflowCommand) {
+	if c.outputs.Len()+c.saved.Len() >= maxEntries {
+		return
+	}
 	switch command.name {
 	case "add-mask":
-		c.masks = append(c.masks, lines(command.message)...)
+		for _, secret := range lines(command.message) {
+			c.addMask(secret)
+		}
 	case "set-output":
 		c.outputs.Set(command.properties["name"], command.message)
 	case "save-state":

@@ -146,7 +146,7 @@ func (j *jobRun) runStep(ctx context.Context, f *frame, step *pipeline.Step, res
 	c.stepEnv = f.env.With(x.texts(step.Env))
 	c.x = j.expander(ctx, f, c.stepEnv)
 	outcome := "success"
-	if holds := c.x.holds(step.If); c.x.err == nil && (!holds || j.timeLeft <= 0) {
+	if holds := c.x.holds(step.If); c.x.err == nil && (!holds || j.timeLeft <= 0 && j.top.failed) {
 		outcome, result.Conclusion = "skipped", record.JobSkipped
 	} else if reason := leftOut(step); reason != "" {
 		j.note("step %q was left out, as %s", step.Title(), reason)
@@ -162,7 +162,7 @@ func (j *jobRun) runStep(ctx context.Context, f *frame, step *pipeline.Step, res
 	}
 	conclusion := outcome
 	if result.Failed {
-		if outcome = "failure"; !c.x.flag(step.ContinueOnError) || !time.Now().Before(j.current.deadline) {
+		if outcome = "failure"; !c.x.flag(step.ContinueOnError) && !j.options.KeepGoing || !time.Now().Before(j.current.deadline) {
 			conclusion, result.Conclusion, f.failed = outcome, record.JobFailure, true
 		}
 	}
@@ -183,6 +183,10 @@ func (j *jobRun) judge(err error) (failure string, fatal error) {
 }
 
 func (c *call) execute(ctx context.Context) error {
+	if c.timeLeft <= 0 {
+		c.current.timedOut = true
+		return stepFailed("The job has timed out.")
+	}
 	if c.frame.depth == 0 {
 		if err := c.options.Hooks.Before(ctx, c.Machine, c.current.index); err != nil {
 			return hookError{err}

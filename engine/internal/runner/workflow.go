@@ -129,12 +129,17 @@ func (s *schedule) runJob(ctx context.Context, job *pipeline.Job) error {
 			return nil
 		}
 	}
-	if conclusion, reason := s.refusal(job); reason != "" {
-		return s.passOver(job, conclusion, reason)
-	}
 	x := s.expanderFor(job)
-	if reason := s.skipReason(job, x); reason != "" {
-		return s.passOver(job, record.JobSkipped, reason)
+	skipped := s.skipReason(job, x)
+	if conclusion, reason := s.refusal(job); reason != "" && (skipped == "" || conclusion == record.JobSkipped || job.Err != nil) {
+		err := s.passOver(job, conclusion, reason)
+		// GitHub would have run it, so the jobs after it must not see it as skipped.
+		if skipped == "" {
+			s.needs[job] = need{result: "success", assumed: true, blind: true}
+		}
+		return err
+	} else if skipped != "" {
+		return s.passOver(job, record.JobSkipped, skipped)
 	}
 	legs, err := s.legsOf(job, x)
 	if err != nil {
@@ -152,6 +157,10 @@ func (s *schedule) runJob(ctx context.Context, job *pipeline.Job) error {
 		results = append(results, result)
 	}
 	s.settle(job, results, "")
+	if summary := s.needs[job]; len(results) < len(legs) {
+		summary.assumed = true
+		s.needs[job] = summary
+	}
 	return nil
 }
 

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	maxExcerpt = 60
+	maxExcerpt     = 60
+	maxFailedSteps = 10
 	// maxHits bounds the lines kept for each kind of signal.
 	maxHits = 200
 )
@@ -21,6 +22,8 @@ type Failure struct {
 	record.Triage
 	// Script is what the failed step was told to run, as its header shows it.
 	Script string
+	// Later are the steps that failed after it.
+	Later []Failure
 	// causes are the lines that decided the category, without what is incidental.
 	causes []string
 }
@@ -37,12 +40,13 @@ type step struct {
 // Triage finds the first step that failed, and its cause. A log that marks no
 // step as failed is read as the output of one command.
 func Triage(log io.Reader) (Failure, error) {
-	var failed, flagged *step
+	var failed []*step
+	var flagged *step
 	current := &step{hits: map[int][]record.LogLine{}}
 	err := eachLine(log, func(number int, text string) {
 		title, starts := strings.CutPrefix(text, "##[group]Run ")
 		switch {
-		case failed != nil:
+		case len(failed) == maxFailedSteps:
 		case starts || text == "Post job cleanup.":
 			current = &step{title: title, inHeader: starts, hits: map[int][]record.LogLine{}}
 		case current.inHeader:
@@ -52,13 +56,20 @@ func Triage(log io.Reader) (Failure, error) {
 		default:
 			current.add(record.LogLine{Line: number, Text: text})
 			if strings.HasPrefix(text, "##[error]Process completed with exit code") {
-				failed = current
+				failed, current = append(failed, current), &step{hits: map[int][]record.LogLine{}}
 			} else if strings.HasPrefix(text, "##[error]") {
 				flagged = current
 			}
 		}
 	})
-	return cmp.Or(failed, flagged, current).explain(), err
+	if len(failed) == 0 {
+		return cmp.Or(flagged, current).explain(), err
+	}
+	first := failed[0].explain()
+	for _, later := range failed[1:] {
+		first.Later = append(first.Later, later.explain())
+	}
+	return first, err
 }
 
 func (s *step) add(line record.LogLine) {

@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,8 +10,11 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"runtime"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/Masterminds/semver/v3"
 )
@@ -91,7 +95,41 @@ func (s *Store) install(ctx context.Context, tool Tool, version *semver.Version)
 	if err := os.Rename(built, final); err != nil && !errors.Is(err, os.ErrExist) {
 		return Toolchain{}, err
 	}
+	s.evict(time.Now())
 	return s.installedAt(tool, version), nil
+}
+
+const (
+	// maxInstalled versions come to about 10 GB.
+	maxInstalled = 30
+	// inUseFor outlasts any sandbox that may still be running a toolchain, in any process.
+	inUseFor = 12 * time.Hour
+)
+
+// markUsed keeps a toolchain from being evicted.
+func (s *Store) markUsed(chain Toolchain) {
+	if strings.HasPrefix(chain.Root, installedRoot) {
+		now := time.Now()
+		_ = os.Chtimes(filepath.Join(s.dir, "installed", string(chain.Tool), chain.Version.String()), now, now) // at worst it is fetched again
+	}
+}
+
+// evict removes the versions used longest ago beyond the cap, and the packages that old installs were made from.
+func (s *Store) evict(now time.Time) {
+	idle := func(name string) time.Duration {
+		if info, err := os.Stat(name); err == nil {
+			return now.Sub(info.ModTime())
+		}
+		return 0
+	}
+	installed, _ := filepath.Glob(filepath.Join(s.dir, "installed", "*", "*"))
+	slices.SortFunc(installed, func(a, b string) int { return cmp.Compare(idle(a), idle(b)) })
+	leftovers, _ := filepath.Glob(filepath.Join(s.dir, "staging-*"))
+	for _, name := range slices.Concat(installed[min(len(installed), maxInstalled):], leftovers, []string{filepath.Join(s.dir, "mamba")}) {
+		if idle(name) > inUseFor {
+			_ = os.RemoveAll(name) // tried again after the next install
+		}
+	}
 }
 
 // condaSpecs leaves out the compilers and JDKs that packages depend on, since a job brings its own.
@@ -110,6 +148,9 @@ func condaSpecs(tool Tool, version string) []string {
 	}
 }
 
+// mambaNeeds matches the variables that micromamba gets. Packages run scripts as they are installed, so it gets no key or token.
+var mambaNeeds = regexp.MustCompile(`^(?i:PATH|HOME|TMPDIR|\w+_PROXY|SSL_CERT_\w+|\w+_CA_BUNDLE|CONDA\w*|MAMBA\w*)=`)
+
 func (s *Store) micromamba(ctx context.Context, verb ...string) ([]byte, error) {
 	program, err := exec.LookPath("micromamba")
 	if err != nil {
@@ -118,7 +159,8 @@ func (s *Store) micromamba(ctx context.Context, verb ...string) ([]byte, error) 
 	cmd := exec.CommandContext(ctx, program, append(verb, "--override-channels", "--channel", "conda-forge")...)
 	cmd.Dir = s.dir
 	// A root of its own keeps these packages out of the user's environments.
-	cmd.Env = append(os.Environ(), "MAMBA_ROOT_PREFIX="+filepath.Join(s.dir, "mamba"), "MAMBA_REGISTER_ENVS=false")
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool { return !mambaNeeds.MatchString(variable) }),
+		"MAMBA_ROOT_PREFIX="+filepath.Join(s.dir, "mamba"), "MAMBA_REGISTER_ENVS=false")
 	out, err := cmd.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
 		message := strings.Join(strings.Fields(string(failed.Stderr)), " ")

@@ -132,7 +132,8 @@ func (s *Store) Find(ctx context.Context, tool Tool, version string) (Toolchain,
 	return chain, nil
 }
 
-func (s *Store) find(ctx context.Context, tool Tool, want request) (Toolchain, error) {
+func (s *Store) find(ctx context.Context, tool Tool, want request) (found Toolchain, err error) {
+	defer func() { s.markUsed(found) }()
 	// What is installed settles a fixed version, but "latest" has to be looked up.
 	if !want.floating {
 		if chain, ok := want.best(s.installed(tool)); ok {

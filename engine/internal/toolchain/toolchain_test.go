@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -109,4 +110,21 @@ func TestUserPathShowsProgramsAndNotTheirNeighbours(t *testing.T) {
 		want = append(want, sandbox.Mount{Source: home + dir, Target: home + dir})
 	}
 	assert.Equal(t, want, mounts[1:])
+}
+
+func TestVersionsPastTheCapAreEvictedOnceIdle(t *testing.T) {
+	store, err := NewStore(t.TempDir(), "")
+	require.NoError(t, err)
+	for minor := range maxInstalled + 2 {
+		dir, used := filepath.Join(store.dir, "installed", "go", fmt.Sprintf("1.%d.0", minor)), time.Now().Add(time.Duration(minor-100)*time.Second)
+		require.NoError(t, os.MkdirAll(dir, 0o755))
+		require.NoError(t, os.Chtimes(dir, used, used))
+	}
+	store.markUsed(store.installedAt(Go, semver.MustParse("1.0.0")))
+	store.evict(time.Now())
+	require.Len(t, store.fromCondaForge(Go), maxInstalled+2, "a sandbox may still be using them")
+
+	store.evict(time.Now().Add(2 * inUseFor))
+	assert.Len(t, store.fromCondaForge(Go), maxInstalled)
+	assert.DirExists(t, filepath.Join(store.dir, "installed", "go", "1.0.0"))
 }

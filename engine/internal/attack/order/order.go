@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
@@ -82,9 +81,10 @@ func Hooks(arrange Arranger, step int, files []string, plan Plan, ran *[]string)
 		After: func(ctx context.Context, m *runner.Machine, at int, _ *runner.StepResult) error {
 			if at == step {
 				data, _ := m.ReadFile(ctx, ranFile) // with no file, no order was applied
-				for id := range strings.Lines(string(data)) {
-					if id = strings.TrimSpace(id); !slices.Contains(*ran, id) {
-						*ran = append(*ran, id)
+				seen := map[string]bool{}
+				for id := range strings.Lines(strings.ToValidUTF8(string(data), "?")) {
+					if id = strings.TrimSpace(id); !seen[id] {
+						*ran, seen[id] = append(*ran, id), true
 					}
 				}
 			}

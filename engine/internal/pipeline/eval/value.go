@@ -134,6 +134,9 @@ func FromJSON(text string) (any, error) {
 	return decode(json.NewDecoder(strings.NewReader(text)))
 }
 
+// maxKeys bounds an object from JSON, since keys are found by searching.
+const maxKeys = 5000
+
 func decode(dec *json.Decoder) (any, error) {
 	token, err := dec.Token()
 	if _, nested := token.(json.Delim); err != nil || !nested {
@@ -152,6 +155,9 @@ func decode(dec *json.Decoder) (any, error) {
 	}
 	if token == json.Delim('[') {
 		return list, nil
+	}
+	if len(list) > 2*maxKeys {
+		return nil, fmt.Errorf("an object has more than %d keys", maxKeys)
 	}
 	for pair := range slices.Chunk(list, 2) {
 		object.Set(Text(pair[0]), pair[1])

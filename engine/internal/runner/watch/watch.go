@@ -86,13 +86,14 @@ func (c *Call) Again(ctx context.Context, m *runner.Machine, args []string) (str
 
 // Watcher watches one run of a job.
 type Watcher struct {
-	// Fail, when set, makes each call with the same words exit with 1 after it has run.
+	// Fail, when set, makes each call with the same words exit with 1 after it has run,
+	// or with 0 if it failed by itself.
 	Fail *Call
 
 	// Calls are those seen so far, in order.
 	Calls []*Call
-	// Failed is set once a call was made to fail.
-	Failed bool
+	// Failed is set once a call was made to fail, and Passed once one was made to pass.
+	Failed, Passed bool
 
 	places []pipeline.Pos
 }
@@ -171,12 +172,12 @@ func withRecorder(script string, place func(line int) int) string {
 
 func (w *Watcher) collect(ctx context.Context, m *runner.Machine, step int, result *runner.StepResult) error {
 	// A sandbox that the step broke has no calls to give, and the runner reports what broke it.
-	list, _ := m.Shell(ctx, nil, `[ ! -e "$1/failed" ] && printf 0 || printf 1; head -c "$3" "$1/calls/$2/list"`,
+	list, _ := m.Shell(ctx, nil, `head -c 1 "$1/failed" 2>/dev/null || printf n; head -c "$3" "$1/calls/$2/list"`,
 		root, strconv.Itoa(step), strconv.Itoa(maxList))
 	if list == "" {
 		return ctx.Err()
 	}
-	w.Failed = w.Failed || list[0] == '1'
+	w.Failed, w.Passed = w.Failed || list[0] == '1', w.Passed || list[0] == '0'
 	fallback := result.Step.Pos
 	if result.Step.Run != nil {
 		fallback = result.Step.Run.PosOfLine(1)

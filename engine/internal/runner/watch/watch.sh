@@ -8,7 +8,8 @@ shift 2
 
 if [[ $_program != */* ]]; then
   _search=:$PATH:
-  _search=${_search//:"$_root"\/shims:/:}
+  # A step may have saved its PATH for later ones, so the shims can be on it several times in a row.
+  while [[ $_search == *:"$_root"/shims:* ]]; do _search=${_search//:"$_root"\/shims:/:}; done
   _search=${_search#:}
   if ! _real=$(PATH=${_search%:} type -P -- "$_program"); then
     echo "$_program: command not found" >&2
@@ -25,9 +26,11 @@ if [[ $PIPEPROOF_CALL != *.*.*.*.*.*.*.* && -d ${_record%/*} ]]; then
 fi
 
 if [[ -n ${PIPEPROOF_FAIL:-} && "$_program $*" == "$PIPEPROOF_FAIL" ]]; then
-  # The tool still runs, so that later steps find its reports.
+  # The tool still runs, so that later steps find its reports. One that fails anyway
+  # may be expected to, so it is made to pass: either way the job should notice.
   PIPEPROOF_FAIL='' "$_real" "$@"
-  : >"$_root/failed"
-  exit 1
+  _flipped=$(($? == 0))
+  printf %s "$_flipped" >"$_root/failed"
+  exit "$_flipped"
 fi
 exec "$_real" "$@"
