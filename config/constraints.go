@@ -40,5 +40,8 @@ func RuleIDs() []string {
 		unmocked-host unpinnable-action unpinned-images unpinned-tools unpinned-uses unredacted-secrets
 		unsound-condition unsound-contains unsound-gate unsound-ternary untrusted-checkout unverified-download
 		use-trusted-publishing vulnerable-dependency
+
+		cache-dependent-job clock-dependent-test missing-needs no-tests-run order-dependent-test speed-dependent-test
+		unchecked-artifact unchecked-value unretried-request untested-folder wide-version-range
 	`)
 }

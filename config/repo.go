@@ -15,6 +15,8 @@ type Repo struct {
 	Comment string `json:"comment,omitempty" yaml:"comment"`
 	// RequiredChecks names the checks that must pass before a merge, where branch rules do not.
 	RequiredChecks []string `json:"required_checks,omitempty" yaml:"required_checks"`
+	// ThreatModel is the path, from the repository's root, of a Threat Dragon file to validate.
+	ThreatModel string `json:"threat_model,omitempty" yaml:"threat_model"`
 	// Audit tunes the static rules.
 	Audit Audit `json:"audit,omitzero" yaml:"audit"`
 	// Jobs changes how single jobs run in the sandbox. A key is a job's id, or

@@ -47,11 +47,12 @@ type Request struct {
 	// results for jobs that did not change, and the fitness that orders the plan.
 	// Give the default branch none from a pull request.
 	History []*record.Run `json:"history,omitempty"`
-	// Only limits an attack to these experiments, with their variants.
+	// Only limits an attack to these experiments, with their variants. One with no ID
+	// stands for all of its kind in its job.
 	Only []record.Experiment `json:"only,omitempty"`
 
-	// Attack is the attack or comparison whose proved findings are to be hardened.
-	// It must be of the source's commit. Without one, the source is attacked first.
+	// Attack is the attack or comparison to harden or to replay. Hardening attacks
+	// the source first when there is none, and leaves out findings whose lines have changed.
 	Attack *record.Run `json:"attack,omitempty"`
 	// ThreatModel is the Threat Dragon file to validate. Without one, the file
 	// that the settings name is read from the source.

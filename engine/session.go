@@ -30,8 +30,8 @@ type session struct {
 	others []*pipeline.Workflow
 }
 
-// withSession prepares a request, does the work, and frees all that it took.
-func (e *Engine) withSession(ctx context.Context, kind record.Kind, req Request, work func(*session) error) (*record.Run, error) {
+// withProject reads a request's code for work that may need no sandbox, and frees all that it took.
+func (e *Engine) withProject(ctx context.Context, kind record.Kind, req Request, work func(*record.Run, runner.Project) error) (*record.Run, error) {
 	scratch, err := sandbox.NewScratch(filepath.Join(e.options.Host.CacheDir, "runs"))
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoSandbox, err)
@@ -51,32 +51,45 @@ func (e *Engine) withSession(ctx context.Context, kind record.Kind, req Request,
 	}
 	defer files.Close()
 
-	s := &session{run: record.New(kind)}
+	run := record.New(kind)
 	folder, _ := filepath.Abs(req.Source.Dir) // opening the tree has shown that this works
-	s.run.Repository, s.run.Commit = cmp.Or(req.Repository, tree.Origin, "local/"+filepath.Base(folder)), tree.Commit
-	if err := s.choose(req, pipeline.Load(files)); err != nil {
-		return nil, err
-	}
-	r, err := e.start(ctx)
-	if err != nil {
-		return nil, err
-	}
-	progress := e.progress(ctx, s.run)
-	for _, gap := range r.Backend.Gaps() {
-		progress(fmt.Sprintf("the %s cap is not fully enforced here: %s", gap.Cap, gap.Reason))
-	}
-	s.workspace, err = r.Open(runner.Project{
-		Tree: tree, Files: files, Repository: s.run.Repository, CacheScope: cmp.Or(req.CacheScope, folder),
+	run.Repository, run.Commit = cmp.Or(req.Repository, tree.Origin, "local/"+filepath.Base(folder)), tree.Commit
+	if err := work(run, runner.Project{
+		Tree: tree, Files: files, Repository: run.Repository, CacheScope: cmp.Or(req.CacheScope, folder),
 		Settings: req.Settings, Trigger: runner.Trigger(req.Trigger), UserTools: req.Command != "",
-		Scratch: scratch.Dir, Progress: progress,
+		Scratch: scratch.Dir, Progress: e.progress(ctx, run),
+	}); err != nil {
+		return nil, err
+	}
+	return run.Finish(), nil
+}
+
+// withSession prepares a request for the sandbox, and does the work.
+func (e *Engine) withSession(ctx context.Context, kind record.Kind, req Request, work func(*session) error) (*record.Run, error) {
+	return e.withProject(ctx, kind, req, func(run *record.Run, project runner.Project) error {
+		s := &session{run: run}
+		if err := s.choose(req, pipeline.Load(project.Files)); err != nil {
+			return err
+		}
+		r, err := e.start(ctx)
+		if err != nil {
+			return err
+		}
+		for _, gap := range r.Backend.Gaps() {
+			project.Progress(fmt.Sprintf("the %s cap is not fully enforced here: %s", gap.Cap, gap.Reason))
+		}
+		if s.workspace, err = r.Open(project); err != nil {
+			return err
+		}
+		return errors.Join(work(s), s.workspace.Close())
 	})
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(work(s), s.workspace.Close()); err != nil {
-		return nil, err
-	}
-	return s.run.Finish(), nil
+}
+
+// on returns the request aimed at a commit of a project that is open, in the same circumstances.
+func (req Request) on(project runner.Project, commit string) Request {
+	req.Source, req.Repository, req.CacheScope = Source{Dir: project.Tree.Git().Dir, Commit: commit}, project.Repository, project.CacheScope
+	req.Trigger.Branch = cmp.Or(req.Trigger.Branch, project.Tree.Branch)
+	return req
 }
 
 func (e *Engine) progress(ctx context.Context, run *record.Run) func(string) {

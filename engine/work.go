@@ -67,6 +67,7 @@ func (e *Engine) Attack(ctx context.Context, req Request) (*record.Run, error) {
 		s.run.Files, s.run.Findings, s.run.Suppressed = audit.Files, audit.Findings, audit.Suppressed
 		s.run.Skipped, s.run.NotRun = audit.Skipped, audit.NotRun
 		s.run.Plan = &record.Plan{Seed: req.Seed, Agents: req.Agents, Kinds: req.Kinds, Workflow: req.Workflow, Job: req.Job, RequiredChecks: req.Settings.RequiredChecks}
+		s.run.Plan.Branch = s.workspace.Trigger.Branch
 		campaign := attack.Campaign{
 			Workspace: s.workspace, Workflows: s.workflows, Others: s.others, Job: req.Job, Agents: req.Agents, Kinds: req.Kinds,
 			Seed: req.Seed, History: req.History, Only: req.Only, Ignored: rules.Ignored,

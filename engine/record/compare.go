@@ -15,7 +15,7 @@ import (
 func Compare(base, head *Run) *Run {
 	run := New(KindCompare)
 	run.Repository, run.Commit, run.Started = head.Repository, head.Commit, head.Started
-	run.Files, run.Jobs, run.Events = head.Files, head.Jobs, head.Events
+	run.Files, run.Jobs, run.Events, run.Plan = head.Files, head.Jobs, head.Events, head.Plan
 	run.Experiments = append(run.Experiments, head.Experiments...)
 	run.Skipped = append(run.Skipped, head.Skipped...)
 	run.NotRun = slices.Clone(head.NotRun)

@@ -37,6 +37,12 @@ type Plan struct {
 	Workflow       string   `json:"workflow,omitempty"`
 	Job            string   `json:"job,omitempty"`
 	RequiredChecks []string `json:"required_checks,omitempty"`
+	// Branch is the one that the jobs believed they ran on.
+	Branch string `json:"branch,omitempty"`
+	// SettingsCommit is the commit whose settings applied, where that is not the run's own.
+	SettingsCommit string `json:"settings_commit,omitempty"`
+	// Paths are those that an audit was limited to.
+	Paths []string `json:"paths,omitempty"`
 	// Folder is the repository on the machine that ran the command line.
 	Folder string `json:"folder,omitempty"`
 }

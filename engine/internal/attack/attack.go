@@ -78,6 +78,14 @@ func Agents() []record.Agent { return slices.Sorted(maps.Keys(agents)) }
 
 // Kinds lists the kinds of fault that can be asked for.
 func Kinds() []string {
+	var names []string
+	for _, k := range allKinds() {
+		names = append(names, k.name)
+	}
+	return names
+}
+
+func allKinds() []*kind {
 	all := []*kind{
 		injection, failingExit, failingTest, compileError, formatViolation, emptyRun, untestedFolder, failedJob,
 		slowStart, squeezedCPU, hungStep, otherZone, otherDate, slowBackend, failingBackend,
@@ -90,11 +98,7 @@ func Kinds() []string {
 	for _, h := range hiccups {
 		all = append(all, h.kind)
 	}
-	var names []string
-	for _, k := range all {
-		names = append(names, k.name)
-	}
-	return names
+	return all
 }
 
 var errBudget = errors.New("the budget ran out")
@@ -148,7 +152,7 @@ func (c *campaign) plan() []experiment {
 	}
 	seen := map[string]bool{}
 	plan = slices.DeleteFunc(plan, func(e experiment) bool {
-		repeated, asked := seen[e.id()], slices.ContainsFunc(c.Only, func(only record.Experiment) bool { return only.ID == e.id() })
+		repeated, asked := seen[e.id()], slices.ContainsFunc(c.Only, e.askedBy)
 		seen[e.id()] = true
 		return repeated || len(c.Only) > 0 && !asked || len(c.Kinds) > 0 && !slices.Contains(c.Kinds, e.kind.name)
 	})

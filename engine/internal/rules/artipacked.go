@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -43,7 +44,7 @@ func checkArtipacked(p *pass, step *flow.Step) {
 	h := hit{at: step.Uses.Node.Pos, severity: record.Low, subject: "persist", message: "`persist-credentials` is not set, so the token stays on disk."}
 	if step.Action == nil && step.With.Get("token") == nil && step.With.Get("ssh-key") == nil && !step.Job.WriteToken() &&
 		!slices.ContainsFunc(later, mayNeedCredential) {
-		h.fix = fixOf(addInto(step.Node, "with", "uses", "persist-credentials: false"))
+		h.fix = edit.Fix(edit.AddInto(step.Node, "with", "uses", "persist-credentials: false"))
 	}
 	p.report(h)
 }

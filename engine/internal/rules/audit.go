@@ -248,12 +248,7 @@ func (p *pass) expressionRules(root *pipeline.Node, condition bool) {
 }
 
 // required reports whether a job is one of the checks that a merge waits for.
-func (a *audit) required(job *pipeline.Job) bool {
-	name := checkName(job)
-	return slices.ContainsFunc(a.Settings.RequiredChecks, func(check string) bool {
-		return check == name || check == job.ID || strings.HasPrefix(check, name+" (") || strings.HasPrefix(check, name+" / ")
-	})
-}
+func (a *audit) required(job *pipeline.Job) bool { return job.Provides(a.Settings.RequiredChecks) }
 
 func checkName(job *pipeline.Job) string {
 	if name := job.Name.Text(); name != "" {

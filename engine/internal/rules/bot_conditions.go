@@ -7,6 +7,7 @@ import (
 	"github.com/rhysd/actionlint"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -49,7 +50,7 @@ func checkBotCondition(p *pass, node *pipeline.Node, events flow.Events) {
 		}
 		onlyPulls := !slices.ContainsFunc(events, func(e flow.Event) bool { return !strings.HasPrefix(e.Name, "pull_request") })
 		if onlyPulls && actor == "github.actor" && !strings.Contains(node.Value, "actor_id") && strings.Count(node.Value, actor) == 1 {
-			h.fix = fixOf(replaceText(h.at, actor, "github.event.pull_request.user.login"))
+			h.fix = edit.Fix(edit.ReplaceText(h.at, actor, "github.event.pull_request.user.login"))
 		}
 		p.report(h)
 	}

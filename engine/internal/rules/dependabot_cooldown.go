@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -34,7 +35,7 @@ func checkCooldown(p *pass, update *pipeline.Node) {
 	switch number, _ := strconv.Atoi(days.Text()); {
 	case days == nil:
 		h.at, h.message = ecosystem.Key.Pos, "Updates of "+code(ecosystem.Value.Text())+" have no `cooldown.default-days`."
-		h.fix = fixOf(addInto(update, "cooldown", "package-ecosystem", "default-days: "+wanted))
+		h.fix = edit.Fix(edit.AddInto(update, "cooldown", "package-ecosystem", "default-days: "+wanted))
 	case number < cooldownDays:
 		// The team chose this number, so changing it is not a fix to make unasked.
 		h.at, h.message = days.Pos, "Updates of "+code(ecosystem.Value.Text())+" wait less than "+wanted+" days."

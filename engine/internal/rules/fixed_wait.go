@@ -7,10 +7,11 @@ import (
 
 var fixedWait = Rule{
 	ID: "fixed-wait", Agent: record.Timing,
-	Title:   "A browser test waits for a fixed time",
-	Why:     "The wait is too short on a busy runner, which makes the test flaky, and too long everywhere else.",
-	Advice:  "Wait for the thing itself, with an assertion such as `await expect(locator).toBeVisible()`.",
-	Grading: "Low. A pause inside a loop is taken to be polling, and is let pass.",
+	Title:  "A test or a script waits for a fixed time",
+	Why:    "The wait is too short on a busy runner, which makes the job flaky, and too long everywhere else.",
+	Advice: "Wait for the thing itself: with an assertion such as `await expect(locator).toBeVisible()`, or in a script, by polling.",
+	Grading: "Low in a browser test, where a pause inside a loop is taken to be polling and let pass. " +
+		"Medium when an attack proves that such a wait, or a script's `sleep`, loses its race.",
 	spec: func(p *pass, spec *playwright.Spec) {
 		for _, call := range spec.Calls {
 			waits := oneOf(call.Method(), "waitForTimeout", "wait_for_timeout") || oneOf(call.Callee, "time.sleep", "asyncio.sleep") ||

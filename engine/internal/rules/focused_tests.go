@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/playwright"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -23,7 +24,7 @@ var focusedTest = Rule{
 				at.Column--
 				p.report(hit{
 					at: call.Pos(), severity: severityIf(p.forbidsOnly(), record.Medium, record.High), subject: call.Test,
-					message: "Only " + code(call.Test) + " runs.", fix: fixOf(replaceText(at, ".only", "")),
+					message: "Only " + code(call.Test) + " runs.", fix: edit.Fix(edit.ReplaceText(at, ".only", "")),
 				})
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -202,7 +203,7 @@ func (f *maskFinder) pipefailFix() *record.Fix {
 		!slices.ContainsFunc(f.script.Commands, func(c *shell.Command) bool { return c.Is("tee") }) {
 		return nil
 	}
-	return fixOf(addBefore(step.Node, step.Node.Entry("run").Key, "shell: bash"))
+	return edit.Fix(edit.AddBefore(step.Node, step.Node.Entry("run").Key, "shell: bash"))
 }
 
 // passesOn reports whether a command shows or reshapes its input, and succeeds whatever is in it.

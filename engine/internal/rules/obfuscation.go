@@ -8,6 +8,7 @@ import (
 	"github.com/rhysd/actionlint"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -21,7 +22,7 @@ var obfuscation = Rule{
 		if plain := path.Join(uses.Owner, uses.Repo, uses.Path) + "@" + uses.Ref; plain != strings.TrimSpace(uses.Node.Value) {
 			h := hit{at: uses.Node.Pos, severity: record.Low, subject: uses.Name(), message: code(uses.Node.Value) + " has needless parts in its path."}
 			if !strings.HasPrefix(uses.Path, "..") {
-				h.fix = fixOf(replaceValue(uses.Node, plain))
+				h.fix = edit.Fix(edit.ReplaceValue(uses.Node, plain))
 			}
 			p.report(h)
 		}

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -44,7 +45,7 @@ func checkVersionComment(p *pass, uses *pipeline.Uses) {
 		h.message = "The comment says " + code(claimed) + ", but this commit is " + code(actual) + "."
 		file, line := uses.Node.File, uses.Node.File.Line(uses.Node.Line)
 		start := pipeline.Pos{File: file, Line: uses.Node.Line, Column: 1}.Offset() + strings.LastIndex(line, claimed)
-		h.fix = fixOf(edit{file, start, start + len(claimed), actual})
+		h.fix = edit.Fix(edit.ReplaceText(file.PosOf(start), claimed, actual))
 	}
 	p.report(h)
 }

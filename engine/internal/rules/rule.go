@@ -44,7 +44,7 @@ type site struct {
 
 func (s site) pos() pipeline.Pos { return s.node.PosAt(s.segment.Start) }
 
-// All returns every rule, in order of id.
+// All returns the audit's rules, in order of id.
 func All() []*Rule {
 	return []*Rule{
 		&adhocPackages, &agentPromptInjection, &anonymousDefinition, &approvalRace, &archivedUses, &artifactPoisoning,
@@ -60,9 +60,9 @@ func All() []*Rule {
 	}
 }
 
-// ByID returns a rule, or nil for an id that only experiments use.
+// ByID returns a rule, of the audit or of experiments. It is nil for an unknown id.
 func ByID(id string) *Rule {
-	all := All()
+	all := append(All(), OfExperiments()...)
 	if i := slices.IndexFunc(all, func(r *Rule) bool { return r.ID == id }); i >= 0 {
 		return all[i]
 	}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/engine/internal/attack"
 	"github.com/pipeproof/pipeproof/engine/internal/rules"
 	"github.com/pipeproof/pipeproof/engine/lookup"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -74,13 +75,18 @@ func checkFix(t *testing.T, f *fixture, save func([]byte) []byte, fsys fstest.Ma
 	file.Data = before
 }
 
-func TestSettingsAcceptEveryRule(t *testing.T) {
-	var ids []string
-	for _, rule := range rules.All() {
+func idsOf(list []*rules.Rule) (ids []string) {
+	for _, rule := range list {
 		ids = append(ids, rule.ID)
 	}
-	assert.True(t, slices.IsSorted(ids))
-	assert.Subset(t, config.RuleIDs(), ids)
+	return ids
+}
+
+func TestTheSettingsTheRulesAndTheAgentsAgree(t *testing.T) {
+	static, proved := idsOf(rules.All()), idsOf(rules.OfExperiments())
+	assert.True(t, slices.IsSorted(static) && slices.IsSorted(proved))
+	assert.ElementsMatch(t, config.RuleIDs(), slices.Concat(static, proved))
+	assert.Equal(t, proved, slices.DeleteFunc(attack.Rules(), func(id string) bool { return slices.Contains(static, id) }))
 }
 
 func workflow(fragment string) fstest.MapFS {
@@ -103,7 +109,7 @@ steps:
 }
 
 func TestNoFixIsOfferedWhereAVariableWouldMeanSomethingElse(t *testing.T) {
-	for _, script := range []string{`echo '${{ github.event.issue.title }}'`, `sh -c "echo ${{ github.event.issue.title }}"`, `make ${{ github.ref_name }}`} {
+	for _, script := range []string{`jq '${{ github.event.issue.title }}'`, `sh -c "echo ${{ github.event.issue.title }}"`, `make ${{ github.ref_name }}`} {
 		findings := audit(t, workflow("on: issues\nsteps:\n  - run: "+script+"\n"), rules.ByID("template-injection"))
 		require.Len(t, findings, 1, script)
 		assert.Nil(t, findings[0].Fix, script)
@@ -192,6 +198,10 @@ func TestTheReferenceIsUpToDate(t *testing.T) {
 				fmt.Fprintf(&sections, "\n```%s\n%s```\n", language, file.Data)
 			}
 		}
+	}
+	for _, rule := range rules.OfExperiments() {
+		fmt.Fprintf(&table, "| [%s](#%[1]s) | %s | in an attack |\n", rule.ID, rule.Title)
+		fmt.Fprintf(&sections, "\n## %s\n\n%s. %s\n\nThe %s agent proves it. %s\n\n%s\n", rule.ID, rule.Title, rule.Why, rule.Agent, rule.Grading, rule.Advice)
 	}
 	const page = "../../../docs/rules.md"
 	want := referenceHead + table.String() + sections.String()

@@ -6,6 +6,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -98,23 +99,28 @@ func envFix(step *flow.Step, segment pipeline.Segment, v flow.Value) *record.Fix
 	name := strings.ToUpper(strings.Join(words[max(0, len(words)-3):], "_"))
 	name = strings.NewReplacer("GITHUB_EVENT_", "", "EVENT_", "", "GITHUB_", "", "RUNNER_", "").Replace(name)
 	variable, quoting := "${"+name+"}", quotingAt(step.Script, segment)
+	start, end := segment.Start, segment.End
 	switch {
 	case name == "" || name[0] <= '9' || !strings.Contains(name, "_"):
 		return nil
 	case quoting == unquoted && v.Trust == flow.Outsider && segment.Start > 0:
 		variable = `"` + variable + `"`
+	case quoting == singleQuoted && step.Run.Value[start-1] == '\'' && step.Run.Value[end] == '\'':
+		variable, start, end = `"`+variable+`"`, start-1, end+1
+	case quoting == singleQuoted:
+		variable = `'"` + variable + `"'`
 	case quoting != doubleQuoted:
 		return nil
 	}
-	replace := replaceText(step.Run.PosAt(segment.Start), step.Run.Value[segment.Start:segment.End], variable)
+	replace := edit.ReplaceText(step.Run.PosAt(start), step.Run.Value[start:end], variable)
 	expression := "${{ " + segment.Text + " }}"
 	if step.Env.Get(name).Text() == expression {
-		return fixOf(replace)
+		return edit.Fix(replace)
 	}
 	if _, taken := step.Scope.Env(name); taken || hasVariable(step.Run.Value, name) {
 		return nil
 	}
-	return fixOf(addInto(step.Node, "env", "run", name+": "+expression), replace)
+	return edit.Fix(edit.AddInto(step.Node, "env", "run", name+": "+expression), replace)
 }
 
 func hasVariable(script, name string) bool {
@@ -127,6 +133,8 @@ const (
 	otherQuoting quoting = iota
 	unquoted
 	doubleQuoted
+	// singleQuoted is text that echo prints. Any other command may take such text as a program, as jq and awk do.
+	singleQuoted
 )
 
 // quotingAt says how an expression is quoted, when it is part of an argument or of an assignment's value.
@@ -134,11 +142,14 @@ func quotingAt(script *shell.Script, segment pipeline.Segment) quoting {
 	holds := func(n syntax.Node) bool {
 		return int(n.Pos().Offset()) <= segment.Start && segment.End <= int(n.End().Offset())
 	}
-	found := otherQuoting
+	found, printed := otherQuoting, false
 	for _, stmt := range script.Stmts {
 		syntax.Walk(stmt, func(n syntax.Node) bool {
 			switch n := n.(type) {
 			case *syntax.Stmt:
+				if holds(n) {
+					printed = script.Command(n).Is("echo")
+				}
 				// These hand their text to another shell, which would not have the variable.
 				if c := script.Command(n); c != nil && holds(n) && (c.Has("-c") || oneOf(c.Program, "eval", "ssh")) {
 					found = otherQuoting
@@ -158,7 +169,9 @@ func quotingAt(script *shell.Script, segment pipeline.Segment) quoting {
 					found = doubleQuoted
 				}
 			case *syntax.SglQuoted:
-				if holds(n) {
+				if holds(n) && printed && !n.Dollar {
+					found = singleQuoted
+				} else if holds(n) {
 					found = otherQuoting
 				}
 			}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/playwright"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -24,7 +25,7 @@ var unawaitedAssertion = Rule{
 			}
 			h := hit{at: call.Start(), severity: record.Medium, subject: call.Test + " " + call.Callee, message: "Nothing waits for " + code(call.Method()) + "."}
 			if call.Async {
-				h.fix = fixOf(replaceText(h.at, "expect", "await expect"))
+				h.fix = edit.Fix(edit.ReplaceText(h.at, "expect", "await expect"))
 			}
 			p.report(h)
 		}

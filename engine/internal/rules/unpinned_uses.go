@@ -8,6 +8,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -50,7 +51,7 @@ func pinFix(p *pass, uses *pipeline.Uses) *record.Fix {
 	if _, err := semver.NewVersion(uses.Ref); err != nil || !pipeline.IsCommit(commit) || refs.Branches[uses.Ref] != "" {
 		return nil
 	}
-	fix := fixOf(replaceValue(node, strings.TrimSuffix(node.Value, uses.Ref)+commit))
+	fix := edit.Fix(edit.ReplaceValue(node, strings.TrimSuffix(node.Value, uses.Ref)+commit))
 	if fix != nil && strings.HasSuffix(strings.TrimRight(fix.Text, `"' `), commit) {
 		fix.Text += " # " + bestTag(refs, commit)
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -33,7 +34,7 @@ func checkSoundCondition(p *pass, node *pipeline.Node) {
 	}
 	if len(segments) == 2 && segments[1].Text == "\n" && node.Style == pipeline.Block {
 		h.message = "The block's line end stands outside the `${{ }}`, so the condition is a string and always true."
-		h.fix = cmp.Or(fixOf(replaceText(node.Pos, "|\n", "|-\n")), fixOf(replaceText(node.Pos, ">\n", ">-\n")))
+		h.fix = cmp.Or(edit.Fix(edit.ReplaceText(node.Pos, "|\n", "|-\n")), edit.Fix(edit.ReplaceText(node.Pos, ">\n", ">-\n")))
 	}
 	p.report(h)
 }

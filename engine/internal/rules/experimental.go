@@ -1,0 +1,86 @@
+package rules
+
+import "github.com/pipeproof/pipeproof/engine/record"
+
+// OfExperiments returns, in order of id, the rules that cannot be read from the files. Only an attack reports them.
+func OfExperiments() []*Rule { return ofExperiments }
+
+var ofExperiments = []*Rule{
+	{
+		ID: "cache-dependent-job", Agent: record.Reorder,
+		Title:   "A job's result depends on what is in a cache",
+		Why:     "A cache can be evicted or restored at any time, so the same commit passes on one day and fails on the next.",
+		Advice:  "Hand files between jobs as artifacts, and skip on a cache hit only the steps whose whole result is in the cache.",
+		Grading: "Medium when the job fails with its own cache, and low when it fails without another job's.",
+	},
+	{
+		ID: "clock-dependent-test", Agent: record.Timing,
+		Title:   "A test depends on the date or the time zone",
+		Why:     "It will fail on some day, or on someone's machine, with no change to the code.",
+		Advice:  "Give the code under test a fixed clock and zone, or set `TZ` for the step.",
+		Grading: "Low.",
+	},
+	{
+		ID: "missing-needs", Agent: record.Reorder,
+		Title:   "A job uses the work of one that it does not wait for",
+		Why:     "Nothing fixes the order of the two, so the result depends on which gets a runner first.",
+		Advice:  "Add the other job to `needs`.",
+		Grading: "Medium.",
+	},
+	{
+		ID: "no-tests-run", Agent: record.FalseGreen,
+		Title:   "A test step runs no test",
+		Why:     "The check is green whatever the code does, and everyone takes it to be tested.",
+		Advice:  "Point the command at the tests, and have it fail when it finds none.",
+		Grading: "High when the repository has tests in that language, and low when it has none.",
+	},
+	{
+		ID: "order-dependent-test", Agent: record.Reorder,
+		Title:   "A test depends on the tests before it",
+		Why:     "It fails when tests are added, renamed, split over machines or run alone.",
+		Advice:  "Have each test set up the state that it needs, and undo what it changes.",
+		Grading: "Medium.",
+	},
+	{
+		ID: "speed-dependent-test", Agent: record.Timing,
+		Title:   "A test fails on a slow machine",
+		Why:     "Shared runners vary in speed, so the test is flaky, and people learn to run it again instead of reading it.",
+		Advice:  "Wait for the condition instead of for a length of time, or give the deadline more room.",
+		Grading: "Low.",
+	},
+	{
+		ID: "unchecked-artifact", Agent: record.Reorder,
+		Title:   "A job stays green without an artifact that it takes",
+		Why:     "When the artifact has expired or was never uploaded, the job checks or ships nothing, and reports success.",
+		Advice:  "Download the artifact by name, or check that its files are there.",
+		Grading: "Medium. A download with `continue-on-error` is taken to be optional.",
+	},
+	{
+		ID: "unchecked-value", Agent: record.Env,
+		Title:   "A bad value changes what a job does, and it stays green",
+		Why:     "A secret, variable, input or output that is empty or malformed makes the job do less, or touch other files, unnoticed.",
+		Advice:  "Check the value before using it, as `: \"${NAME:?}\"` does for an empty one.",
+		Grading: "Medium when the job does less work or deletes other files, and low when it writes outside its workspace.",
+	},
+	{
+		ID: "unretried-request", Agent: record.Network,
+		Title:   "One failed request fails the job",
+		Why:     "Every service drops a request now and then, and each time someone has to read the log and run the job again.",
+		Advice:  "Retry the command, or cache what it downloads.",
+		Grading: "Low, with one finding for each host.",
+	},
+	{
+		ID: "untested-folder", Agent: record.FalseGreen,
+		Title:   "No job runs the tests in a folder",
+		Why:     "Those tests can fail for months while every check is green.",
+		Advice:  "Add the folder to a test command, or name it in the test settings as one to leave out.",
+		Grading: "Medium. Examples, benchmarks and folders that a workflow or the test settings name are let pass.",
+	},
+	{
+		ID: "wide-version-range", Agent: record.Dependency,
+		Title:   "A version that the manifest allows breaks the job",
+		Why:     "CI tests one version of the range, so whoever gets another one finds the fault first.",
+		Advice:  "Narrow the range to versions that work.",
+		Grading: "Medium for the lowest version where there is no lockfile. Low for the highest, or for the one before a withdrawn version.",
+	},
+}
