@@ -53,6 +53,8 @@ func (e *Engine) Execute(ctx context.Context, req Request) (*record.Run, error) 
 		return e.Repair(ctx, req)
 	case record.KindHarden:
 		return e.Harden(ctx, req)
+	case record.KindValidate:
+		return e.Validate(ctx, req)
 	default:
 		return nil, fmt.Errorf("%q is not a kind of sandbox work", req.Kind)
 	}
