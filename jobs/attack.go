@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/riverqueue/river"
@@ -30,12 +31,9 @@ func (w *Workers) attackShortcut(ctx context.Context, task *store.Task, c *chang
 			return result, err
 		}
 	}
-	if c.base == "" {
-		return w.hold(ctx, task, record.KindAttack)
-	}
-	if affected, err := engine.AffectsJobs(ctx, c.mirror.Dir, c.base, c.head); err != nil {
+	if deserved, err := c.deservesAttack(ctx); err != nil {
 		return nil, err
-	} else if affected {
+	} else if deserved {
 		return w.hold(ctx, task, record.KindAttack)
 	}
 	result := &store.Result{Conclusion: store.Skipped, Title: "No job's inputs changed", Summary: "This change leaves workflows, scripts, manifests and test set-up alone, so no sandbox was started."}
@@ -47,6 +45,17 @@ func (w *Workers) attackShortcut(ctx context.Context, task *store.Task, c *chang
 		result.Run = earlier.Run
 	}
 	return result, err
+}
+
+func (c *change) deservesAttack(ctx context.Context) (bool, error) {
+	if c.base == "" {
+		return true, nil
+	}
+	if affected, err := engine.AffectsJobs(ctx, c.mirror.Dir, c.base, c.head); affected || err != nil || c.settings.ThreatModel == "" {
+		return affected, err
+	}
+	changed, err := c.mirror.ChangedFiles(ctx, c.base, c.head)
+	return slices.Contains(changed, path.Clean(c.settings.ThreatModel)), err
 }
 
 // newestResult finds the newest matching task on a commit, and its result of one
@@ -83,11 +92,16 @@ func (w *Workers) attack(ctx context.Context, task *store.Task, job *river.Job[a
 	} else if !claimed {
 		return w.overCap(ctx, task)
 	}
-	result, err := w.attackBoth(ctx, task, request(task, mirror, job.Args.Base, job.Args.Settings))
+	head := request(task, mirror, job.Args.Base, job.Args.Settings)
+	result, err := w.attackBoth(ctx, task, head)
 	if err != nil {
 		return err
 	}
-	if err := w.judgeAttack(ctx, task, result, job.Args.Settings); err != nil {
+	model, err := w.validate(ctx, task, head)
+	if err != nil {
+		return err
+	}
+	if err := w.judgeAttack(ctx, task, result, job.Args.Settings, model); err != nil {
 		return err
 	}
 	return w.finish(ctx, task, record.KindAttack, *result, nil)

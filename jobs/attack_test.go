@@ -2,6 +2,7 @@ package jobs_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -55,13 +56,13 @@ func reusable(t *testing.T, request engine.Request, names map[string]string) (ru
 	for _, run := range request.History {
 		assert.Empty(t, run.Events)
 		assert.NotEmpty(t, run.Experiments)
-		entry := names[run.Commit]
+		entry := []string{names[run.Commit]}
 		for _, job := range run.Jobs {
 			if assert.Empty(t, job.Log); job.Inputs != "" {
-				entry += " " + job.ID
+				entry = append(entry, job.ID)
 			}
 		}
-		runs = append(runs, entry)
+		runs = append(runs, strings.Join(entry, " "))
 	}
 	return runs
 }
@@ -135,4 +136,29 @@ func TestRunningAttackShowsItsNewestEvent(t *testing.T) {
 	w.Settle()
 	assert.NotContains(t, w.Check(record.KindAttack).Summary, "of 500")
 	assert.Less(t, len(w.Hub.Exchanges()), 100, "events are not sent one by one")
+}
+
+func TestThreatModelIsRunWhenItChanges(t *testing.T) {
+	e := &scripted{}
+	w := start(t, e, with(ci(healthy), config.RepoFile, "threat_model: docs/model.json\n"))
+	w.OpenPull("change", fakehub.Files{"docs/model.json": "{}"})
+	w.Settle()
+	for _, line := range []string{"2 threats: 0 fail, 1 pass, 1 untested.", "**pass:** Tests are ignored. The job went red.", "**untested:** A laptop is stolen."} {
+		assert.Contains(t, w.Check(record.KindAttack).Summary, line)
+	}
+	require.Len(t, e.seen(), 3)
+	assert.Equal(t, w.Repo.Head(t.Context(), "change"), e.seen()[2].Source.Commit)
+}
+
+func TestBadThreatModelKeepsTheAttacksResult(t *testing.T) {
+	w := start(t, &scripted{before: func(_ context.Context, request engine.Request) error {
+		if request.Kind == record.KindValidate {
+			return errors.New("model.json is not in the repository")
+		}
+		return nil
+	}}, with(ci(healthy), config.RepoFile, "threat_model: model.json\n"))
+	w.OpenPull("change", ci(swallowing))
+	w.Settle()
+	assert.Equal(t, "failure", w.Check(record.KindAttack).Conclusion)
+	assert.Contains(t, w.Check(record.KindAttack).Summary, "No threat was judged: model.json is not in the repository.")
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // judgeAttack fills in a result. Static findings are the audit's to fail on.
-func (w *Workers) judgeAttack(ctx context.Context, task *store.Task, result *store.Result, settings config.Repo) error {
+func (w *Workers) judgeAttack(ctx context.Context, task *store.Task, result *store.Result, settings config.Repo, model modelVerdicts) error {
 	checks, err := w.Store.Checks(ctx, task)
 	if err != nil {
 		return err
@@ -23,7 +23,8 @@ func (w *Workers) judgeAttack(ctx context.Context, task *store.Task, result *sto
 		return err
 	}
 	compared.Findings, compared.Fixed = proved(compared.Findings), proved(compared.Fixed)
-	result.Summary = markdown.Attack(compared, w.origin(task))
+	compared.Threats = model.threats
+	result.Summary = markdown.WithNotes(markdown.Attack(compared, w.origin(task)), model.problem)
 	result.Annotations = annotations(compared.Findings, nil)
 	if len(compared.Findings) > 0 && task.Event != store.MergeGroup {
 		result.Button = publish.HardenButton

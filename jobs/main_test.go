@@ -93,6 +93,10 @@ func (e *scripted) Execute(ctx context.Context, request engine.Request) (*record
 		run.Hardening = hardened(request)
 		return run.Finish(), nil
 	}
+	if request.Kind == record.KindValidate {
+		run.Threats = []record.Threat{{Title: "Tests are ignored", Verdict: record.ThreatPass, Reason: "the job went red"}, {Title: "A laptop is stolen"}}
+		return run.Finish(), nil
+	}
 	run.Events = []record.Event{{Message: "test: success"}}
 	run.Jobs = []record.Job{
 		{ID: "test", Conclusion: record.JobSuccess, Inputs: "test's", Log: "ok"},
