@@ -71,10 +71,7 @@ func TestHardenVerifiesItsFixesTogether(t *testing.T) {
      steps:
        - uses: actions/download-artifact@v4
          with: {name: script}
--      - run: echo '${{ github.event.issue.title }}'
-+      - env:
-+          ISSUE_TITLE: ${{ github.event.issue.title }}
-+        run: echo "${ISSUE_TITLE}"
+       - run: test -f test.sh
    gate:
      needs: test
      runs-on: ubuntu-latest
@@ -84,7 +81,10 @@ func TestHardenVerifiesItsFixesTogether(t *testing.T) {
 +      - name: Fail unless the needed jobs succeeded
 +        if: needs.test.result != 'success'
 +        run: exit 1
-       - run: echo ok
+-      - run: echo '${{ github.event.issue.title }}'
++      - env:
++          ISSUE_TITLE: ${{ github.event.issue.title }}
++        run: echo "${ISSUE_TITLE}"
 `, "\n", "\r\n"))
 	e, req := shellProject(t, before)
 	req.Kinds, req.Settings.RequiredChecks = []string{"failing-exit", "hung-step", "job-order", "failed-job", "injection"}, []string{"gate"}

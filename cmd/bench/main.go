@@ -41,6 +41,16 @@ func run(names []string) (code int) {
 			return 2
 		}
 	}
+	// The runs that are measured stay out of the user's records.
+	data, err := os.MkdirTemp("", "pipeproof-bench-")
+	if err == nil {
+		defer os.RemoveAll(data)
+		err = os.Setenv("PIPEPROOF_DATA_DIR", data)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		return 1
+	}
 	for _, name := range names {
 		fmt.Printf("== %s\n", name)
 		if err := groups[name](ctx); err != nil {

@@ -38,6 +38,7 @@ func attackCommand() *cobra.Command {
 	flags.StringArrayVar(&agents, "agent", nil, "run only the agent with this `NAME`; may be repeated")
 	flags.StringArrayVar(&req.Kinds, "fault", nil, "inject only this `KIND` of fault; may be repeated")
 	flags.StringArrayVar(&req.Settings.RequiredChecks, "required", nil, "name a `CHECK` that must pass before a merge; may be repeated")
+	flags.Bool("fresh", false, "use nothing from earlier attacks")
 	flags.Uint64Var(&req.Seed, "seed", 0, "make the plan's choices from seed `N`")
 	flags.DurationVar(&req.Budget, "budget", 0, "stop after this much `TIME` (default 10m)")
 	return cmd

@@ -54,6 +54,7 @@ func auditCommand() *cobra.Command {
 				run.Score = nil
 			}
 			settings, _ := settingsIn(append(paths, ".")[0]) // the audit has listed any mistake in them
+			defer keepAudit(cmd, run, paths)
 			return output.finish(cmd, run, settings)
 		},
 	}
@@ -64,6 +65,20 @@ func auditCommand() *cobra.Command {
 	flags.BoolVar(&req.Pedantic, "pedantic", false, "also run the rules that are matters of taste")
 	flags.StringArrayVar(&req.RequiredChecks, "required", nil, "name a `CHECK` that must pass before a merge; may be repeated")
 	return cmd
+}
+
+// keepAudit records an audit, once it has been printed, under the repository of its first path.
+func keepAudit(cmd *cobra.Command, run *record.Run, paths []string) {
+	first, _ := filepath.Abs(append(paths, ".")[0])
+	folder, err := folderOf(first)
+	if err != nil || len(run.Files) == 0 {
+		return
+	}
+	if len(paths) > 1 || first != folder {
+		run.Plan = &record.Plan{Paths: append([]string{first}, paths[min(1, len(paths)):]...)}
+	}
+	rebase(run, ".", folder)
+	runStore{cmd}.keep(run, folder)
 }
 
 // fixAll applies fixes until none is left, and returns the audit of the result.

@@ -26,6 +26,8 @@ const (
 func inFolder(t *testing.T, files map[string]string) {
 	t.Setenv("GH_TOKEN", "")
 	t.Setenv("GITHUB_TOKEN", "")
+	t.Setenv("PIPEPROOF_DATA_DIR", t.TempDir())
+	t.Setenv("PIPEPROOF_CACHE_DIR", t.TempDir())
 	t.Chdir(t.TempDir())
 	layFiles(t, files)
 }

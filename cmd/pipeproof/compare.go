@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -14,8 +15,10 @@ import (
 
 func compareCommand() *cobra.Command {
 	var output findingFlags
-	var static, offline bool
-	req := engine.AuditRequest{Source: engine.Source{Dir: "."}}
+	var static, offline, fresh bool
+	var agents []string
+	var attack engine.Request
+	var req engine.AuditRequest
 	cmd := &cobra.Command{
 		Use:   "compare BASE HEAD",
 		Short: "Show what a change made better or worse",
@@ -23,7 +26,12 @@ func compareCommand() *cobra.Command {
 			"Both are judged by the settings of BASE.",
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, refs []string) (err error) {
-			ctx, git := cmd.Context(), hostgit.Repo{Dir: req.Source.Dir}
+			ctx, store := cmd.Context(), runStore{cmd}
+			up, _ := hostgit.Repo{Dir: "."}.Line(ctx, "rev-parse", "--show-cdup") // resolving the refs reports a missing repository
+			if req.Source.Dir, err = filepath.Abs(up); err != nil {
+				return err
+			}
+			git := hostgit.Repo{Dir: req.Source.Dir}
 			var commits [2]string
 			for i, ref := range refs {
 				if commits[i], err = git.Resolve(ctx, ref); err != nil {
@@ -40,17 +48,29 @@ func compareCommand() *cobra.Command {
 				if static {
 					return compareCommits(ctx, req, commits[0], commits[1], engine.Audit)
 				}
-				return compareCommits(ctx, req, commits[0], commits[1], attackWith(e))
+				for _, agent := range agents {
+					attack.Agents = append(attack.Agents, record.Agent(agent))
+				}
+				if !fresh {
+					attack.History = store.history(req.Source.Dir)
+				}
+				return compareCommits(ctx, req, commits[0], commits[1], attackWith(e, attack, store))
 			})
 			if err != nil {
 				return err
 			}
+			store.keep(run, req.Source.Dir)
+			rebase(run, req.Source.Dir, ".")
 			return output.finish(cmd, run, req.Settings)
 		},
 	}
 	output.register(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&static, "static", false, "compare the audits alone, with no sandbox")
+	flags.BoolVar(&fresh, "fresh", false, "use nothing from earlier attacks")
+	flags.StringArrayVar(&agents, "agent", nil, "run only the agent with this `NAME`; may be repeated")
+	flags.Uint64Var(&attack.Seed, "seed", 0, "make the plans' choices from seed `N`")
+	flags.DurationVar(&attack.Budget, "budget", 0, "stop each attack after this much `TIME` (default 10m)")
 	flags.BoolVar(&offline, "offline", false, "make no lookups, even with a token")
 	flags.BoolVar(&req.Pedantic, "pedantic", false, "also run the rules that are matters of taste")
 	flags.StringArrayVar(&req.RequiredChecks, "required", nil, "name a `CHECK` that must pass before a merge; may be repeated")
@@ -74,10 +94,18 @@ func compareCommits(ctx context.Context, req engine.AuditRequest, base, head str
 	return engine.Compare(before, after), nil
 }
 
-func attackWith(e *engine.Engine) judge {
+// attackWith adds each attack to the history of the next, so that the head reuses what it did not change.
+func attackWith(e *engine.Engine, attack engine.Request, store runStore) judge {
 	return func(ctx context.Context, req engine.AuditRequest) (*record.Run, error) {
 		req.Settings.Audit.Pedantic = req.Settings.Audit.Pedantic || req.Pedantic
 		req.Settings.RequiredChecks = slices.Concat(req.Settings.RequiredChecks, req.RequiredChecks)
-		return e.Attack(ctx, engine.Request{Source: req.Source, Settings: req.Settings})
+		attack.Source, attack.Settings = req.Source, req.Settings
+		run, err := e.Attack(ctx, attack)
+		if err != nil {
+			return nil, err
+		}
+		run.Plan.SettingsCommit, attack.History = req.BaseCommit, append(attack.History, run)
+		store.keep(run, req.Source.Dir)
+		return run, nil
 	}
 }

@@ -65,18 +65,15 @@ func execute(cmd *cobra.Command, args []string, req *engine.Request, quiet bool)
 	if err := aim(req, args); err != nil {
 		return nil, err
 	}
+	store := runStore{cmd}
+	if fresh, _ := cmd.Flags().GetBool("fresh"); !fresh && (req.Kind == record.KindAttack || req.Kind == record.KindHarden) {
+		req.History = store.history(req.Source.Dir)
+	}
 	run, err := withEngine(cmd, quiet, func(e *engine.Engine) (*record.Run, error) { return e.Execute(cmd.Context(), *req) })
 	if err != nil {
 		return nil, err
 	}
-	here, err := os.Getwd()
-	if err != nil {
-		return nil, err
-	}
-	prefix, err := filepath.Rel(here, req.Source.Dir)
-	if err != nil {
-		return nil, err
-	}
-	run.Rebase(filepath.ToSlash(prefix))
+	store.keep(run, req.Source.Dir)
+	rebase(run, req.Source.Dir, ".")
 	return run, nil
 }

@@ -20,6 +20,14 @@ func (r *Run) Rebase(folder string) {
 			}
 		}
 	}
+	if h := r.Hardening; h != nil {
+		for i := range h.Fixes {
+			h.Fixes[i].Finding.File = path.Join(folder, h.Fixes[i].Finding.File)
+		}
+		for i := range h.LeftOut {
+			h.LeftOut[i].Finding.File = path.Join(folder, h.LeftOut[i].Finding.File)
+		}
+	}
 	for i := range r.Skipped {
 		r.Skipped[i].File = path.Join(folder, r.Skipped[i].File)
 	}

@@ -24,7 +24,8 @@ var credentials = []*regexp.Regexp{
 	regexp.MustCompile(`AKIA[0-9A-Z]{16}\b`),
 	regexp.MustCompile(`glpat-[\w-]{20,}`),
 	regexp.MustCompile(`npm_[A-Za-z0-9]{36}\b`),
-	regexp.MustCompile(`((?:uthorization|UTHORIZATION): *(?i:basic|bearer|token) +)[\w.+/=-]{8,}`),
+	regexp.MustCompile(`(UTHORIZATION: *(?i:basic|bearer|token) +)[\w.+/=-]{8,}`),
+	regexp.MustCompile(`(uthorization: *(?i:basic|bearer|token) +)[\w.+/=-]{8,}`),
 	regexp.MustCompile(`(://[^\s/:@"\\]*:)[^\s/@"\\$]+(@)`),
 }
 

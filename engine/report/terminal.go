@@ -169,21 +169,6 @@ func (t *terminal) brief(heading string, findings []record.Finding) {
 	t.line(0)
 }
 
-func (t *terminal) experiments(experiments []record.Experiment) {
-	if len(experiments) == 0 {
-		return
-	}
-	t.line(0, t.paint(ansiBold, "Experiments"))
-	for _, e := range experiments {
-		color := map[record.Verdict]string{record.Held: ansiGreen, record.Broke: ansiRed}[e.Verdict]
-		t.line(2, t.paint(cmp.Or(color, ansiYellow), fmt.Sprintf("%-12s", e.Verdict)), t.paint("", fmt.Sprintf("%s, job %s: %s", e.Agent, e.Job, e.Fault)))
-		if e.Reason != "" && (e.Verdict != record.Held || t.All) {
-			t.line(15, t.paint(ansiDim, e.Reason))
-		}
-	}
-	t.line(0)
-}
-
 // gaps lists what the run could not judge, so that silence is not read as a pass.
 func (t *terminal) gaps(run *record.Run) {
 	for _, skipped := range run.Skipped {
