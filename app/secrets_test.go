@@ -125,7 +125,7 @@ func assertUsedForOneReply(t *testing.T, w *apptest.World, token fakehub.Token) 
 	granted := maps.Clone(token.Permissions)
 	delete(granted, "metadata")
 	if token.Access == "read" {
-		assert.Len(t, granted, 1)
+		assert.LessOrEqual(t, len(granted), 1) // rulesets are read with metadata alone
 		return
 	}
 	used := map[string]string{}
