@@ -93,12 +93,13 @@ func example(t testing.TB, event, text string, changes map[string]any) []byte {
 		payload["installation"] = map[string]any{}
 	}
 	payload["installation"].(map[string]any)["id"] = 7
-	for path, value := range changes {
+	// A field is changed before the object that holds it is replaced.
+	for _, path := range slices.Backward(slices.Sorted(maps.Keys(changes))) {
 		object, keys := payload, strings.Split(path, ".")
 		for _, key := range keys[:len(keys)-1] {
 			object = object[key].(map[string]any)
 		}
-		object[keys[len(keys)-1]] = value
+		object[keys[len(keys)-1]] = changes[path]
 	}
 	encoded, err := json.Marshal(payload)
 	require.NoError(t, err)
