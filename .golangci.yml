@@ -92,7 +92,7 @@ linters:
           deny:
             - pkg: github.com/pipeproof/pipeproof/engine/internal/rules$
               desc: audit, attack and repair do not import each other
-            - pkg: github.com/pipeproof/pipeproof/engine/internal/attack
+            - pkg: github.com/pipeproof/pipeproof/engine/internal/attack$
               desc: audit, attack and repair do not import each other
             - pkg: github.com/pipeproof/pipeproof/engine/internal/repair
               desc: audit, attack and repair do not import each other

@@ -68,14 +68,14 @@ func (t *target) failCall(ctx context.Context, c check) (observation, error) {
 	if seen.verdict != record.Broke {
 		return seen, nil
 	}
-	var real observation
+	var confirmed observation
 	if c.kind == tool.Test {
-		real, err = t.confirmWithTests(ctx, c)
+		confirmed, err = t.confirmWithTests(ctx, c)
 	} else {
-		real, err = t.spoilSource(ctx, c)
+		confirmed, err = t.spoilSource(ctx, c)
 	}
-	if err != nil || real.verdict != record.Inconclusive {
-		return real, err
+	if err != nil || confirmed.verdict != record.Inconclusive {
+		return confirmed, err
 	}
 	return seen, nil
 }

@@ -154,11 +154,12 @@ func savedAs(script *shell.Script, c *shell.Command, address *url.URL) string {
 }
 
 func (t *target) namedLater(step int, script *shell.Script, c *shell.Command, file string) bool {
-	later := script.Node.Text()[c.Stmt.End().Offset():]
-	for _, next := range t.Leg.Steps[step+1:] {
-		later += next.Run.Text() + next.With.Get("path").Text()
+	name := path.Base(file)
+	names := func(step *pipeline.Step) bool {
+		return strings.Contains(step.Run.Text()+step.With.Get("path").Text(), name)
 	}
-	return len(file) > 1 && file != "/dev/null" && strings.Contains(later, path.Base(file))
+	return len(file) > 1 && file != "/dev/null" &&
+		(strings.Contains(script.Node.Text()[c.Stmt.End().Offset():], name) || slices.ContainsFunc(t.Leg.Steps[step+1:], names))
 }
 
 func (t *target) spoilRequest(ctx context.Context, d download, fault egress.Fault, says string) (observation, error) {

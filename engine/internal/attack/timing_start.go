@@ -100,11 +100,11 @@ func (t *target) startSlowly(ctx context.Context, s jobScript, seconds int, f fi
 func (t *target) runDelayed(ctx context.Context, s jobScript, seconds int) (*runner.Result, bool, error) {
 	var wire tripwire
 	slow := runner.Hooks{Script: func(ctx context.Context, m *runner.Machine, step int, script *runner.Script) error {
-		if step != s.step {
-			return nil
-		} else if s.file != "" {
+		switch {
+		case step != s.step:
+		case s.file != "":
 			commitFile(ctx, m, s.file, delayBackground(s.text, seconds))
-		} else {
+		default:
 			script.Text = delayBackground(script.Text, seconds)
 		}
 		return nil

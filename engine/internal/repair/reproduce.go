@@ -153,18 +153,21 @@ func (r *repairer) explainMiss(runs []*attempt, hadLog bool) {
 		}
 		return nil
 	}
-	if a := find(func(a *attempt) bool { return a.Doubt == runner.DoubtSecret }); a != nil {
-		r.describe(a)
-		r.end(record.Environment, "%s", a.Reason)
-	} else if a := find((*attempt).failsOnItsOwn); a != nil && hadLog {
-		r.end(record.NotReproduced, "%s fails in the sandbox too, but not as the log says: %s", a.Leg.Name, a.Reason)
-	} else if a := find(func(a *attempt) bool { return a.Doubt != runner.NoDoubt }); a != nil {
-		r.end(record.RepairInconclusive, "%s: %s", a.Leg.Name, a.Reason)
-	} else if find(func(a *attempt) bool { return a.Green() }) != nil {
+	secret := find(func(a *attempt) bool { return a.Doubt == runner.DoubtSecret })
+	doubted := find(func(a *attempt) bool { return a.Doubt != runner.NoDoubt })
+	switch otherwise := find((*attempt).failsOnItsOwn); {
+	case secret != nil:
+		r.describe(secret)
+		r.end(record.Environment, "%s", secret.Reason)
+	case otherwise != nil && hadLog:
+		r.end(record.NotReproduced, "%s fails in the sandbox too, but not as the log says: %s", otherwise.Leg.Name, otherwise.Reason)
+	case doubted != nil:
+		r.end(record.RepairInconclusive, "%s: %s", doubted.Leg.Name, doubted.Reason)
+	case find(func(a *attempt) bool { return a.Green() }) != nil:
 		r.end(record.NotReproduced, "every job that ran passed in the sandbox")
-	} else if len(runs) > 0 {
+	case len(runs) > 0:
 		r.end(record.RepairInconclusive, "%s was not run: %s", runs[0].Leg.Name, runs[0].Reason)
-	} else {
+	default:
 		r.end(record.RepairInconclusive, "the workflow has no job called %q", r.Job)
 	}
 }

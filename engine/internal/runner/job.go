@@ -106,7 +106,7 @@ func (w *Workspace) run(ctx context.Context, leg *Leg, from *checkpoint, options
 		err = j.runSteps(ctx, result)
 		result.FaultsFired, result.Refused, result.Fetched = j.session.FaultsFired(), j.session.Refused(), j.fetched
 	}
-	result.Steps, result.Notes, result.stored = j.results, append(j.notes, j.doubts...), j.stored
+	result.Steps, result.Notes, result.stored = j.results, slices.Concat(j.notes, j.doubts), j.stored
 	_, byHook := errors.AsType[hookError](err)
 	switch {
 	case ctx.Err() != nil:

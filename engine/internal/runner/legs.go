@@ -67,7 +67,7 @@ func (s *schedule) legsOf(job *pipeline.Job, x *expander) ([]*Leg, error) {
 			"fail-fast", strategy.Text("fail-fast") != "false",
 		))
 		name := cmp.Or(strings.TrimSpace(x.text(job.Name)), job.ID)
-		if combo.label != "" && !(job.Name.HasExpr() && strings.Contains(job.Name.Text(), "matrix")) {
+		if combo.label != "" && (!job.Name.HasExpr() || !strings.Contains(job.Name.Text(), "matrix")) {
 			name += " (" + combo.label + ")"
 		}
 		leg := s.newLeg(job, name)

@@ -100,10 +100,10 @@ func (c *call) setUpRust(ctx context.Context) error {
 	}
 	c.outputs.Set("name", name)
 	c.outputs.Set("cachekey", name)
-	command := "rustup default " + Quote(name)
+	commands := []string{"rustup default " + Quote(name)}
 	// Only this action has a job's toolchain outrank the repository's file without being asked.
 	if c.flag("override") || c.step.Uses.Name() == "actions-rust-lang/setup-rust-toolchain" && c.input("toolchain") != "" {
-		command += "\nrustup override set " + Quote(name)
+		commands = append(commands, "rustup override set "+Quote(name))
 	}
 	if c.step.Uses.Name() == "actions-rust-lang/setup-rust-toolchain" && c.env.Get("RUSTFLAGS") == nil {
 		flags, given := c.with.Lookup("rustflags")
@@ -114,10 +114,10 @@ func (c *call) setUpRust(ctx context.Context) error {
 	}
 	for kind, list := range map[string]string{"target": c.input("targets", "target"), "component": c.input("components")} {
 		for _, item := range strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ' ' || r == '\n' }) {
-			command += "\nrustup " + kind + " add " + Quote(item)
+			commands = append(commands, "rustup "+kind+" add "+Quote(item))
 		}
 	}
-	return c.bash(ctx, "", command)
+	return c.bash(ctx, "", strings.Join(commands, "\n"))
 }
 
 // rustChannelOf reads the toolchain from the ref, or from the comment beside a pinned one.

@@ -6,7 +6,8 @@ import hashlib
 import json
 import os
 import sys
-from typing import Any, Callable, Iterator, TypeVar
+from collections.abc import Iterator
+from typing import Any, Callable, TypeVar
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 Test = TypeVar("Test")
@@ -52,7 +53,8 @@ def patch_unittest() -> None:
         # A runner that a test starts belongs to that test.
         setattr(unittest.TextTestRunner, "run", run)  # noqa: B010
         if "_pytest" not in sys.modules:
-            test = unittest.TestSuite(arrange(list(flatten(test)), lambda case: str(case.id()), "."))
+            cases: list[Any] = arrange(list(flatten(test)), lambda case: str(case.id()), ".")
+            test = unittest.TestSuite(cases)
         return run(self, test)
 
     setattr(unittest.TextTestRunner, "run", run_arranged)  # noqa: B010
