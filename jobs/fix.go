@@ -1,11 +1,14 @@
 package jobs
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/publish"
@@ -66,7 +69,7 @@ func (p *publication) pushFix(ctx context.Context) (publish.Opened, error) {
 	if err != nil {
 		return publish.Opened{}, err
 	}
-	if err := p.refuseRival(ctx, mirror, change); err != nil {
+	if err := p.refuseRival(ctx, change); err != nil {
 		return publish.Opened{}, err
 	}
 	title, body := p.describePull(run)
@@ -84,10 +87,10 @@ func (p *publication) describePull(run *record.Run) (title, body string) {
 	return markdown.FixTitle(run.Repair), markdown.Fix(run.Repair, p.origin(p.task), runURL)
 }
 
-// refuseRival keeps one cause that fails several workflows from getting several
-// pull requests that conflict. The very same change finds its pull request later.
-func (p *publication) refuseRival(ctx context.Context, mirror forge.Mirror, change forge.Change) error {
-	others, err := p.Store.TasksAt(ctx, p.task.Repo.ID, p.task.Commit)
+// refuseRival keeps one cause from getting several pull requests that conflict,
+// whether it fails several workflows or several pushes. The very same change finds its pull request later.
+func (p *publication) refuseRival(ctx context.Context, change forge.Change) error {
+	others, err := p.Store.TasksWithOpenedFix(ctx, p.task.Repo.ID, p.task.Lane())
 	if err != nil {
 		return err
 	}
@@ -96,14 +99,9 @@ func (p *publication) refuseRival(ctx context.Context, mirror forge.Mirror, chan
 		if err != nil {
 			return err
 		}
-		if fix == nil || fix.State != store.FixOpened || other.Branch != p.task.Branch {
-			continue
-		}
-		rival, err := mirror.Apply(ctx, other.Commit, fix.Patch)
-		if err != nil {
-			return err
-		}
-		if rival.Tree == change.Tree || !slices.ContainsFunc(rival.Files, func(f forge.ChangedFile) bool { return change.Touches(f.Path) }) {
+		files, _, err := gitdiff.Parse(bytes.NewReader(fix.Patch))
+		overlaps := slices.ContainsFunc(files, func(f *gitdiff.File) bool { return change.Touches(cmp.Or(f.NewName, f.OldName)) })
+		if err != nil || !overlaps || other.Commit == p.task.Commit && bytes.Equal(fix.Patch, p.fix.Patch) {
 			continue
 		}
 		if pull, err := p.Forge.Pull(ctx, p.task.Repo, fix.Pull); err != nil || pull.Open {

@@ -113,6 +113,11 @@ func TestWorkflowsThatFailTogetherGetNoConflictingDrafts(t *testing.T) {
 		w.Settle()
 		assert.Contains(t, w.Check(record.KindRepair).Summary, c[1], c[0])
 	}
+
+	w.UpdatePull(number, "change", fakehub.Files{"more.txt": "a\n"})
+	fail(t, w, fakehub.WorkflowRun{Pull: number, Path: ".github/workflows/first.yml"})
+	w.Settle()
+	assert.Contains(t, w.Check(record.KindRepair).Summary, "pull request 2 already fixes the same files", "a later push")
 }
 
 func TestDraftHoldsExactlyTheVerifiedDiff(t *testing.T) {

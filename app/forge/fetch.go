@@ -65,6 +65,8 @@ func (f *Forge) fetch(ctx context.Context, repo Repo, mirror Mirror, commits []s
 		"GIT_CONFIG_VALUE_0=Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("x-access-token:"+token.Secret)),
 	}}
 	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", "--end-of-options", remote}
+	// Jobs that check out all history, as for `git describe`, expect the tags.
+	args = append(args, "+refs/tags/*:refs/tags/*")
 	for i, commit := range commits {
 		// The refs only tell later fetches what is here, so a few recent ones will do.
 		args = append(args, fmt.Sprintf("+%s:refs/seen/%.2s-%d", commit, commit, i))

@@ -66,7 +66,13 @@ type checkRequest struct {
 func (p *Publisher) Checks(ctx context.Context, repo forge.Repo, runs []*CheckRun) error {
 	return p.write(ctx, repo, ghapp.Permissions{"checks": "write"}, func(s session) error {
 		for _, run := range runs {
-			if err := s.check(ctx, run); err != nil {
+			err := s.check(ctx, run)
+			// A check must conclude even if GitHub refuses one of its annotations.
+			if ghapp.Status(err) == http.StatusUnprocessableEntity && len(run.Annotations) > 0 {
+				run.Annotations = nil
+				err = s.check(ctx, run)
+			}
+			if err != nil {
 				return fmt.Errorf("%s: %w", run.Name, err)
 			}
 		}

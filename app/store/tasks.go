@@ -173,6 +173,13 @@ func (s *Store) TasksAt(ctx context.Context, repoID int64, commits ...string) ([
 	return s.tasks(ctx, `t.repository_id = $1 AND t.commit_sha = ANY ($2)`, repoID, commits)
 }
 
+// TasksWithOpenedFix lists the newest tasks of a lane whose fix became a pull request.
+func (s *Store) TasksWithOpenedFix(ctx context.Context, repoID int64, lane string) ([]*Task, error) {
+	return s.tasks(ctx, `t.id IN (
+		SELECT id FROM tasks JOIN fixes ON task_id = id WHERE repository_id = $1 AND lane = $2 AND state = $3 ORDER BY id DESC LIMIT 20)`,
+		repoID, lane, FixOpened)
+}
+
 const unfinished = `t.pending_since IS NOT NULL AND EXISTS (SELECT FROM checks WHERE task_id = t.id AND result IS NULL)`
 
 // UnfinishedInLane lists a lane's tasks that have a check without a result.

@@ -47,8 +47,8 @@ func writeRun(run *record.Run) error {
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(run)
-	if err = errors.Join(err, os.MkdirAll(dir, 0o700)); err != nil {
+	var data strings.Builder
+	if err = errors.Join(json.NewEncoder(&data).Encode(run), os.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
 	temp, err := os.CreateTemp(dir, ".unfinished-")
@@ -57,7 +57,7 @@ func writeRun(run *record.Run) error {
 	}
 	defer os.Remove(temp.Name())
 	redactor := record.NewRedactor(os.Getenv("GH_TOKEN"), os.Getenv("GITHUB_TOKEN"), os.Getenv("PIPEPROOF_MODEL_KEY"))
-	_, err = temp.WriteString(redactor.Text(string(data)))
+	_, err = temp.WriteString(redactor.Text(data.String()))
 	if err = errors.Join(err, temp.Close()); err != nil {
 		return err
 	}

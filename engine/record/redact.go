@@ -18,7 +18,7 @@ const minSecretBytes = 8
 // in a quote, so a line of JSON stays valid.
 var credentials = []*regexp.Regexp{
 	regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----(?:(?:\s|\\[nr])*[A-Za-z0-9+/=]{16,})*(?:(?:\s|\\[nr]|[A-Za-z0-9+/=]){0,64}-----END [A-Z ]*PRIVATE KEY-----)?`),
-	regexp.MustCompile(`gh[pousr]_[A-Za-z0-9_.-]{19,}[A-Za-z0-9_-]`),
+	githubToken("ghp_"), githubToken("gho_"), githubToken("ghu_"), githubToken("ghs_"), githubToken("ghr_"),
 	regexp.MustCompile(`github_pat_\w{20,}`),
 	regexp.MustCompile(`eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}`),
 	regexp.MustCompile(`AKIA[0-9A-Z]{16}\b`),
@@ -27,6 +27,11 @@ var credentials = []*regexp.Regexp{
 	regexp.MustCompile(`(UTHORIZATION: *(?i:basic|bearer|token) +)[\w.+/=-]{8,}`),
 	regexp.MustCompile(`(uthorization: *(?i:basic|bearer|token) +)[\w.+/=-]{8,}`),
 	regexp.MustCompile(`(://[^\s/:@"\\]*:)[^\s/@"\\$]+(@)`),
+}
+
+// githubToken has a pattern for each prefix, since a long literal start is found far faster than "gh".
+func githubToken(prefix string) *regexp.Regexp {
+	return regexp.MustCompile(prefix + `[A-Za-z0-9_.-]{19,}[A-Za-z0-9_-]`)
 }
 
 // Redactor hides credentials of well-known shapes, and any given secrets.
@@ -60,7 +65,10 @@ func NewRedactor(secrets ...string) *Redactor {
 func (r *Redactor) Text(text string) string {
 	text = r.known.Replace(text)
 	for _, pattern := range credentials {
-		text = pattern.ReplaceAllString(text, "${1}"+Redacted+"${2}")
+		// Replacing copies the text even when nothing matches.
+		if pattern.MatchString(text) {
+			text = pattern.ReplaceAllString(text, "${1}"+Redacted+"${2}")
+		}
 	}
 	return text
 }

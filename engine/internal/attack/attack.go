@@ -182,7 +182,8 @@ func (c *campaign) promise(e experiment) int {
 func (c *campaign) conductAll(ctx context.Context, plan []experiment) ([]outcome, error) {
 	outcomes, progress := make([]outcome, len(plan)), c.progress(len(plan))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), maxWorkers))
+	// One more than the cores, since delays, hangs and squeezes mostly wait.
+	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxWorkers))
 	for i, e := range plan {
 		group.Go(func() (err error) {
 			if kept, retired := c.lastVerdict(e); retired {

@@ -65,7 +65,9 @@ func (j *jobRun) diagnose(result *StepResult, failure string, refused []egress.R
 	}
 	failed += ": " + failure
 	for _, request := range result.Requests {
-		if request.Status >= http.StatusNotFound && strings.Contains(output, request.URL) {
+		// Maven names an artifact by its folder, where other tools print the URL.
+		artifact := ":" + path.Base(path.Dir(path.Dir(request.URL))) + ":"
+		if request.Status >= http.StatusNotFound && (strings.Contains(output, request.URL) || strings.Contains(output, artifact)) {
 			failed += fmt.Sprintf(" The server answered %d for %s.", request.Status, request.URL)
 			break
 		}

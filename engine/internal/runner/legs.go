@@ -114,7 +114,7 @@ func (s *schedule) named(leg *Leg) bool {
 }
 
 // unsteady are the versions that a matrix tries besides the ones that it depends on.
-var unsteady = regexp.MustCompile(`(?i)nightly|beta|pypy|graal|-dev\b|-ea\b|\btip\b|canary|\d\.\d+t\b`)
+var unsteady = regexp.MustCompile(`(?i)nightly|beta|msrv|pinned|minimal|pypy|graal|-dev\b|-ea\b|\btip\b|canary|\d\.\d+t\b`)
 
 func (s *schedule) chooseLegs(legs []*Leg) []*Leg {
 	if i := slices.IndexFunc(legs, s.named); i >= 0 && s.plan.Job != "" {

@@ -41,7 +41,7 @@ func (j *jobRun) use(ctx context.Context, tool toolchain.Tool, version string) (
 	if j.current != nil {
 		j.current.log.line(fmt.Sprintf("Using %s %s", tool, chain.Version))
 	}
-	own := path.Join(toolRoot, string(tool), chain.Version.String())
+	own := path.Join(toolRoot, string(tool), chain.Label())
 	switch tool {
 	case toolchain.Python:
 		_, err = j.Shell(ctx, nil, script("python"), chain.Root, own)
@@ -227,7 +227,7 @@ func (c *call) pythonForUV(ctx context.Context, asked, dir string) error {
 	}
 	chain, err := c.use(ctx, toolchain.Python, version)
 	if err == nil && (asked != "" || chain.Mismatch != "") {
-		c.env.Set("UV_PYTHON", chain.Version.String())
+		c.env.Set("UV_PYTHON", chain.Label())
 	}
 	return err
 }

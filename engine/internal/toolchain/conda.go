@@ -15,8 +15,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/Masterminds/semver/v3"
 )
 
 // installedRoot is where sandboxes see what the store installed. Packages are
@@ -36,22 +34,28 @@ func (s *Store) onCondaForge(ctx context.Context, tool Tool) ([]Toolchain, error
 			return nil, err
 		}
 		var reply struct {
-			Result struct{ Pkgs []struct{ Version string } }
+			Result struct {
+				Pkgs []struct{ Version, Build string }
+			}
 		}
 		if err := json.Unmarshal(out, &reply); err != nil {
 			return nil, fmt.Errorf("micromamba's list of versions could not be read: %w", err)
 		}
 		for _, pkg := range reply.Result.Pkgs {
 			if version := parseVersion(pkg.Version); version != nil && released.MatchString(pkg.Version) {
-				s.offered[tool] = append(s.offered[tool], version)
+				s.offered[tool] = append(s.offered[tool], Toolchain{Tool: tool, Version: version, channel: channelOf(tool, pkg.Build)})
 			}
 		}
 	}
-	var chains []Toolchain
-	for _, version := range s.offered[tool] {
-		chains = append(chains, Toolchain{Tool: tool, Version: version})
+	return s.offered[tool], nil
+}
+
+// channelOf reads a package's build string or an installed folder's name.
+func channelOf(tool Tool, name string) string {
+	if tool == Python && strings.HasSuffix(name, "t") {
+		return "t"
 	}
-	return chains, nil
+	return ""
 }
 
 // fromCondaForge lists what install has finished.
@@ -60,32 +64,33 @@ func (s *Store) fromCondaForge(tool Tool) []Toolchain {
 	entries, _ := os.ReadDir(filepath.Join(s.dir, "installed", string(tool)))
 	for _, entry := range entries {
 		if version := parseVersion(entry.Name()); version != nil {
-			chains = append(chains, s.installedAt(tool, version))
+			chains = append(chains, s.installedAt(Toolchain{Tool: tool, Version: version, channel: channelOf(tool, entry.Name())}))
 		}
 	}
 	return chains
 }
 
-func (s *Store) installedAt(tool Tool, version *semver.Version) Toolchain {
-	root := path.Join(string(tool), version.String())
-	inner := path.Join(root, recipes[tool].condaRoot)
+func (s *Store) installedAt(chain Toolchain) Toolchain {
+	root := path.Join(string(chain.Tool), chain.Label())
+	inner := path.Join(root, recipes[chain.Tool].condaRoot)
 	if _, err := os.Stat(filepath.Join(s.dir, "installed", inner, "bin")); err == nil {
 		root = inner
 	}
-	return Toolchain{Tool: tool, Version: version, Root: path.Join(installedRoot, root)}
+	chain.Root = path.Join(installedRoot, root)
+	return chain
 }
 
 // install builds a version aside and moves it into place, so that neither a
 // crash nor another process ever sees half of one.
-func (s *Store) install(ctx context.Context, tool Tool, version *semver.Version) (Toolchain, error) {
+func (s *Store) install(ctx context.Context, chain Toolchain) (Toolchain, error) {
 	staging, err := os.MkdirTemp(s.dir, "staging-")
 	if err != nil {
 		return Toolchain{}, err
 	}
 	defer os.RemoveAll(staging)
-	built, name := filepath.Join(staging, "env"), path.Join(string(tool), version.String())
+	built, name := filepath.Join(staging, "env"), path.Join(string(chain.Tool), chain.Label())
 	args := []string{"create", "--quiet", "--yes", "--prefix", built, "--relocate-prefix", path.Join(installedRoot, name)}
-	if _, err := s.micromamba(ctx, append(args, condaSpecs(tool, version.Original())...)...); err != nil {
+	if _, err := s.micromamba(ctx, append(args, condaSpecs(chain)...)...); err != nil {
 		return Toolchain{}, err
 	}
 	final := filepath.Join(s.dir, "installed", name)
@@ -96,7 +101,7 @@ func (s *Store) install(ctx context.Context, tool Tool, version *semver.Version)
 		return Toolchain{}, err
 	}
 	s.evict(time.Now())
-	return s.installedAt(tool, version), nil
+	return s.installedAt(chain), nil
 }
 
 const (
@@ -110,7 +115,7 @@ const (
 func (s *Store) markUsed(chain Toolchain) {
 	if strings.HasPrefix(chain.Root, installedRoot) {
 		now := time.Now()
-		_ = os.Chtimes(filepath.Join(s.dir, "installed", string(chain.Tool), chain.Version.String()), now, now) // at worst it is fetched again
+		_ = os.Chtimes(filepath.Join(s.dir, "installed", string(chain.Tool), chain.Label()), now, now) // at worst it is fetched again
 	}
 }
 
@@ -133,10 +138,14 @@ func (s *Store) evict(now time.Time) {
 }
 
 // condaSpecs leaves out the compilers and JDKs that packages depend on, since a job brings its own.
-func condaSpecs(tool Tool, version string) []string {
+func condaSpecs(chain Toolchain) []string {
+	tool, version := chain.Tool, chain.Version.Original()
 	spec := recipes[tool].condaName + "=" + version
 	switch tool {
 	case Python:
+		if chain.channel != "" {
+			spec += "=*" + chain.channel
+		}
 		return []string{spec, "pip"}
 	case Rust:
 		cpu := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]

@@ -44,9 +44,12 @@ type Toolchain struct {
 	Mismatch string
 	Near     bool
 
-	// channel is "nightly" or "beta" for a Rust toolchain that is no release.
+	// channel is "nightly" or "beta" for a Rust toolchain that is no release, and "t" for a free-threaded Python.
 	channel string
 }
+
+// Label is its version, marked where the build is not the ordinary one.
+func (t Toolchain) Label() string { return t.Version.String() + t.channel }
 
 // Store finds and installs toolchains. It is safe for concurrent use.
 type Store struct {
@@ -55,7 +58,7 @@ type Store struct {
 
 	// mu is held while installing, so that two jobs do not fetch one version twice.
 	mu      sync.Mutex
-	offered map[Tool][]*semver.Version
+	offered map[Tool][]Toolchain
 }
 
 // NewStore keeps what it installs in dir. toolCache, which may be empty, is laid
@@ -69,7 +72,7 @@ func NewStore(dir, toolCache string) (*Store, error) {
 			return nil, fmt.Errorf("the tool cache: %w", err)
 		}
 	}
-	store := &Store{dir: dir, toolCache: toolCache, host: map[Tool]func() hostTool{}, offered: map[Tool][]*semver.Version{}}
+	store := &Store{dir: dir, toolCache: toolCache, host: map[Tool]func() hostTool{}, offered: map[Tool][]Toolchain{}}
 	for tool := range recipes {
 		store.host[tool] = sync.OnceValue(func() hostTool { return findOnHost(tool) })
 	}
@@ -148,7 +151,7 @@ func (s *Store) find(ctx context.Context, tool Tool, want request) (found Toolch
 	case ok && chain.Root != "":
 		return chain, nil
 	case ok:
-		installed, err := s.install(ctx, tool, chain.Version)
+		installed, err := s.install(ctx, chain)
 		if older, ok := want.best(s.installed(tool)); err != nil && ok {
 			return older, nil
 		}

@@ -120,7 +120,7 @@ func TestVersionsPastTheCapAreEvictedOnceIdle(t *testing.T) {
 		require.NoError(t, os.MkdirAll(dir, 0o755))
 		require.NoError(t, os.Chtimes(dir, used, used))
 	}
-	store.markUsed(store.installedAt(Go, semver.MustParse("1.0.0")))
+	store.markUsed(store.installedAt(Toolchain{Tool: Go, Version: semver.MustParse("1.0.0")}))
 	store.evict(time.Now())
 	require.Len(t, store.fromCondaForge(Go), maxInstalled+2, "a sandbox may still be using them")
 

@@ -119,5 +119,5 @@ func patch(diff string) string {
 		}
 		return paragraphsOf("The patch has bytes that a page cannot carry. Pass this to `base64 -d | git apply`:", fence("", strings.Join(lines, "\n")))
 	}
-	return fmt.Sprintf("The patch is too large to show here (%d KiB). Run `pipeproof fix --apply` on this commit to make it again.", len(diff)>>10)
+	return fmt.Sprintf("The patch is too large to show here (%d KiB). Run `pipeproof fix --apply`, or for a hardening `pipeproof harden --apply`, on this commit to make it again.", len(diff)>>10)
 }

@@ -21,7 +21,8 @@ find "$root/lib" -mindepth 1 -maxdepth 1 ! -name 'python[0-9]*' -exec ln -s -t "
 find "$stdlib" -mindepth 1 -maxdepth 1 ! -name site-packages ! -name EXTERNALLY-MANAGED -exec ln -s -t "$own/lib/$name" {} +
 ln -s "$root/include" "$own/include"
 cp "$real" "$own/bin/$name"
-for alias in python "${name%.*}"; do ln -s "$name" "$own/bin/$alias"; done
+# A free-threaded python3.14t answers to python3.14 too.
+for alias in python "${name%.*}" "${name%t}"; do [ -e "$own/bin/$alias" ] || ln -s "$name" "$own/bin/$alias"; done
 
 # pip replaces its own files when it is upgraded, so its folders must be real.
 for package in "$stdlib"/site-packages/pip "$stdlib"/site-packages/pip-*-info; do
