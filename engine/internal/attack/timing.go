@@ -3,6 +3,7 @@ package attack
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -110,26 +111,21 @@ func (t *target) changeDate(ctx context.Context, first, last int, shift string) 
 	return t.testsSurvive(result, first, "the tests ran with the clock at "+shift, t.clockFinding("A test depends on today's date.")), nil
 }
 
-// oneCore keeps a script to the first of its cores, if it has several. That also works where there are no cgroups.
-const oneCore = `[ "$(nproc)" = 1 ] || { taskset -pc "$(taskset -pc $$ | sed 's/.*: //; s/[-,].*//')" $$ >/dev/null && : >` + tripwireFile + `; } || true; `
-
 func (t *target) squeeze(ctx context.Context, first, last int, share string) (observation, error) {
 	cpus, _ := strconv.ParseFloat(share, 64)
-	var wire tripwire
-	pin := runner.Hooks{Script: func(_ context.Context, _ *runner.Machine, step int, script *runner.Script) error {
-		if step >= first {
-			script.Text = oneCore + script.Text
-		}
-		return nil
-	}}
-	result, err := t.resume(ctx, first, runner.Options{CPUs: cpus, Steps: last + 1, Hooks: runner.Join(pin, wire.hooks())})
+	cores := ""
+	// The sandbox also keeps a capped job to fewer cores, which works where there are no cgroups.
+	count := during([]int{first}, func(ctx context.Context, m *runner.Machine, _ int) {
+		cores, _ = m.Shell(ctx, nil, "nproc") // no answer means that it did not fire
+	}, nil)
+	result, err := t.resume(ctx, first, runner.Options{CPUs: cpus, Steps: last + 1, Hooks: count})
 	if err != nil {
 		return observation{}, err
 	}
 	fired := "the tests had one core"
 	if slices.ContainsFunc(result.Steps, func(s runner.StepResult) bool { return s.Throttled && s.Step.Index >= t.Leg.Steps[first].Index }) {
 		fired = fmt.Sprintf("the tests had %s of a core", share)
-	} else if !wire.tripped {
+	} else if cores != "1\n" || runtime.NumCPU() == 1 {
 		return unsure("the cap on the processor never held the tests back"), nil
 	}
 	return t.testsSurvive(result, first, fired, finding{

@@ -15,7 +15,7 @@ var useTrustedPublishing = Rule{
 	Title:   "A package is published with a long-lived token",
 	Why:     "Anyone who steals the token can publish until it is changed. The registry can trust this workflow itself instead.",
 	Advice:  "Set up trusted publishing at the registry, and give the job `id-token: write`.",
-	Grading: "Low. It covers PyPI, npm, crates.io, RubyGems and NuGet. Other registries, and jobs that have `id-token: write`, are let pass.",
+	Grading: "Low. It covers PyPI, npm, Cargo, RubyGems and NuGet. Other registries, and jobs that have `id-token: write`, are let pass.",
 	step: func(p *pass, step *flow.Step) {
 		report := func(at pipeline.Pos, what string) {
 			p.report(hit{at: at, severity: record.Low, subject: what, message: code(what) + " signs in with a stored token."})

@@ -43,7 +43,7 @@ func formatOf(name string) (format, bool) {
 	case "go.mod":
 		return format{"Go", readGoMod}, true
 	case "Cargo.lock":
-		return format{"crates.io", readPackageTables}, true
+		return format{"crates.io", readPackageTables}, true // the name of the ecosystem in OSV's API
 	case "uv.lock", "poetry.lock", "pdm.lock":
 		return format{"PyPI", readPackageTables}, true
 	case "Gemfile.lock":
