@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -99,12 +100,22 @@ func (t *target) changeDate(ctx context.Context, first, last int, shift string) 
 	hooks := runner.Join(during([]int{first}, func(ctx context.Context, m *runner.Machine, _ int) {
 		library, _ = m.Shell(ctx, nil, findFaketime, shift) // no answer means that it did not fire
 	}, nil), withEnv(first, func(env map[string]string) {
-		if library != "" {
-			env["LD_PRELOAD"], env["FAKETIME"] = library, shift
-			env["FAKETIME_DONT_FAKE_MONOTONIC"], env["NO_FAKE_STAT"], env["FAKETIME_DISABLE_SHM"] = "1", "1", "1"
+		if library == "" {
+			return
+		}
+		env["FAKETIME"], env["FAKETIME_DONT_FAKE_MONOTONIC"], env["NO_FAKE_STAT"], env["FAKETIME_DISABLE_SHM"] = shift, "1", "1", "1"
+		// The Rust compiler's allocator deadlocks with the library, so Cargo gives it to the tests alone.
+		if tool.Program(t.tests()[0].Tool()[0]) == "cargo" {
+			for _, cpu := range []string{"X86_64", "AARCH64"} {
+				env["CARGO_TARGET_"+cpu+"_UNKNOWN_LINUX_GNU_RUNNER"] = "env LD_PRELOAD=" + library
+			}
+		} else {
+			env["LD_PRELOAD"] = library
 		}
 	}))
-	result, err := t.resume(ctx, first, runner.Options{Hooks: hooks, Steps: last + 1})
+	// Other programs may hang on it too, and must not take the campaign's budget with them.
+	patience := 20*time.Second + 5*t.Steps[last].Duration
+	result, err := t.resume(ctx, first, runner.Options{Hooks: hooks, Steps: last + 1, Patience: patience})
 	if err != nil || library == "" {
 		return unsure("the clock could not be moved; install libfaketime"), err
 	}
