@@ -32,7 +32,7 @@ var hiccups = []struct {
 }{
 	{&kind{name: "error-status", agent: record.Network, rule: unretriedRequest, variants: []string{"503", "502", "429"}}, egress.FaultStatus, "gets an error status"},
 	{&kind{name: "cut-body", agent: record.Network, rule: unretriedRequest}, egress.FaultCut, "is cut short"},
-	{&kind{name: "reset", agent: record.Network, rule: unretriedRequest}, egress.FaultReset, "is reset"},
+	{&kind{name: "reset", agent: record.Network, rule: unretriedRequest}, egress.FaultReset, "is dropped with no answer"},
 	{&kind{name: "dns-failure", agent: record.Network, rule: unretriedRequest}, egress.FaultDNS, "finds no address"},
 	{&kind{name: "delay", agent: record.Network, rule: unretriedRequest, variants: []string{"3", "12"}}, egress.FaultDelay, "is answered late"},
 }
