@@ -129,7 +129,7 @@ func (c *call) runComposite(ctx context.Context, action *pipeline.Action, inner 
 func (c *call) runJavaScript(ctx context.Context, action *pipeline.Action, inner *frame) error {
 	// GitHub runs actions for retired versions of Node on the oldest that it still has.
 	major := max(eval.Number(strings.TrimPrefix(action.Runs.Using, "node")), 20)
-	node, err := c.toolchain(ctx, toolchain.Node, eval.Text(major))
+	node, err := c.findToolchain(ctx, toolchain.Node, eval.Text(major))
 	if err != nil {
 		return err
 	}
@@ -141,7 +141,14 @@ func (c *call) runJavaScript(ctx context.Context, action *pipeline.Action, inner
 		for name, value := range c.saved.All {
 			extra.Set("STATE_"+name, value)
 		}
-		return c.process(ctx, []string{node.Root + "/bin/node", path.Join(inner.actionPath, file)}, c.environment(extra), "")
+		err := c.process(ctx, []string{node.Root + "/bin/node", path.Join(inner.actionPath, file)}, c.environment(extra), "")
+		// Only the action runs on this Node, so another version can explain only its own failure.
+		if node.Mismatch != "" && err != nil {
+			c.doubt(node.Mismatch)
+		} else if node.Mismatch != "" {
+			c.note("%s", node.Mismatch)
+		}
+		return err
 	}
 	if action.Runs.Pre != "" && (action.Runs.PreIf == nil || c.x.holds(action.Runs.PreIf)) {
 		if err := run(ctx, c, action.Runs.Pre); err != nil {

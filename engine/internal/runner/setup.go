@@ -13,23 +13,28 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
-// toolchain finds a version of a tool, and states any mismatch.
-func (j *jobRun) toolchain(ctx context.Context, tool toolchain.Tool, version string) (toolchain.Toolchain, error) {
+func (j *jobRun) findToolchain(ctx context.Context, tool toolchain.Tool, version string) (toolchain.Toolchain, error) {
 	began := time.Now()
 	chain, err := j.workspace.runner.Tools.Find(ctx, tool, version)
 	// GitHub's runners have most versions at hand, so fetching one does not count against the job's timeout.
 	if waited := time.Since(began); j.current != nil {
 		j.timeLeft, j.current.deadline = j.timeLeft+waited, j.current.deadline.Add(waited)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return chain, unsupported(err.Error() + "; put it in the folder that PIPEPROOF_TOOL_CACHE names")
-	case chain.Near:
-		j.note("%s", chain.Mismatch)
-	case chain.Mismatch != "":
-		j.doubt(chain.Mismatch)
 	}
 	return chain, nil
+}
+
+// toolchain finds a version of a tool for the job's own steps, and states any mismatch.
+func (j *jobRun) toolchain(ctx context.Context, tool toolchain.Tool, version string) (toolchain.Toolchain, error) {
+	chain, err := j.findToolchain(ctx, tool, version)
+	if chain.Near {
+		j.note("%s", chain.Mismatch)
+	} else if chain.Mismatch != "" {
+		j.doubt(chain.Mismatch)
+	}
+	return chain, err
 }
 
 // use makes a version of a tool the one that later steps get.
