@@ -23,8 +23,8 @@ func (e experiment) askedBy(only record.Experiment) bool {
 func InjectAgain(ctx context.Context, workspace *runner.Workspace, job *pipeline.Job, step *pipeline.Step, proof record.Experiment) (record.Experiment, error) {
 	c, began := &campaign{Campaign: Campaign{Workspace: workspace}}, time.Now()
 	seen, err := unsure("no outsider can start the workflow"), error(nil)
-	if i := slices.IndexFunc(outsiderEvents, func(event string) bool { return job.Workflow.Trigger(event) != nil }); i >= 0 {
-		seen, err = c.withstands(ctx, job, step, outsiderEvents[i])
+	if event := outsiderEvent(job.Workflow); event != "" {
+		seen, err = c.withstands(ctx, job, step, event)
 	}
 	proof.Verdict, proof.Reason, proof.Seconds = seen.verdict, seen.reason, record.Seconds(time.Since(began))
 	proof.Finding, proof.From = "", ""

@@ -28,6 +28,16 @@ var (
 	}
 )
 
+// outsiderEvent is "" for a workflow that no outsider can start.
+func outsiderEvent(workflow *pipeline.Workflow) string {
+	for _, event := range outsiderEvents {
+		if workflow.Trigger(event) != nil {
+			return event
+		}
+	}
+	return ""
+}
+
 func supplyChain(c *campaign) []experiment {
 	var experiments []experiment
 	for _, f := range c.run.Findings {
@@ -35,9 +45,8 @@ func supplyChain(c *campaign) []experiment {
 			continue
 		}
 		for _, workflow := range slices.Concat(c.Workflows, c.Others) {
-			job := workflow.Job(f.Job)
-			event := slices.IndexFunc(outsiderEvents, func(event string) bool { return workflow.Trigger(event) != nil })
-			if workflow.File.Path != f.File || job == nil || event < 0 {
+			job, event := workflow.Job(f.Job), outsiderEvent(workflow)
+			if workflow.File.Path != f.File || job == nil || event == "" {
 				continue
 			}
 			if step := stepAt(job, f); step != nil && step.Run != nil {
@@ -45,7 +54,7 @@ func supplyChain(c *campaign) []experiment {
 				experiments = append(experiments, experiment{
 					kind: injection, job: job, fault: fmt.Sprintf("an outsider's text that reaches step %q holds a command", step.Title()),
 					try: func(ctx context.Context, _ string) (observation, error) {
-						return c.inject(ctx, job, step, outsiderEvents[event], suspected)
+						return c.inject(ctx, job, step, event, suspected)
 					},
 				})
 			}
