@@ -34,9 +34,14 @@ func (s *sharedFiles) keep(key string, h head, file *os.File) {
 		_, err = file.Write(binary.BigEndian.AppendUint64(trailer, uint64(size)))
 	}
 	if err == nil && os.Link(file.Name(), filepath.Join(s.dir, key)) == nil {
+		markUsed(file.Name())
 		s.grown.Store(true)
 	}
 }
+
+// markUsed orders eviction. The time that a write leaves will not do: the kernel
+// takes it from a coarse clock, so it can tie with, or precede, an earlier use.
+func markUsed(path string) { _ = os.Chtimes(path, time.Time{}, time.Now()) }
 
 // lend fills a with the shared file for key, if there is one.
 func (s *sharedFiles) lend(key string, a *answer) bool {
@@ -50,7 +55,7 @@ func (s *sharedFiles) lend(key string, a *answer) bool {
 		os.Remove(shared)
 		return false
 	}
-	_ = os.Chtimes(a.path, time.Time{}, time.Now()) // only orders eviction
+	markUsed(a.path)
 	a.advance(size, io.EOF)
 	return true
 }
