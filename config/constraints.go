@@ -24,6 +24,11 @@ var constraints = map[string]constraint{
 	"audit.trusted_uses": {glob: true},
 	"audit.allow_uses":   {glob: true},
 	"audit.deny_uses":    {glob: true},
+
+	"repair.flake_confidence": {max: 0.999},
+	"repair.flake_rate":       {max: 1},
+	"repair.max_reruns":       {max: 1000},
+	"repair.model_attempts":   {max: 20},
 }
 
 // RuleIDs lists the keys that `rules` accepts. The engine's tests keep it in step with the rules.

@@ -19,6 +19,8 @@ type Repo struct {
 	ThreatModel string `json:"threat_model,omitempty" yaml:"threat_model"`
 	// Audit tunes the static rules.
 	Audit Audit `json:"audit,omitzero" yaml:"audit"`
+	// Repair tunes the repair of failed jobs.
+	Repair Repair `json:"repair,omitzero" yaml:"repair"`
 	// Jobs changes how single jobs run in the sandbox. A key is a job's id, or
 	// its workflow's file name, a slash and its id.
 	Jobs map[string]Job `json:"jobs,omitempty" yaml:"jobs"`

@@ -45,7 +45,8 @@ type Request struct {
 	Seed uint64 `json:"seed,omitempty"`
 	// History holds earlier attacks on the repository, oldest first. They supply
 	// results for jobs that did not change, and the fitness that orders the plan.
-	// Give the default branch none from a pull request.
+	// Give the default branch none from a pull request. For a repair it holds
+	// earlier repairs, which are the fix cache and the history of flakes.
 	History []*record.Run `json:"history,omitempty"`
 	// Only limits an attack to these experiments, with their variants. One with no ID
 	// stands for all of its kind in its job.
@@ -62,6 +63,16 @@ type Request struct {
 	Command string `json:"command,omitempty"`
 	// Log is the failed job's raw log. Without one, a repair runs the job to get it.
 	Log []byte `json:"log,omitempty"`
+	// LastGreen is the last commit on which the job passed. It defaults to the
+	// trigger's base, or else to the parent of the source's commit.
+	LastGreen string `json:"last_green,omitempty"`
+	// GreenJobs are the workflow's jobs that passed in CI, as GitHub names them. They
+	// must pass with a patch too. Nil means whichever pass in the sandbox without it.
+	GreenJobs []string `json:"green_jobs,omitzero"`
+	// DiagnoseOnly ends a repair before the search for a patch.
+	DiagnoseOnly bool `json:"diagnose_only,omitempty"`
+	// NoModel forbids a repair to call a model.
+	NoModel bool `json:"no_model,omitempty"`
 }
 
 // Trigger is the event that jobs believe started them.
@@ -71,7 +82,8 @@ type Trigger struct {
 	Event string `json:"event,omitempty"`
 	// Branch is the pushed branch, or a pull request's head.
 	Branch string `json:"branch,omitempty"`
-	// BaseBranch and BaseCommit are what a pull request would merge into.
+	// BaseBranch and BaseCommit are what a pull request would merge into. For the
+	// event pull_request, a repair works on that merge, as CI did.
 	BaseBranch string `json:"base_branch,omitempty"`
 	BaseCommit string `json:"base_commit,omitempty"`
 	Number     int    `json:"number,omitempty"`

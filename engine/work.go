@@ -3,25 +3,17 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/attack"
-	"github.com/pipeproof/pipeproof/engine/internal/repair"
 	"github.com/pipeproof/pipeproof/engine/internal/rules"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
-	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-const (
-	defaultAttackBudget = 10 * time.Minute
-	defaultRepairBudget = 30 * time.Minute
-)
+const defaultAttackBudget = 10 * time.Minute
 
 // Run runs jobs in the sandbox, and records how each ended in the run's Jobs.
 func (e *Engine) Run(ctx context.Context, req Request) (*record.Run, error) {
@@ -81,33 +73,4 @@ func (e *Engine) Attack(ctx context.Context, req Request) (*record.Run, error) {
 		}
 		return nil
 	})
-}
-
-// Repair tries to turn a failed job green, and says how that went in the run's
-// Repair. It changes no file of the source.
-func (e *Engine) Repair(ctx context.Context, req Request) (*record.Run, error) {
-	return e.withSession(ctx, record.KindRepair, req, func(s *session) (err error) {
-		if err := s.needWorkflows(); err != nil {
-			return err
-		}
-		s.run.Repair, err = repair.Run(ctx, repair.Task{
-			Workspace: s.workspace, Workflows: s.workflows, Job: req.Job, Log: req.Log,
-			Budget: cmp.Or(req.Budget, defaultRepairBudget),
-		})
-		if errors.Is(err, repair.ErrNoSuchJob) {
-			return s.noSuchJob(req.Job)
-		}
-		return err
-	})
-}
-
-// ApplyPatch changes the files in dir as a repair's patch says: all of them, or none.
-func ApplyPatch(ctx context.Context, dir, patch string) error {
-	return worktree.ApplyToFolder(ctx, dir, patch)
-}
-
-// Triage explains a failed job's log. It needs no sandbox.
-func Triage(log io.Reader) (record.Triage, error) {
-	failure, err := testlog.Triage(log)
-	return failure.Triage, err
 }

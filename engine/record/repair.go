@@ -27,6 +27,8 @@ type Triage struct {
 	FailedStep string    `json:"failed_step"`
 	Tests      []string  `json:"tests"`
 	Excerpt    []LogLine `json:"excerpt"`
+	// Cause is the line of the log that says most about the failure.
+	Cause string `json:"cause,omitempty"`
 	// Fingerprint is the same for two logs of the same failure.
 	Fingerprint string `json:"fingerprint"`
 }
@@ -44,27 +46,62 @@ type Repair struct {
 	Reason   string   `json:"reason"`
 	Workflow string   `json:"workflow,omitempty"`
 	Job      string   `json:"job,omitempty"`
-	// Patch is a diff for git apply, against the run's commit.
+	// Cause is the root-cause analysis, and Advice what a person can do where no patch helps.
+	Cause  string `json:"cause,omitempty"`
+	Advice string `json:"advice,omitempty"`
+	// BaseFails is set when the base commit was seen to fail in the same way.
+	BaseFails bool `json:"base_fails,omitempty"`
+	// Flake is what the reruns showed. It is nil for a failure that needs none.
+	Flake *Flake `json:"flake,omitempty"`
+	// Patch is a diff for git apply, against the run's commit. Only the outcomes
+	// verified and needs-review have one.
 	Patch string `json:"patch"`
-	// Source is cache, fixer, template or model; Fixer names the tool that ran.
+	// Source says where the patch came from, and Fixer names the tool, template or model.
 	Source string `json:"source"`
 	Fixer  string `json:"fixer,omitempty"`
 	// AddsDependency marks a patch that must wait for a maintainer's approval.
-	AddsDependency bool      `json:"adds_dependency,omitempty"`
-	ModelCalls     int       `json:"model_calls"`
-	Suspects       []Suspect `json:"suspects"`
-	Triage         *Triage   `json:"triage,omitempty"`
+	AddsDependency    bool     `json:"adds_dependency,omitempty"`
+	AddedDependencies []string `json:"added_dependencies,omitempty"`
+	// NeedsBase marks a patch for a pull request's merge that does not apply to
+	// its head. The base branch must be merged in first.
+	NeedsBase bool `json:"needs_base,omitempty"`
+	// ByModel marks a patch that a model wrote, also when it now comes from the cache.
+	ByModel    bool `json:"by_model,omitempty"`
+	ModelCalls int  `json:"model_calls"`
+	// Candidates counts the patches that were tried.
+	Candidates int       `json:"candidates,omitempty"`
+	Suspects   []Suspect `json:"suspects"`
+	Triage     *Triage   `json:"triage,omitempty"`
 	// Red is the reproduced failure, and Green the patched job in a fresh
 	// sandbox with no network.
 	Red   *Observation `json:"red,omitempty"`
 	Green *Observation `json:"green,omitempty"`
+	// StayedGreen names the other jobs that passed with the patch.
+	StayedGreen []string `json:"stayed_green,omitempty"`
+	// Limits say what the evidence does not show, a sentence each.
+	Limits []string `json:"limits,omitempty"`
 }
+
+// The sources of a patch, cheapest first.
+const (
+	SourceCache    = "cache"
+	SourceFixer    = "fixer"
+	SourceTemplate = "template"
+	SourceModel    = "model"
+)
 
 // Suspect is a line that may hold the cause of a failure.
 type Suspect struct {
-	File  string  `json:"file"`
-	Line  int     `json:"line"`
+	File string `json:"file"`
+	Line int    `json:"line"`
+	// Score, from 0 to 1, joins coverage with the stack trace and the change.
 	Score float64 `json:"score"`
+	// Ochiai and Tarantula are 0 where no coverage was measured.
+	Ochiai    float64 `json:"ochiai,omitempty"`
+	Tarantula float64 `json:"tarantula,omitempty"`
+	// InTrace is set when the log names the line, and Changed when it differs from the last green commit.
+	InTrace bool `json:"in_trace,omitempty"`
+	Changed bool `json:"changed,omitempty"`
 }
 
 // Observation is what a sandbox showed, in a sentence and the lines behind it.
@@ -85,10 +122,12 @@ const (
 	Environment
 	NotReproduced
 	Exhausted
+	// Diagnosed ends a repair that reproduced the failure and was asked for no patch.
+	Diagnosed
 )
 
 var outcomeNames = []string{
-	"inconclusive", "verified", "needs-review", "flaky", "environment", "not-reproduced", "exhausted",
+	"inconclusive", "verified", "needs-review", "flaky", "environment", "not-reproduced", "exhausted", "diagnosed",
 }
 
 func (o Outcome) String() string { return enumName(outcomeNames, o) }
