@@ -57,7 +57,7 @@ func (a *App) listRuns(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	before := strings.ReplaceAll(strings.ToValidUTF8(r.URL.Query().Get("before"), "?"), "\x00", "?")
-	runs, err := a.store.Runs(r.Context(), store.RunFilter{Private: operator, Before: before, Limit: runsPerPage})
+	runs, err := a.store.Runs(r.Context(), store.Scope{All: operator, Public: !operator}, store.RunFilter{Before: before, Limit: runsPerPage})
 	if err != nil {
 		a.databaseFailed(w, err)
 		return

@@ -42,13 +42,16 @@ func installationRepositories(ctx context.Context, tx *jobs.Tx, e *github.Instal
 	return addRepos(ctx, tx, e.Installation, e.RepositoriesAdded)
 }
 
-// addRepos makes each repository due for its first attack.
+// addRepos has each repository audited, and makes it due for its first attack.
 func addRepos(ctx context.Context, tx *jobs.Tx, installation *github.Installation, repos []*github.Repository) error {
 	for _, repo := range repos {
 		if err := tx.SaveRepo(ctx, listedRepo(installation, repo)); err != nil {
 			return err
 		}
 		if err := tx.ScheduleAttack(ctx, repo.GetID(), 0); err != nil {
+			return err
+		}
+		if err := tx.Survey(ctx, listedRepo(installation, repo)); err != nil {
 			return err
 		}
 	}

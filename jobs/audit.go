@@ -44,7 +44,7 @@ func (w *Workers) audit(ctx context.Context, task *store.Task, _ *river.Job[audi
 	return w.finish(ctx, task, record.KindAudit, result, func(tx *Tx) error {
 		for _, run := range []*record.Run{base, head} {
 			if run != nil {
-				if err := tx.SaveRun(ctx, task.Repo.ID, run, ""); err != nil {
+				if err := tx.SaveRun(ctx, task, run, ""); err != nil {
 					return err
 				}
 			}

@@ -53,7 +53,7 @@ func (w *Workers) harden(ctx context.Context, task *store.Task, _ *river.Job[har
 		result.Conclusion, result.Title = store.Success, "A verified fix, as a patch"
 	}
 	return w.finish(ctx, task, record.KindHarden, result, func(tx *Tx) error {
-		if err := tx.SaveRun(ctx, task.Repo.ID, run, ""); err != nil || run.Hardening.Patch == "" {
+		if err := tx.SaveRun(ctx, task, run, ""); err != nil || run.Hardening.Patch == "" {
 			return err
 		}
 		fix := &store.Fix{State: store.FixReady, Patch: []byte(run.Hardening.Patch), ApprovedBy: task.Hardening.AskedBy}

@@ -70,6 +70,7 @@ func (w *Workers) Config() *river.Config {
 	addErrand(workers, w, w.click)
 	river.AddWorker(workers, river.WorkFunc(w.sweep))
 	river.AddWorker(workers, river.WorkFunc(w.schedule))
+	river.AddWorker(workers, river.WorkFunc(w.survey))
 	periodic := func(args river.JobArgs) *river.PeriodicJob {
 		return river.NewPeriodicJob(river.PeriodicInterval(sweepEvery*w.Pace),
 			func() (river.JobArgs, *river.InsertOpts) { return args, nil },

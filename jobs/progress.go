@@ -18,16 +18,20 @@ import (
 const progressEvery = 15 // times the pace
 
 // showProgress returns a context whose newest event is shown in the check now
-// and then, until stop is called.
+// and then, and all of them on the dashboard, until stop is called.
 func (w *Workers) showProgress(ctx context.Context, task *store.Task, kind record.Kind, commit string) (watched context.Context, stop func()) {
 	var newest atomic.Pointer[record.Event]
+	var feed eventFeed
 	var running sync.WaitGroup
 	done := make(chan struct{})
 	running.Go(func() {
-		for ticks := time.Tick(progressEvery * w.Pace); ; {
+		defer w.storeEvents(ctx, task, &feed)
+		for ticks, often := time.Tick(progressEvery*w.Pace), time.Tick(w.Pace/2); ; {
 			select {
 			case <-done:
 				return
+			case <-often:
+				w.storeEvents(ctx, task, &feed)
 			case <-ticks:
 				if event := newest.Swap(nil); event != nil {
 					w.saveProgress(ctx, task, kind, markdown.Progress(commit, w.Redactor.Text(event.Message)))
@@ -35,7 +39,7 @@ func (w *Workers) showProgress(ctx context.Context, task *store.Task, kind recor
 			}
 		}
 	})
-	return engine.WithProgress(ctx, func(event record.Event) { newest.Store(&event) }), func() { close(done); running.Wait() }
+	return engine.WithProgress(ctx, func(event record.Event) { newest.Store(&event); feed.add(event) }), func() { close(done); running.Wait() }
 }
 
 func (w *Workers) saveProgress(ctx context.Context, task *store.Task, kind record.Kind, progress string) {

@@ -49,6 +49,9 @@ func (p *publication) run(ctx context.Context, lastTry bool) error {
 	if p.task.Superseded && !p.task.Announced {
 		return p.Store.Settle(ctx, p.task, "")
 	}
+	if err := p.updateStanding(ctx); err != nil {
+		return err
+	}
 	// The repair check tells what became of the fix, so it waits for that.
 	if err := p.openFix(ctx, lastTry); err != nil {
 		return err

@@ -112,7 +112,7 @@ func (w *Workers) repairJob(ctx context.Context, task *store.Task, c *change, jo
 	}
 	run.Repair = cmp.Or(run.Repair, &record.Repair{})
 	run.Repair.Job, run.Repair.Workflow = job.Name, task.Failure.Workflow
-	return run, w.Store.SaveRun(ctx, task.Repo.ID, run, "")
+	return run, w.Store.SaveRun(ctx, task, run, "")
 }
 
 // newFix decides whether a patch may be pushed. A branch of the repository runs

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -26,5 +27,5 @@ func (w *Workers) sweep(ctx context.Context, _ *river.Job[sweepArgs]) error {
 			return err
 		}
 	}
-	return w.Store.ForgetOldDeliveries(ctx)
+	return errors.Join(w.Store.ForgetOldDeliveries(ctx), w.Store.ForgetExpired(ctx))
 }

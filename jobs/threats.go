@@ -26,5 +26,5 @@ func (w *Workers) validate(ctx context.Context, task *store.Task, r engine.Reque
 	if err != nil {
 		return modelVerdicts{problem: "No threat was judged: " + w.explain(err)}, ctx.Err()
 	}
-	return modelVerdicts{threats: run.Threats}, w.Store.SaveRun(ctx, task.Repo.ID, run, "")
+	return modelVerdicts{threats: run.Threats}, w.Store.SaveRun(ctx, task, run, "")
 }

@@ -25,7 +25,7 @@ func (s *Store) SaveAttack(ctx context.Context, t *Task, run *record.Run, reuseK
 	}
 	slim.Findings = slices.DeleteFunc(slices.Clone(run.Findings), func(f record.Finding) bool { return f.Evidence != record.Proved })
 	return s.Transact(ctx, func(s *Store, _ pgx.Tx) error {
-		if err := s.SaveRun(ctx, t.Repo.ID, run, reuseKey); err != nil {
+		if err := s.SaveRun(ctx, t, run, reuseKey); err != nil {
 			return err
 		}
 		return s.exec(ctx, `INSERT INTO history (run_id, repository_id, lane, event, record) VALUES ($1, $2, $3, $4, $5)`,

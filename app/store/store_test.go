@@ -115,13 +115,13 @@ func TestRunsAreKeptWholeAndPaged(t *testing.T) {
 	for i := range 3 {
 		run := record.New(record.KindRun)
 		run.ID, run.Jobs = fmt.Sprint("run", i), []record.Job{{Log: "a\x00b"}}
-		require.NoError(t, s.SaveRun(t.Context(), shop.ID, run, ""))
+		require.NoError(t, s.SaveRun(t.Context(), &store.Task{Repo: shop}, run, ""))
 	}
 	run, err := s.Run(t.Context(), "run1")
 	require.NoError(t, err)
 	assert.Equal(t, "a\x00b", run.Jobs[0].Log)
 
-	page, err := s.Runs(t.Context(), store.RunFilter{Before: "run2", Limit: 1})
+	page, err := s.Runs(t.Context(), store.Scope{All: true}, store.RunFilter{Before: "run2", Limit: 1})
 	require.NoError(t, err)
 	require.Len(t, page, 1)
 	assert.Equal(t, []string{"run1", "acme/shop"}, []string{page[0].ID, page[0].Repository})

@@ -18,6 +18,8 @@ type Job struct {
 	// all else that an attack on it depends on. Only an attack sets them.
 	Definition string `json:"definition,omitempty"`
 	Inputs     string `json:"inputs,omitempty"`
+	// Needs lists the IDs of the jobs that it waits for.
+	Needs []string `json:"needs,omitempty"`
 	// MayFail is set for a job with continue-on-error.
 	MayFail bool `json:"may_fail,omitempty"`
 	// Calls names the reusable workflow that the job stands for. That workflow's

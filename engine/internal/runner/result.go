@@ -115,7 +115,7 @@ func (r *Result) Log() string {
 func (r *Result) Record() record.Job {
 	job := record.Job{
 		Workflow: r.Leg.Job.Workflow.File.Path, ID: r.Leg.Job.ID, Name: r.Leg.Name, Line: r.Leg.Job.Line, MayFail: r.Leg.MayFail,
-		Conclusion: r.Conclusion, Reason: r.Reason, Notes: r.Notes, Log: r.Log(),
+		Conclusion: r.Conclusion, Reason: r.Reason, Notes: r.Notes, Log: r.Log(), Needs: r.Leg.Job.Needs,
 	}
 	if r.Leg.Job.Uses != nil {
 		job.Calls = r.Leg.Job.Uses.Node.Text()
