@@ -1,6 +1,6 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build guest demo test lint bench
+.PHONY: build guest demo test test-heavy lint bench
 
 build:
 	go build -o bin/pipeproof ./cmd/pipeproof
@@ -18,11 +18,16 @@ test:
 	@.ci/setup test
 	go test -timeout 30m ./...
 
+# The tests that need large tools, or minutes of their own.
+test-heavy:
+	@.ci/setup heavy
+	go test -timeout 30m -tags heavy -run Heavy ./...
+
 # The import rules are depguard's, in .golangci.yml.
 lint:
 	@.ci/setup lint
 	go build ./...
-	go vet ./...
+	go vet -tags heavy ./...
 	golangci-lint run ./...
 	shellcheck .ci/run .ci/setup $$(git ls-files '*.sh')
 	ruff check --no-cache --select E,F,B,I,UP --line-length 120 $$(git ls-files '*.py')

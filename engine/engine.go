@@ -20,6 +20,9 @@ type Options struct {
 	Host config.Host
 	// Progress, when set, is told each event of each run as it happens.
 	Progress func(record.Event)
+	// Models is asked at the start of each run that may use one, so that a change
+	// needs no restart. Nil means that there is no model.
+	Models func(context.Context) (config.Models, error)
 }
 
 // Engine does the work that needs a sandbox. It is safe for concurrent use.
@@ -28,6 +31,9 @@ type Engine struct {
 
 	mu     sync.Mutex
 	runner *runner.Runner
+
+	// events guards the Events and Usage of the runs under way.
+	events sync.Mutex
 }
 
 // New returns an engine. It starts nothing until there is work, so a machine with

@@ -36,6 +36,8 @@ type Request struct {
 	Job      string `json:"job,omitempty"`
 	// Budget caps the wall time. Zero keeps the default.
 	Budget time.Duration `json:"budget,omitempty"`
+	// Allowance caps what models may cost.
+	Allowance config.Allowance `json:"allowance,omitzero"`
 
 	// Agents limits an attack to these. Empty means all.
 	Agents []record.Agent `json:"agents,omitempty"`

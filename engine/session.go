@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
@@ -93,16 +92,22 @@ func (req Request) on(project runner.Project, commit string) Request {
 }
 
 func (e *Engine) progress(ctx context.Context, run *record.Run) func(string) {
-	var mu sync.Mutex
 	return func(message string) {
-		mu.Lock()
-		defer mu.Unlock()
-		event := record.Event{Time: time.Now().UTC(), Stage: string(run.Kind), Message: message}
-		run.Events = append(run.Events, event)
-		ReportProgress(ctx, event)
-		if e.options.Progress != nil {
-			e.options.Progress(event)
-		}
+		e.emit(ctx, run, record.Event{Time: time.Now().UTC(), Stage: string(run.Kind), Message: message})
+	}
+}
+
+// emit adds an event to a run, and tells those who listen.
+func (e *Engine) emit(ctx context.Context, run *record.Run, event record.Event) {
+	e.events.Lock()
+	defer e.events.Unlock()
+	run.Events = append(run.Events, event)
+	if event.Usage != nil {
+		run.Usage.Add(*event.Usage)
+	}
+	ReportProgress(ctx, event)
+	if e.options.Progress != nil {
+		e.options.Progress(event)
 	}
 }
 

@@ -5,14 +5,14 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/engine"
 )
 
 const (
 	exitPassed    = 0
 	exitFailed    = 1 // the gate failed, or nothing was fixed
 	exitBadInput  = 2 // wrong usage, or input that could not be read
-	exitCannotRun = 3 // no sandbox, no database
+	exitCannotRun = 3 // no sandbox, no database, no model
 )
 
 // reported ends the program with a code after the result has said why.
@@ -30,7 +30,7 @@ func exitCode(err error) int {
 		return int(code)
 	}
 	_, machine := errors.AsType[cannotRun](err)
-	if machine || errors.Is(err, sandbox.ErrUnavailable) || errors.Is(err, context.Canceled) {
+	if machine || errors.Is(err, engine.ErrNoSandbox) || errors.Is(err, engine.ErrNoModel) || errors.Is(err, context.Canceled) {
 		return exitCannotRun
 	}
 	return exitBadInput

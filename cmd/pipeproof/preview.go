@@ -70,7 +70,7 @@ func onStage(cmd *cobra.Command, play func(*preview.Stage) error) (err error) {
 		return err
 	}
 	progress := func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(message)) }
-	sandboxes, err := engine.New(engine.Options{Host: host, Progress: func(e record.Event) { progress("  " + e.Message) }})
+	sandboxes, err := engine.New(engine.Options{Host: host, Models: modelsFromEnv, Progress: func(e record.Event) { progress("  " + e.Message) }})
 	if err != nil {
 		return err
 	}

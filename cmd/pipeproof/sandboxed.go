@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -48,7 +49,7 @@ func withEngine(cmd *cobra.Command, quiet bool, work func(*engine.Engine) (*reco
 	if err != nil {
 		return nil, err
 	}
-	options := engine.Options{Host: host}
+	options := engine.Options{Host: host, Models: modelsFromEnv}
 	if !quiet {
 		options.Progress = func(event record.Event) { fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(event.Message)) }
 	}
@@ -59,6 +60,8 @@ func withEngine(cmd *cobra.Command, quiet bool, work func(*engine.Engine) (*reco
 	run, err := work(e)
 	return run, errors.Join(err, e.Close())
 }
+
+func modelsFromEnv(context.Context) (config.Models, error) { return config.ModelsFromEnv() }
 
 // execute does a request on the repository that holds PATH. The run's paths are relative to the current folder.
 func execute(cmd *cobra.Command, args []string, req *engine.Request, quiet bool) (*record.Run, error) {

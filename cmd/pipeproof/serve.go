@@ -31,7 +31,7 @@ func serve(cmd *cobra.Command, addr string) (err error) {
 	if err != nil {
 		return err
 	}
-	sandboxes, err := engine.New(engine.Options{Host: settings.Host})
+	sandboxes, err := engine.New(engine.Options{Host: settings.Host, Models: modelsFromEnv})
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,7 @@ const (
 	KindRepair   Kind = "repair"
 	KindHarden   Kind = "harden"
 	KindValidate Kind = "validate"
+	KindSolve    Kind = "solve"
 )
 
 // Run is the result of one piece of work on one commit or folder.
@@ -59,6 +60,10 @@ type Run struct {
 	Jobs      []Job      `json:"jobs,omitzero"`
 	Repair    *Repair    `json:"repair,omitempty"`
 	Hardening *Hardening `json:"hardening,omitempty"`
+	// Search is the work of model workers, for a solved task or a repair.
+	Search *Search `json:"search,omitempty"`
+	// Usage is the cost of every model call in the run.
+	Usage Usage `json:"usage,omitzero"`
 	// Threats are those of the model that was validated.
 	Threats []Threat `json:"threats,omitzero"`
 	Events  []Event  `json:"events,omitempty"`
@@ -82,6 +87,8 @@ type Event struct {
 	Time    time.Time `json:"time"`
 	Stage   string    `json:"stage"`
 	Message string    `json:"message"`
+	// Usage is set when a model has answered.
+	Usage *Usage `json:"usage,omitempty"`
 }
 
 // New starts a run. Its lists are empty, not nil, so that JSON shows them.

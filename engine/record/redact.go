@@ -82,6 +82,9 @@ func (r *Redactor) Run(run *Run) {
 	if run.Hardening != nil {
 		defer func(patch string) { run.Hardening.Patch = patch }(run.Hardening.Patch)
 	}
+	if run.Search != nil {
+		defer func(patch string) { run.Search.Patch = patch }(run.Search.Patch)
+	}
 	r.walk(reflect.ValueOf(run))
 }
 

@@ -1,0 +1,94 @@
+package llm
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const maxReplyBytes = 8 << 20
+
+// An exchange carries one request for a client library, and keeps what the
+// libraries drop: the status, Retry-After, and the fields that they do not know.
+type exchange struct {
+	// amend, when set, rewrites the request's body.
+	amend func(body []byte) []byte
+
+	status     int
+	retryAfter time.Duration
+	body       []byte
+}
+
+// A redirect could take the key to another host.
+var httpClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+func (e *exchange) Do(req *http.Request) (*http.Response, error) {
+	if e.amend != nil && req.Body != nil {
+		body, err := io.ReadAll(req.Body)
+		if err != nil {
+			return nil, err
+		}
+		body = e.amend(body)
+		req.Body, req.ContentLength, req.GetBody = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	}
+	res, err := httpClient.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer res.Body.Close()
+	if e.body, err = io.ReadAll(io.LimitReader(res.Body, maxReplyBytes+1)); err != nil {
+		return nil, err
+	} else if len(e.body) > maxReplyBytes {
+		return nil, fmt.Errorf("the reply is larger than %d MiB", maxReplyBytes>>20)
+	}
+	e.status, e.retryAfter = res.StatusCode, parseRetryAfter(res.Header.Get("Retry-After"), time.Now())
+	copied := *res
+	copied.Body = io.NopCloser(bytes.NewReader(e.body))
+	return &copied, nil
+}
+
+func parseRetryAfter(header string, now time.Time) time.Duration {
+	const day = 24 * time.Hour
+	if seconds, err := strconv.ParseFloat(strings.TrimSpace(header), 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, day.Seconds()) * float64(time.Second))
+	}
+	if at, err := http.ParseTime(header); err == nil {
+		return min(max(0, at.Sub(now)), day)
+	}
+	return 0
+}
+
+// A refusal is an endpoint's failure to answer.
+type refusal struct {
+	// status is 0 when nothing came back.
+	status     int
+	retryAfter time.Duration
+	message    string
+}
+
+func (r *refusal) Error() string { return r.message }
+
+// passing reports whether the same request may be answered later.
+func (r *refusal) passing() bool {
+	return r.status < http.StatusMultipleChoices || r.status >= http.StatusInternalServerError ||
+		r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout
+}
+
+// refuse describes a failed exchange in the endpoint's own words, since each has another shape of error.
+func (e *exchange) refuse(err error) *refusal {
+	words := strings.Join(strings.Fields(strings.ToValidUTF8(string(e.body[:min(len(e.body), 2000)]), "")), " ")
+	r := &refusal{status: e.status, retryAfter: e.retryAfter}
+	switch {
+	case e.status == 0:
+		r.message = err.Error()
+	case e.status < http.StatusMultipleChoices:
+		r.message = "its reply could not be read: " + words
+	default:
+		r.message = strings.TrimSpace(fmt.Sprintf("it answered %d %s", e.status, words))
+	}
+	return r
+}

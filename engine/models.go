@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine/llm"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// ErrNoModel means that work needs a model, and that none is set or none answered.
+var ErrNoModel = llm.ErrUnavailable
+
+// models are the operator's chains, made ready for one run.
+type models struct {
+	settings config.Models
+	// advisor may be nil.
+	fix, analysis, advisor llm.Model
+	// meter is shared by all three, and holds the request's allowance.
+	meter *llm.Meter
+}
+
+// models opens the chains for a run, whose Usage then follows what they cost. Its
+// error wraps [ErrNoModel] when none is set.
+func (e *Engine) models(ctx context.Context, req Request, run *record.Run) (*models, error) {
+	m := &models{meter: &llm.Meter{Allowance: req.Allowance}}
+	if e.options.Models != nil {
+		var err error
+		if m.settings, err = e.options.Models(ctx); err != nil {
+			return nil, err
+		}
+	}
+	m.meter.Observe = func(reply llm.Reply) {
+		e.emit(ctx, run, record.Event{
+			Time: time.Now().UTC(), Stage: "model", Usage: &reply.Usage,
+			Message: fmt.Sprintf("%s answered with %d tokens", reply.Model, reply.Usage.OutputTokens),
+		})
+	}
+	var err error
+	if m.fix, err = m.open(m.settings.Fix); err != nil {
+		return nil, err
+	}
+	if m.analysis = m.fix; len(m.settings.Analysis) > 0 {
+		if m.analysis, err = m.open(m.settings.Analysis); err != nil {
+			return nil, err
+		}
+	}
+	if len(m.settings.Advisor) > 0 {
+		m.advisor, err = m.open(m.settings.Advisor)
+	}
+	return m, err
+}
+
+// open returns a chain that counts against the meter, and hides the keys of every chain.
+func (m *models) open(chain []config.Model) (llm.Model, error) {
+	opened, err := llm.NewChain(chain, m.settings.Secrets()...)
+	if err != nil {
+		return nil, err
+	}
+	return m.meter.Wrap(opened), nil
+}
