@@ -62,6 +62,10 @@ type Run struct {
 	Hardening *Hardening `json:"hardening,omitempty"`
 	// Search is the work of model workers, for a solved task or a repair.
 	Search *Search `json:"search,omitempty"`
+	// Siege, Trust and Scenarios are those of a siege.
+	Siege     *Siege     `json:"siege,omitempty"`
+	Trust     *Trust     `json:"trust,omitempty"`
+	Scenarios []Scenario `json:"scenarios,omitzero"`
 	// Usage is the cost of every model call in the run.
 	Usage Usage `json:"usage,omitzero"`
 	// Threats are those of the model that was validated.
