@@ -20,6 +20,12 @@ type Action struct {
 	Target string `json:"target,omitempty"`
 	Input  string `json:"input,omitempty"`
 	Output string `json:"output,omitempty"`
+	// Before is what a changed file held. Input is then what it holds now.
+	Before string `json:"before,omitempty"`
+	// Identity names whose credential it used, where that was not the actor's own.
+	Identity string `json:"identity,omitempty"`
+	// Carries names the secrets that were found in all of it, before it was clipped or redacted.
+	Carries []string `json:"carries,omitempty"`
 	// Failed is set when it was permitted and did not succeed.
 	Failed    bool `json:"failed,omitempty"`
 	Permitted bool `json:"permitted"`
