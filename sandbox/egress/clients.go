@@ -30,6 +30,11 @@ var (
 // proxy and to this machine's registries. They hold no credentials. Loopback and
 // the direct hosts, such as a job's services, bypass the proxy.
 func (p *Proxy) Env(direct ...string) []string {
+	return append(ProxyEnv(direct...), p.registryEnv()...)
+}
+
+// ProxyEnv is [Proxy.Env] without the registries.
+func ProxyEnv(direct ...string) []string {
 	direct = slices.Concat(ownHosts, direct)
 	host, port, _ := net.SplitHostPort(sandbox.ProxyAddr)
 	bypass := strings.Join(direct, ",") + ",.localhost,127.0.0.0/8"
@@ -47,7 +52,7 @@ func (p *Proxy) Env(direct ...string) []string {
 	for _, name := range trustVariables {
 		env = append(env, name+"="+trustStore)
 	}
-	return append(env, p.registryEnv()...)
+	return env
 }
 
 func (p *Proxy) registryEnv() []string {

@@ -56,6 +56,7 @@ type Proxy struct {
 	life       context.Context
 	end        context.CancelFunc
 	recordings sync.Map
+	intercepts sync.Map
 }
 
 // New prepares a proxy, and sweeps up what crashed processes left in its folder.
@@ -133,6 +134,9 @@ func (p *Proxy) Close() error {
 	var errs []error
 	for recording := range p.recordings.Range {
 		errs = append(errs, recording.(*Recording).Close())
+	}
+	for session := range p.intercepts.Range {
+		errs = append(errs, session.(*Session).Close())
 	}
 	p.upstream.close()
 	p.dirHandle.Close()

@@ -33,7 +33,7 @@ func (s *Session) route(w http.ResponseWriter, req *http.Request) {
 	if tunnelled {
 		target.Scheme, target.Host = origin.Scheme, origin.Host
 	}
-	if target.Host == "" {
+	if target.Host == "" && s.intercept == nil {
 		http.Error(w, "pipeproof: this is a proxy, so a request must name a whole URL", http.StatusBadRequest)
 		return
 	}
@@ -50,9 +50,16 @@ func (s *Session) route(w http.ResponseWriter, req *http.Request) {
 			return
 		}
 	}
-	if connect {
+	switch {
+	case connect:
+		if s.intercept != nil {
+			s.journal.note(req.Method, u, http.StatusOK, "")
+		}
 		s.openTunnel(w, u)
-	} else if s.passFaults(w, req, u) {
+	case s.intercept != nil:
+		req.URL = u
+		s.intercept.ServeHTTP(w, req)
+	case s.passFaults(w, req, u):
 		s.respond(w, req, u)
 	}
 }

@@ -25,6 +25,9 @@ const (
 // Session is one sandbox's use of a recording.
 type Session struct {
 	recording *Recording
+	authority *authority
+	// intercept, when set, takes every request, and there is no recording.
+	intercept http.Handler
 	mode      Mode
 	faults    *faultSet
 	journal   journal
@@ -46,22 +49,35 @@ func (r *Recording) Open(mode Mode, faults ...Fault) (*Session, error) {
 	if r.life.Err() != nil {
 		return nil, errClosed
 	}
-	s := &Session{recording: r, mode: mode, faults: armed, socket: filepath.Join(r.proxy.socketDir, r.proxy.newName()+".sock")}
+	s := &Session{recording: r, mode: mode, faults: armed}
+	return s, s.listen(r.life, r.proxy, &r.sessions)
+}
+
+// Intercept starts a session in which handler answers every request, whose URL is
+// then whole. The proxy dials nothing for it, and it has no RoundTrip.
+func (p *Proxy) Intercept(handler http.Handler) (*Session, error) {
+	s := &Session{intercept: handler, faults: &faultSet{}}
+	return s, s.listen(p.life, p, &p.intercepts)
+}
+
+// listen serves on a new socket. The session is in open until it is closed.
+func (s *Session) listen(life context.Context, p *Proxy, open *sync.Map) error {
+	s.authority, s.socket = p.authority, filepath.Join(p.socketDir, p.newName()+".sock")
 	listener, err := net.Listen("unix", s.socket)
 	if err != nil {
-		return nil, fmt.Errorf("egress: %w", err)
+		return fmt.Errorf("egress: %w", err)
 	}
-	life, end := context.WithCancel(r.life)
+	life, end := context.WithCancel(life)
 	s.life = life
 	s.serve(listener)
 	s.close = sync.OnceValue(func() error {
-		defer r.sessions.Delete(s)
+		defer open.Delete(s)
 		defer listener.Close() // the server may not have taken it over yet
 		end()
 		return s.server.Close()
 	})
-	r.sessions.Store(s, nil)
-	return s, nil
+	open.Store(s, nil)
+	return nil
 }
 
 // Socket is the path to give a sandbox as its Egress.

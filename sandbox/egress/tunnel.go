@@ -62,7 +62,7 @@ func (s *Session) openTunnel(w http.ResponseWriter, target *url.URL) {
 		t.origin.Scheme = "https"
 		t.Conn = tls.Server(t.Conn, &tls.Config{
 			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-				return s.recording.proxy.authority.leaf(clip(target.Hostname(), maxHost))
+				return s.authority.leaf(clip(target.Hostname(), maxHost))
 			},
 		})
 	}

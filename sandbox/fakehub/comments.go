@@ -58,15 +58,15 @@ func listComments(c *call) reply {
 }
 
 func createComment(c *call) reply {
-	pull := c.repo.pull(c.number("issue_number"))
+	issue := c.repo.issue(c.number("issue_number"))
 	var request struct{ Body string }
 	switch {
-	case pull == nil:
+	case issue == nil:
 		return notFound()
 	case !c.decode(&request) || !fitsBody(request.Body):
 		return badBody()
 	}
-	comment := &Comment{ID: c.repo.hub.nextID(), Author: Bot, Pull: pull.Number, Body: request.Body}
+	comment := &Comment{ID: c.repo.hub.nextID(), Author: Bot, Pull: issue.number, Body: request.Body}
 	c.repo.comments = append(c.repo.comments, comment)
 	return reply{http.StatusCreated, c.repo.commentJSON(comment)}
 }

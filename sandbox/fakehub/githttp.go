@@ -8,13 +8,17 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
 
-// serveGit speaks the reading half of git's smart HTTP protocol, version 2. The
-// App writes through the REST API, so there is no pushing.
+// serveGit speaks git's smart HTTP protocol. The App writes through the REST
+// API, so only a hub that asks for it takes pushes.
 func (h *Hub) serveGit(w http.ResponseWriter, r *http.Request, name, service string) {
 	repo, status := h.authoriseGit(r, name)
 	if repo == nil {
 		w.Header().Set("WWW-Authenticate", `Basic realm="GitHub"`)
 		http.Error(w, http.StatusText(status), status)
+		return
+	}
+	if h.options.Pushed != nil && (service == receivePack || r.URL.Query().Get("service") == receivePack) {
+		repo.servePush(w, r)
 		return
 	}
 	git := hostgit.Repo{Dir: repo.git.Dir, Env: []string{"GIT_PROTOCOL=version=2"}}

@@ -39,6 +39,8 @@ type Options struct {
 	Key *rsa.PrivateKey
 	// Observe is told of every REST request and its reply.
 	Observe func(Exchange)
+	// Pushed, when set, lets git push, and is told of each ref that a push names.
+	Pushed func(RefUpdate)
 }
 
 // Hub is a running local GitHub.

@@ -38,7 +38,7 @@ func (r *Repo) pull(number int64) *Pull {
 }
 
 func (r *Repo) addPull(ctx context.Context, pull *Pull) error {
-	pull.Number = len(r.pulls) + 1
+	pull.Number = r.nextNumber()
 	pull.From, pull.Author = cmp.Or(pull.From, r), cmp.Or(pull.Author, Maintainer)
 	if err := r.followHead(ctx, pull); err != nil {
 		return err

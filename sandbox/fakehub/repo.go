@@ -35,6 +35,7 @@ type Repo struct {
 	git hostgit.Repo
 
 	pulls       []*Pull
+	issues      []*Issue
 	checkRuns   []*CheckRun
 	comments    []*Comment
 	suggestions []*ReviewComment
