@@ -5,14 +5,11 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unsafe"
 
 	sitter "github.com/tree-sitter/go-tree-sitter"
-	javascript "github.com/tree-sitter/tree-sitter-javascript/bindings/go"
-	python "github.com/tree-sitter/tree-sitter-python/bindings/go"
-	typescript "github.com/tree-sitter/tree-sitter-typescript/bindings/go"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 )
 
 // maxDepth caps how deeply a spec's syntax may nest.
@@ -64,21 +61,6 @@ func (c *Call) Method() string { return c.Callee[strings.LastIndexByte(c.Callee,
 // IsPython reports whether the spec is written in Python.
 func (s *Spec) IsPython() bool { return path.Ext(s.File.Path) == ".py" }
 
-func language(name string) unsafe.Pointer {
-	switch path.Ext(name) {
-	case ".ts", ".mts", ".cts":
-		return typescript.LanguageTypescript()
-	case ".tsx":
-		return typescript.LanguageTSX()
-	case ".js", ".mjs", ".cjs", ".jsx":
-		return javascript.Language()
-	case ".py":
-		return python.Language()
-	default:
-		return nil
-	}
-}
-
 // IsSource reports whether a file is in one of the languages that can be read.
 func IsSource(name string) bool {
 	return slices.Contains([]string{".ts", ".mts", ".cts", ".tsx", ".js", ".mjs", ".cjs", ".jsx", ".py"}, path.Ext(name))
@@ -111,19 +93,16 @@ func Uses(text string) bool {
 
 // Read parses a spec.
 func Read(file *pipeline.File) (*Spec, error) {
-	parser := sitter.NewParser()
-	defer parser.Close()
-	grammar := language(file.Path)
-	if grammar == nil {
+	if !IsSource(file.Path) {
 		return nil, &pipeline.Error{Path: file.Path, Reason: pipeline.NotAPipeline}
 	}
-	if err := parser.SetLanguage(sitter.NewLanguage(grammar)); err != nil {
-		return nil, err
+	spec := &Spec{File: file}
+	err := syntax.Walk(file.Path, file.Text, func(cursor *sitter.TreeCursor) error {
+		(&reader{spec: spec, cursor: cursor}).walk(context{}, "", 0)
+		return nil
+	})
+	if err != nil {
+		return nil, &pipeline.Error{Path: file.Path, Reason: err.Error()}
 	}
-	tree := parser.Parse([]byte(file.Text), nil)
-	defer tree.Close()
-	r := &reader{spec: &Spec{File: file}, cursor: tree.Walk()}
-	defer r.cursor.Close()
-	r.walk(context{}, "", 0)
-	return r.spec, nil
+	return spec, nil
 }

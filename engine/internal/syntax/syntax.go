@@ -1,0 +1,141 @@
+// Package syntax parses source files with tree-sitter, into trees that live in Go's memory.
+package syntax
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"time"
+	"unsafe"
+
+	sitter "github.com/tree-sitter/go-tree-sitter"
+	golang "github.com/tree-sitter/tree-sitter-go/bindings/go"
+	java "github.com/tree-sitter/tree-sitter-java/bindings/go"
+	javascript "github.com/tree-sitter/tree-sitter-javascript/bindings/go"
+	python "github.com/tree-sitter/tree-sitter-python/bindings/go"
+	rust "github.com/tree-sitter/tree-sitter-rust/bindings/go"
+	typescript "github.com/tree-sitter/tree-sitter-typescript/bindings/go"
+)
+
+const (
+	// MaxBytes caps a file that is parsed.
+	MaxBytes = 1 << 20
+	maxDepth = 1000
+	// Error recovery takes quadratic time on some text.
+	maxTime = 20 * time.Second
+)
+
+// Language is a family of grammars.
+type Language string
+
+// The languages. TypeScript counts as JavaScript, whose nodes it shares.
+const (
+	Go         Language = "go"
+	Python     Language = "python"
+	JavaScript Language = "javascript"
+	Java       Language = "java"
+	Rust       Language = "rust"
+)
+
+func lookUp(name string) (Language, func() unsafe.Pointer) {
+	switch path.Ext(name) {
+	case ".go":
+		return Go, golang.Language
+	case ".py", ".pyi":
+		return Python, python.Language
+	case ".js", ".mjs", ".cjs", ".jsx":
+		return JavaScript, javascript.Language
+	case ".ts", ".mts", ".cts":
+		return JavaScript, typescript.LanguageTypescript
+	case ".tsx":
+		return JavaScript, typescript.LanguageTSX
+	case ".java":
+		return Java, java.Language
+	case ".rs":
+		return Rust, rust.Language
+	default:
+		return "", nil
+	}
+}
+
+// LanguageOf goes by a file's name. It is empty for a file that cannot be parsed.
+func LanguageOf(name string) Language {
+	language, _ := lookUp(name)
+	return language
+}
+
+// Walk parses a file, and lends a cursor at its root to visit.
+func Walk(name, text string, visit func(*sitter.TreeCursor) error) error {
+	_, grammar := lookUp(name)
+	if grammar == nil {
+		return errors.New("its language is not one that can be parsed")
+	}
+	parser := sitter.NewParser()
+	defer parser.Close()
+	if err := parser.SetLanguage(sitter.NewLanguage(grammar())); err != nil {
+		return err
+	}
+	source, deadline := []byte(text), time.Now().Add(maxTime)
+	// The binding copies each piece that it is given.
+	read := func(at int, _ sitter.Point) []byte { return source[min(at, len(source)):min(at+4096, len(source))] }
+	tree := parser.ParseWithOptions(read, nil, &sitter.ParseOptions{ProgressCallback: func(sitter.ParseState) bool { return time.Now().After(deadline) }})
+	if tree == nil {
+		return fmt.Errorf("parsing it takes over %s", maxTime)
+	}
+	defer tree.Close()
+	cursor := tree.Walk()
+	defer cursor.Close()
+	return visit(cursor)
+}
+
+// Parse returns the root of a file. Text that breaks the grammar is no error: see [Node.Broken].
+func Parse(name, text string) (root *Node, err error) {
+	if len(text) > MaxBytes {
+		return nil, fmt.Errorf("it is larger than %d MiB", MaxBytes>>20)
+	}
+	err = Walk(name, text, func(cursor *sitter.TreeCursor) (err error) {
+		root, err = (&copier{cursor: cursor, text: text, kinds: map[uint16]string{}, fields: map[uint16]string{}}).node(nil, 0)
+		return err
+	})
+	return root, err
+}
+
+type copier struct {
+	cursor        *sitter.TreeCursor
+	text          string
+	kinds, fields map[uint16]string
+}
+
+func (c *copier) node(parent *Node, depth int) (*Node, error) {
+	if depth > maxDepth {
+		return nil, fmt.Errorf("it nests more than %d deep", maxDepth)
+	}
+	from := c.cursor.Node()
+	start, end := min(int(from.StartByte()), len(c.text)), min(int(from.EndByte()), len(c.text))
+	n := &Node{
+		Kind: intern(c.kinds, from.KindId(), from.Kind), Field: intern(c.fields, c.cursor.FieldId(), c.cursor.FieldName),
+		Text: c.text[start:end], Start: start, Line: int(from.StartPosition().Row) + 1,
+		Named: from.IsNamed(), Broken: from.IsError() || from.IsMissing(), Parent: parent,
+	}
+	if !c.cursor.GotoFirstChild() {
+		return n, nil
+	}
+	defer c.cursor.GotoParent()
+	for more := true; more; more = c.cursor.GotoNextSibling() {
+		child, err := c.node(n, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		n.Children = append(n.Children, child)
+	}
+	return n, nil
+}
+
+func intern(names map[uint16]string, id uint16, name func() string) string {
+	known, ok := names[id]
+	if !ok {
+		known = name()
+		names[id] = known
+	}
+	return known
+}
