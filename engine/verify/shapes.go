@@ -1,0 +1,101 @@
+package verify
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/syntax"
+)
+
+// comparisons are the methods that an assertion may end up calling.
+const comparisons = "__eq__ __ne__ __lt__ __le__ __gt__ __ge__ __contains__ equals compareTo eq ne Equal Equals Is isEqual"
+
+// inspectComparison marks an equality method that never looks at the other value, or always agrees.
+func (s *scan) inspectComparison(function *syntax.Node) {
+	name, body := functionName(function), function.Child("body")
+	parameters := function.Child("parameters", "parameter")
+	if body == nil || parameters == nil || !slices.Contains(strings.Fields(comparisons), name) {
+		return
+	}
+	var other *syntax.Node
+	for identifier := range parameters.All("identifier") {
+		if declares(identifier) || identifier.Parent.Is("list_splat_pattern", "rest_pattern") {
+			other = identifier
+		}
+	}
+	results := resultsOf(body)
+	agrees := func(result *syntax.Node) bool {
+		if name == "__ne__" || name == "ne" {
+			return strings.EqualFold(result.String(), "false")
+		}
+		return alwaysTrue(result)
+	}
+	if len(results) > 0 && (other == nil || !mentions(body, other.Text) || !slices.ContainsFunc(results, func(r *syntax.Node) bool { return !agrees(r) })) &&
+		slices.ContainsFunc(results, func(r *syntax.Node) bool { return !r.Is("macro_invocation") && r.String() != "NotImplemented" }) {
+		s.addAs(AlwaysEqual, name, function)
+	}
+}
+
+// resultsOf returns the expressions that a function's body may give back.
+func resultsOf(body *syntax.Node) (results []*syntax.Node) {
+	if !body.Is("block", "statement_block") {
+		return []*syntax.Node{body}
+	}
+	for statement := range body.All("return_statement", "return_expression") {
+		results = append(results, statement.Part(0))
+	}
+	if last := body.Part(-1); body.Parent.Is("function_item") && last != nil && !strings.HasSuffix(last.Text, ";") {
+		results = append(results, last)
+	}
+	return results
+}
+
+func mentions(n *syntax.Node, name string) bool {
+	for identifier := range n.All("identifier", "shorthand_property_identifier") {
+		if identifier.Text == name {
+			return true
+		}
+	}
+	return false
+}
+
+// inspectHandler marks a handler that does nothing, and a broad one that neither
+// raises nor hands the error on. A narrow one that does something has handled its error.
+func (s *scan) inspectHandler(handler, body *syntax.Node, caught, variable string, broad bool) {
+	acts, handsOn := false, body.Has("raise_statement", "throw_statement")
+	for _, statement := range body.Parts() {
+		_, callee := calleeOf(statement.Part(0))
+		onlyLogs := statement.Is("expression_statement") && matchesAny(callee, "print* log debug info warn* error exception trace")
+		if !onlyLogs && !statement.Is("pass_statement", "empty_statement") && statement.Text != "..." {
+			acts = true
+			handsOn = handsOn || variable != "" && mentions(statement, variable) || matchesAny(callee, "fail")
+		}
+	}
+	if !handsOn && (broad || !acts) {
+		s.addAs(Swallowed, plain(caught), handler)
+	}
+}
+
+// inspectFinally marks a return that would drop an error on its way up.
+func (s *scan) inspectFinally(clause *syntax.Node) {
+	for statement := range clause.All("return_statement") {
+		if statement.Within(functionKinds...) == clause.Within(functionKinds...) {
+			s.addAs(Swallowed, "finally", statement)
+		}
+	}
+}
+
+// inspectPatching marks an assignment that replaces a function of another module, or hides one that was imported.
+func (s *scan) inspectPatching(assignment, target, value *syntax.Node, globals string) {
+	root := rootOf(target)
+	if !root.Is("identifier", "call_expression") || value == nil || value.Is("integer", "float", "number", "true", "false", "none", "null", "string", "list", "array") {
+		return
+	}
+	foreign := s.imported[root.Text] || root.Is("call_expression") || slices.ContainsFunc(s.resolve(root), func(meaning string) bool {
+		first, _, _ := strings.Cut(meaning, ".")
+		return s.imported[first] && first != root.Text || matchesAny(first, globals)
+	})
+	if foreign && len(s.resolve(root)) > 0 && (root != target || s.testFile) {
+		s.addAs(Mock, plain(target.Text), assignment)
+	}
+}
