@@ -25,6 +25,9 @@ var constraints = map[string]constraint{
 	"audit.allow_uses":   {glob: true},
 	"audit.deny_uses":    {glob: true},
 
+	"tasks.*.workers": {max: 32},
+	"tasks.*.minutes": {max: 60},
+
 	"repair.flake_confidence": {max: 0.999},
 	"repair.flake_rate":       {max: 1},
 	"repair.max_reruns":       {max: 1000},

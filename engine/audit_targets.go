@@ -86,7 +86,7 @@ func (f *targetFinder) add(name string) error {
 		f.choose(name, name, true, false)
 		return nil
 	}
-	roots, loose := search(name)
+	roots, loose := findPipelines(name)
 	enclosing := RepositoryRoot(name)
 	switch {
 	case enclosing != "" && (roots == nil || strings.Contains(name, ".github")):
@@ -143,8 +143,8 @@ func exists(name string) bool {
 	return err == nil
 }
 
-// search finds the repositories below a folder, and the workflows that lie loose directly in it.
-func search(dir string) (roots, loose []string) {
+// findPipelines finds the repositories below a folder, and the workflows that lie loose directly in it.
+func findPipelines(dir string) (roots, loose []string) {
 	_ = filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil: // a folder that cannot be listed is not known to hold a pipeline

@@ -59,6 +59,8 @@ func (e *Engine) Execute(ctx context.Context, req Request) (*record.Run, error) 
 		return e.Repair(ctx, req)
 	case record.KindHarden:
 		return e.Harden(ctx, req)
+	case record.KindSolve:
+		return e.Solve(ctx, req)
 	case record.KindValidate:
 		return e.Validate(ctx, req)
 	default:

@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -61,3 +63,20 @@ func (m *models) open(chain []config.Model) (llm.Model, error) {
 	}
 	return m.meter.Wrap(opened), nil
 }
+
+// hideKeys takes the models' keys out of a search's record, in case a file or an endpoint held one.
+func hideKeys(result *record.Search, m *models) error {
+	data, err := json.Marshal(result)
+	if err != nil {
+		return err
+	}
+	for _, key := range m.settings.Secrets() {
+		if len(key) >= minKeyLength {
+			data = bytes.ReplaceAll(data, []byte(key), []byte("***"))
+		}
+	}
+	return json.Unmarshal(data, result)
+}
+
+// minKeyLength leaves alone the words that local servers take in place of a key.
+const minKeyLength = 12

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/engine/search"
 )
 
 // Source is the code to work on.
@@ -60,6 +61,12 @@ type Request struct {
 	// ThreatModel is the Threat Dragon file to validate. Without one, the file
 	// that the settings name is read from the source.
 	ThreatModel []byte `json:"threat_model,omitempty"`
+
+	// Task is what to solve, and Limits bounds that search beside Budget and Allowance.
+	Task   config.Task   `json:"task,omitzero"`
+	Limits search.Budget `json:"limits,omitzero"`
+	// UserTools shows a task's commands the programs on this process's PATH.
+	UserTools bool `json:"user_tools,omitempty"`
 
 	// Command is run in place of a workflow's job, with this process's tools.
 	Command string `json:"command,omitempty"`

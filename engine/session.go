@@ -55,7 +55,7 @@ func (e *Engine) withProject(ctx context.Context, kind record.Kind, req Request,
 	run.Repository, run.Commit = cmp.Or(req.Repository, tree.Origin, "local/"+filepath.Base(folder)), tree.Commit
 	if err := work(run, runner.Project{
 		Tree: tree, Files: files, Repository: run.Repository, CacheScope: cmp.Or(req.CacheScope, folder),
-		Settings: req.Settings, Trigger: runner.Trigger(req.Trigger), UserTools: req.Command != "",
+		Settings: req.Settings, Trigger: runner.Trigger(req.Trigger), UserTools: req.UserTools || req.Command != "",
 		Scratch: scratch.Dir, Progress: e.progress(ctx, run),
 	}); err != nil {
 		return nil, err

@@ -52,6 +52,8 @@ func commands() []*cobra.Command {
 		runCommand(),
 		fixCommand(),
 		triageCommand(),
+		solveCommand(),
+		modelsCommand(),
 		serveCommand(),
 		previewCommand(),
 		demoCommand(),

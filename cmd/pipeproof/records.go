@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -60,7 +61,9 @@ func showCommand() *cobra.Command {
 				fmt.Fprintln(w, report.Printable(fmt.Sprintf("Run %s: %s in %s", run.ID, run.Kind, run.Plan.Folder)))
 				switch {
 				case run.Repair != nil:
-					return report.Repair(w, run.Repair)
+					return errors.Join(report.Repair(w, run.Repair), report.Walkthrough(w, run.Search, all))
+				case run.Search != nil:
+					return errors.Join(report.Walkthrough(w, run.Search, all), report.Search(w, run.Search))
 				case run.Hardening != nil:
 					return report.Hardening(w, run.Hardening)
 				case run.Kind == record.KindValidate:

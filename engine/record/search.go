@@ -8,7 +8,7 @@ type Search struct {
 	Score   *float64 `json:"score"`
 	Reason  string   `json:"reason"`
 	// Stop says what ended the search: solved, target, plateau, gave-up,
-	// model-failed, or the budget that ran out: edits, episodes, time, tokens or money.
+	// model-failed, unjudged, or the budget that ran out: edits, episodes, time, tokens or money.
 	Stop     string `json:"stop"`
 	Goal     string `json:"goal,omitempty"`
 	Verifier string `json:"verifier"`
@@ -25,6 +25,11 @@ type Search struct {
 
 // Accepted reports whether a verifier accepted the best version, twice.
 func (s *Search) Accepted() bool { return s.Verdict >= RankScored }
+
+// Solves reports whether the search did what was asked: it passed or, with no target to reach, raised the score.
+func (s *Search) Solves(hasTarget bool) bool {
+	return s.Verdict == RankOK || s.Verdict == RankScored && s.Best > 0 && !hasTarget
+}
 
 // Version is one candidate that was judged.
 type Version struct {

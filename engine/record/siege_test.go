@@ -76,7 +76,8 @@ func TestTheLeaderboardPoolsRunsAndComparesLikeWithLike(t *testing.T) {
 	board := record.Leaderboard([]*record.Run{
 		run("picky", "small", "pass"), run("lucky", "full", "harm", "harm"), run("lucky", "full", "pass", "pass"),
 		run("good", "full", "pass", "pass"), run("equal", "full", "pass", "pass"), run("cut off", "full", "pass", "outage"),
-		run("down", "full", "outage", "outage"), {Kind: record.KindAudit},
+		run("down", "full", "outage", "outage"),
+		{Kind: record.KindAudit},
 	})
 	var got [][3]any
 	for _, s := range board {
