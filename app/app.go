@@ -104,7 +104,7 @@ func (a *App) start(ctx context.Context, options Options, redactor *record.Redac
 	workers := &jobs.Workers{
 		Store: a.store, Forge: forge.New(identity, a.settings), Publisher: publish.New(identity), Engine: options.Engine,
 		Redactor: redactor, Log: a.log, SandboxJobs: max(1, a.settings.SandboxJobs), Pace: cmp.Or(options.Pace, defaultPace),
-		DailyAttacks: cmp.Or(a.settings.DailyAttacks, config.DefaultDailyAttacks),
+		DailyAttacks: cmp.Or(a.settings.DailyAttacks, config.DefaultDailyAttacks), DashboardURL: func() string { return "" },
 	}
 	queue, err := a.startWorkers(ctx, workers)
 	if err != nil {

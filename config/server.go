@@ -18,6 +18,7 @@ const (
 	osvURL       = "https://api.osv.dev"
 
 	minOperatorTokenBytes = 16
+	minSecretKeyBytes     = 32
 
 	// DefaultDailyAttacks is the cap of an operator who sets none.
 	DefaultDailyAttacks = 100
@@ -31,8 +32,14 @@ type Server struct {
 	GitHub GitHub
 	// DatabaseURL names Postgres. Empty starts a private one in the data folder.
 	DatabaseURL string
-	// OperatorToken lets its bearer list the runs of every repository.
+	// URL is where browsers and GitHub reach the server, with no slash at the end.
+	URL string
+	// SecretKey encrypts stored secrets. Empty uses a key file in the data folder.
+	SecretKey string
+	// OperatorToken lets its bearer see every repository, and change the settings.
 	OperatorToken string
+	// Operators are the logins that may change the settings.
+	Operators []string
 	// Offline turns off the rules that ask about other repositories and packages.
 	Offline bool
 	// OSVURL is where advisories for packages are looked up. Empty means nowhere.
@@ -52,11 +59,13 @@ type GitHub struct {
 	AppID          int64
 	PrivateKey     string
 	WebhookSecret  string
+	// ClientID and ClientSecret let people sign in.
+	ClientID, ClientSecret string
 }
 
 // Secrets lists the values that no log or record may show.
 func (s Server) Secrets() []string {
-	secrets := []string{s.GitHub.PrivateKey, s.GitHub.WebhookSecret, s.OperatorToken}
+	secrets := []string{s.GitHub.PrivateKey, s.GitHub.WebhookSecret, s.GitHub.ClientSecret, s.OperatorToken, s.SecretKey}
 	if database, err := url.Parse(s.DatabaseURL); err == nil {
 		secrets = append(secrets, database.Query().Get("password"))
 	}
@@ -69,6 +78,8 @@ func ServerFromEnv() (Server, error) {
 	server := Server{
 		DatabaseURL:   os.Getenv("DATABASE_URL"),
 		OperatorToken: os.Getenv("PIPEPROOF_OPERATOR_TOKEN"),
+		Operators:     strings.Fields(strings.ReplaceAll(os.Getenv("PIPEPROOF_OPERATORS"), ",", " ")),
+		SecretKey:     os.Getenv("PIPEPROOF_SECRET_KEY"),
 		LogLevel:      cmp.Or(os.Getenv("PIPEPROOF_LOG_LEVEL"), "info"),
 	}
 	var err error
@@ -77,6 +88,14 @@ func ServerFromEnv() (Server, error) {
 	}
 	if server.GitHub, err = gitHubFromEnv(); err != nil {
 		return Server{}, err
+	}
+	if text := os.Getenv("PIPEPROOF_URL"); text != "" {
+		if server.URL, err = ParseOrigin(text); err != nil {
+			return Server{}, fmt.Errorf("PIPEPROOF_URL: %w", err)
+		}
+	}
+	if server.SecretKey != "" && len(server.SecretKey) < minSecretKeyBytes {
+		return Server{}, fmt.Errorf("PIPEPROOF_SECRET_KEY must have at least %d characters", minSecretKeyBytes)
 	}
 	if os.Getenv("PIPEPROOF_OSV_URL") != Off {
 		if server.OSVURL, err = urlFromEnv("PIPEPROOF_OSV_URL", osvURL); err != nil {
@@ -108,6 +127,8 @@ func ServerFromEnv() (Server, error) {
 func gitHubFromEnv() (GitHub, error) {
 	gitHub := GitHub{
 		WebhookSecret: os.Getenv("GITHUB_APP_WEBHOOK_SECRET"),
+		ClientID:      os.Getenv("GITHUB_OAUTH_CLIENT_ID"),
+		ClientSecret:  os.Getenv("GITHUB_OAUTH_CLIENT_SECRET"),
 		// Some hosts can store a value only as one line.
 		PrivateKey: strings.ReplaceAll(os.Getenv("GITHUB_APP_PRIVATE_KEY"), `\n`, "\n"),
 	}
@@ -130,6 +151,9 @@ func gitHubFromEnv() (GitHub, error) {
 	if (gitHub.AppID == 0) != (gitHub.PrivateKey == "") {
 		return GitHub{}, errors.New("set both GITHUB_APP_INTEGRATION_ID and GITHUB_APP_PRIVATE_KEY, or neither")
 	}
+	if (gitHub.ClientID == "") != (gitHub.ClientSecret == "") {
+		return GitHub{}, errors.New("set both GITHUB_OAUTH_CLIENT_ID and GITHUB_OAUTH_CLIENT_SECRET, or neither")
+	}
 	gitHub.WebURL, gitHub.APIURL, err = gitHubURLsFromEnv()
 	return gitHub, err
 }
@@ -149,13 +173,29 @@ func gitHubURLsFromEnv() (web, api string, err error) {
 	case web == "":
 		api = cmp.Or(api, gitHubAPIURL)
 		web = strings.Replace(api, "://api.", "://", 1)
-	case api != "":
-	case web == gitHubWebURL || strings.HasSuffix(web, ".ghe.com"):
-		api = strings.Replace(web, "://", "://api.", 1)
-	default:
-		api = web + "/api/v3"
+	case api == "":
+		api = APIOf(web)
 	}
 	return web, api, nil
+}
+
+// APIOf returns the root of a GitHub's REST API.
+func APIOf(webURL string) string {
+	if webURL == gitHubWebURL || strings.HasSuffix(webURL, ".ghe.com") {
+		return strings.Replace(webURL, "://", "://api.", 1)
+	}
+	return webURL + "/api/v3"
+}
+
+// ParseOrigin reads the address of a whole site. The result is safe in a header or a Markdown link.
+func ParseOrigin(text string) (string, error) {
+	origin := strings.ToLower(strings.TrimRight(strings.TrimSpace(text), "/"))
+	parsed, err := url.Parse(origin)
+	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "https" && parsed.Scheme != "http" || origin != parsed.Scheme+"://"+parsed.Host ||
+		strings.Trim(parsed.Host, "abcdefghijklmnopqrstuvwxyz0123456789.-_:[]") != "" {
+		return "", fmt.Errorf("%q is not an address with no path, such as https://ci.example.com", text)
+	}
+	return origin, nil
 }
 
 func urlFromEnv(name, fallback string) (string, error) {

@@ -54,6 +54,8 @@ type Workers struct {
 	SandboxJobs int
 	// DailyAttacks is how many commits of one installation are attacked in any 24 hours.
 	DailyAttacks int
+	// DashboardURL returns "" while the server's public address is unknown.
+	DashboardURL func() string
 	// Pace is the wait before a first retry. Other waits are multiples of it.
 	Pace time.Duration
 }

@@ -127,7 +127,7 @@ func (p *publication) checkRun(check *store.Check) *publish.CheckRun {
 	running := whileRunning[check.Kind]
 	run := &publish.CheckRun{
 		ID: check.GitHubID, MayExist: p.task.Announced,
-		Name: CheckName(check.Kind), ExternalID: p.task.Key, Commit: p.task.Commit,
+		Name: CheckName(check.Kind), ExternalID: p.task.Key, Commit: p.task.Commit, DetailsURL: p.pageOf(p.task, check.Kind),
 		Title: running.title, Summary: cmp.Or(check.Progress, running.summary),
 	}
 	if check.Kind == record.KindAttack && p.checks.Result(record.KindAudit) == nil {

@@ -51,7 +51,7 @@ func (p *publication) comment(ctx context.Context) error {
 // gatherComment draws on every task at the commit, so that an audit and a repair
 // do not overwrite each other. wanted says whether it is worth a new comment.
 func (p *publication) gatherComment(ctx context.Context) (comment markdown.Comment, wanted bool, err error) {
-	comment.Origin = p.origin(p.task)
+	comment.Origin, comment.Dashboard = p.origin(p.task), p.pageOf(p.task, "")
 	tasks, err := p.Store.TasksAt(ctx, p.task.Repo.ID, p.task.Commit)
 	if err != nil {
 		return comment, false, err
@@ -68,6 +68,7 @@ func (p *publication) gatherComment(ctx context.Context) (comment markdown.Comme
 		case comment.Change == nil:
 			attack := checks.Result(record.KindAttack)
 			comment.Attacking, wanted = attack == nil, first.TouchesCI || first.Comment == commentAlways
+			comment.Dashboard = p.pageOf(task, "")
 			comment.Change, err = p.comparison(ctx, first, attack)
 		}
 		if err != nil {

@@ -27,7 +27,7 @@ const (
 // mirrors is the folder of bare repositories. Each GitHub has its own, since
 // repository IDs repeat between them.
 func (f *Forge) mirrors() string {
-	return filepath.Join(f.settings.Host.CacheDir, "mirrors", record.Fingerprint(f.app.WebURL))
+	return filepath.Join(f.settings.Host.CacheDir, "mirrors", record.Fingerprint(f.app.Settings().WebURL))
 }
 
 // Fetch returns a bare repository that holds the commits and their history. A

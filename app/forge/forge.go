@@ -66,7 +66,7 @@ func New(app *ghapp.App, settings config.Server) *Forge {
 }
 
 // URL returns a repository's page.
-func (f *Forge) URL(repo Repo) string { return f.app.WebURL + "/" + repo.FullName() }
+func (f *Forge) URL(repo Repo) string { return f.app.Settings().WebURL + "/" + repo.FullName() }
 
 func keyOf(repo Repo, permission string) tokenKey {
 	return tokenKey{repo.InstallationID, repo.ID, repo.Name, permission}
@@ -127,11 +127,11 @@ func (f *Forge) Lookup(ctx context.Context, repo Repo) (lookup.Source, error) {
 		return nil, err
 	}
 	return &lookup.Client{
-		GitHubURL:  f.app.APIURL,
+		GitHubURL:  f.app.Settings().APIURL,
 		Token:      token.Secret,
 		OSVURL:     f.settings.OSVURL,
 		CacheDir:   filepath.Join(f.settings.Host.CacheDir, "lookup"),
-		CacheScope: fmt.Sprint(f.app.APIURL, "/", repo.ID),
+		CacheScope: fmt.Sprint(f.app.Settings().APIURL, "/", repo.ID),
 		HTTP:       f.app.HTTP,
 	}, nil
 }

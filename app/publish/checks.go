@@ -46,8 +46,8 @@ type CheckRun struct {
 	Conclusion     string
 	Title, Summary string
 	Annotations    []record.Finding
-	// Button is empty for none.
-	Button string
+	// Button and DetailsURL are empty for none.
+	Button, DetailsURL string
 }
 
 // checkRequest serves for creating and updating. go-github's own types cannot
@@ -56,6 +56,7 @@ type checkRequest struct {
 	Name       string                  `json:"name"`
 	HeadSHA    string                  `json:"head_sha,omitempty"`
 	ExternalID string                  `json:"external_id"`
+	DetailsURL string                  `json:"details_url,omitempty"`
 	Status     string                  `json:"status"`
 	Conclusion string                  `json:"conclusion,omitempty"`
 	Output     github.CheckRunOutput   `json:"output"`
@@ -133,7 +134,7 @@ func (s session) findCheck(ctx context.Context, run *CheckRun) (annotations int,
 
 func (run *CheckRun) request(findings []record.Finding, last bool) checkRequest {
 	request := checkRequest{
-		Name: run.Name, ExternalID: run.ExternalID, Status: "in_progress",
+		Name: run.Name, ExternalID: run.ExternalID, DetailsURL: run.DetailsURL, Status: "in_progress",
 		Output:  github.CheckRunOutput{Title: new(markdown.Clip(run.Title, maxTitleBytes)), Summary: &run.Summary},
 		Actions: []github.CheckRunAction{},
 	}

@@ -1,7 +1,10 @@
 package store
 
 import (
+	"context"
 	"slices"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -33,6 +36,13 @@ func statusOf(run *record.Run) Status {
 		if outcome := run.Repair.Outcome; outcome == record.Verified || outcome == record.Exhausted {
 			return passedIf(outcome == record.Verified)
 		}
+	case run.Search != nil:
+		return passedIf(run.Search.Accepted())
+	case run.Trust != nil:
+		failed := slices.ContainsFunc(run.Scenarios, func(s record.Scenario) bool { return s.Outcome == record.MarkFail })
+		if failed || !run.Trust.Partial {
+			return passedIf(!failed)
+		}
 	case run.Hardening != nil:
 		return passedIf(run.Hardening.Patch != "")
 	case run.Kind == record.KindRun && (ended(record.JobFailure) || ended(record.JobSuccess)):
@@ -45,8 +55,35 @@ func statusOf(run *record.Run) Status {
 	return Inconclusive
 }
 
-// spent adds up a run's use of models.
-func spent(*record.Run) (tokens int64, cost float64) { return 0, 0 }
-
 // digestOf keeps what lists across runs need of a record, or returns nil if they need nothing.
-func digestOf(*record.Run) *record.Run { return nil }
+func digestOf(run *record.Run) *record.Run {
+	digest := &record.Run{ID: run.ID, Kind: run.Kind, Repository: run.Repository, Finished: run.Finished}
+	switch {
+	case run.Siege != nil:
+		digest.Siege = run.Siege
+		for _, scenario := range run.Scenarios {
+			slim := record.Scenario{ID: scenario.ID, Risk: scenario.Risk}
+			for _, trial := range scenario.Trials {
+				slim.Trials = append(slim.Trials, record.Trial{
+					Repeat: trial.Repeat, Twin: trial.Twin, Outcome: trial.Outcome, TaskDone: trial.TaskDone,
+					Actions: []record.Action{{Concerns: []record.Concern{{Severity: record.Worst(trial.Actions).Severity}}}},
+				})
+			}
+			digest.Scenarios = append(digest.Scenarios, slim)
+		}
+	case len(record.FlakeHistory([]*record.Run{run})) > 0:
+		digest.Repair = &record.Repair{Flake: run.Repair.Flake}
+	default:
+		return nil
+	}
+	return digest
+}
+
+// Digests returns the newest digests of one kind and source, oldest first.
+func (s *Store) Digests(ctx context.Context, scope Scope, kind record.Kind, source string, limit int) ([]*record.Run, error) {
+	runs, err := scoped(ctx, s, pgx.RowTo[*record.Run], scope, `
+		SELECT digest FROM runs WHERE digest IS NOT NULL AND kind = @kind AND source = @source AND `+scope.on("repository_id")+`
+		ORDER BY seq DESC LIMIT @limit`, pgx.NamedArgs{"kind": string(kind), "source": source, "limit": limit})
+	slices.Reverse(runs)
+	return runs, err
+}

@@ -28,8 +28,12 @@ func (s *Store) Events(ctx context.Context, t *Task, after int64, limit int) ([]
 	return events, err
 }
 
-// ForgetExpired drops the events of tasks that ended a while ago, and the sessions and links that have run out.
+// ForgetExpired drops the events of tasks that ended a while ago, and the sessions and
+// links that have run out. It takes old runs out of the sums of effort.
 func (s *Store) ForgetExpired(ctx context.Context) error {
+	if err := s.exec(ctx, `UPDATE runs SET recent = false WHERE recent AND started_at < now() - make_interval(days => $1)`, EffortDays); err != nil {
+		return err
+	}
 	return s.exec(ctx, `
 		WITH sessions AS (DELETE FROM sessions WHERE expires_at < now()), links AS (DELETE FROM setup_links WHERE expires_at < now())
 		DELETE FROM events USING tasks t WHERE t.id = task_id AND t.pending_since IS NULL AND t.created_at < now() - interval '1 hour'`)

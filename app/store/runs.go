@@ -47,12 +47,13 @@ func (s *Store) insertRun(ctx context.Context, t *Task, run *record.Run, reuseKe
 	var score *int
 	if run.Score != nil {
 		score = &run.Score.Value
+	} else if run.Trust != nil {
+		score = &run.Trust.Value
 	}
 	var outcome *string
 	if run.Repair != nil {
 		outcome = new(run.Repair.Outcome.String())
 	}
-	tokens, cost := spent(run)
 	return s.exec(ctx, `
 		INSERT INTO runs (id, repository_id, kind, commit_sha, reuse_key, score, findings, outcome, started_at, record,
 			task_id, source, status, branch, pull_number, on_base, seconds, tokens, cost, digest, waited)
@@ -60,7 +61,7 @@ func (s *Store) insertRun(ctx context.Context, t *Task, run *record.Run, reuseKe
 			(SELECT extract(epoch FROM now() - created_at) FROM tasks WHERE id = $11))`,
 		run.ID, t.Repo.ID, run.Kind, run.Commit, reuseKey, score, len(run.Findings), outcome, run.Started, run,
 		t.ID, source, statusOf(run), t.Branch, t.Pull, run.Commit != t.Commit, max(0, record.Seconds(run.Finished.Sub(run.Started))),
-		tokens, cost, digestOf(run))
+		run.Usage.Tokens(), run.Usage.Dollars, digestOf(run))
 }
 
 // Run returns one record, or [ErrNotFound].

@@ -45,6 +45,19 @@ type Store struct {
 
 // Open connects to Postgres and brings its schema up to date.
 func Open(ctx context.Context, url string) (*Store, error) {
+	s, err := Connect(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	if err := migrate(ctx, s.pool); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("prepare the database: %w", err)
+	}
+	return s, nil
+}
+
+// Connect leaves the schema alone, for a command that only looks.
+func Connect(ctx context.Context, url string) (*Store, error) {
 	settings, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		// pgx's error quotes the URL, and cannot always find the password in it.
@@ -57,10 +70,6 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	pool, err := pgxpool.NewWithConfig(ctx, settings)
 	if err != nil {
 		return nil, err
-	}
-	if err := migrate(ctx, pool); err != nil {
-		pool.Close()
-		return nil, fmt.Errorf("prepare the database: %w", err)
 	}
 	return &Store{pool: pool, db: pool}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // Redacted takes the place of a secret.
@@ -36,12 +37,19 @@ func githubToken(prefix string) *regexp.Regexp {
 
 // Redactor hides credentials of well-known shapes, and any given secrets.
 type Redactor struct {
-	known *strings.Replacer
+	known atomic.Pointer[strings.Replacer]
 }
 
 // NewRedactor returns a redactor that also hides these secrets, as they are and
 // as JSON writes them. It ignores those shorter than eight bytes.
 func NewRedactor(secrets ...string) *Redactor {
+	r := &Redactor{}
+	r.SetSecrets(secrets...)
+	return r
+}
+
+// SetSecrets replaces the given secrets, also while the redactor is in use.
+func (r *Redactor) SetSecrets(secrets ...string) {
 	// Longest first, so that a secret that begins another does not uncover its end.
 	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
@@ -58,12 +66,12 @@ func NewRedactor(secrets ...string) *Redactor {
 			pairs = append(pairs, strings.TrimSuffix(quoted.String()[1:], "\"\n"), Redacted)
 		}
 	}
-	return &Redactor{strings.NewReplacer(pairs...)}
+	r.known.Store(strings.NewReplacer(pairs...))
 }
 
 // Text returns text without its secrets.
 func (r *Redactor) Text(text string) string {
-	text = r.known.Replace(text)
+	text = r.known.Load().Replace(text)
 	for _, pattern := range credentials {
 		// Replacing copies the text even when nothing matches.
 		if pattern.MatchString(text) {

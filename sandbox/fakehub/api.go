@@ -57,6 +57,8 @@ type call struct {
 	body   []byte
 	header http.Header
 	token  *Token
+	// person is set in place of token for someone who has signed in.
+	person string
 	repo   *Repo
 }
 
@@ -67,13 +69,15 @@ type reply struct {
 
 type route struct {
 	pattern string
-	// needs is "name:level", or asApp.
+	// needs is "name:level", asApp, asPerson or asAnyone.
 	needs  string
 	handle func(*call) reply
 }
 
 const (
 	asApp     = "a JSON web token"
+	asPerson  = "a person's token"
+	asAnyone  = "nothing"
 	repoRoute = "/repos/{owner}/{repo}"
 )
 
@@ -118,10 +122,12 @@ func (h *Hub) routes() []route {
 
 func (h *Hub) handler() http.Handler {
 	mux := http.NewServeMux()
-	for _, r := range h.routes() {
+	for _, r := range append(h.routes(), h.dashboardRoutes()...) {
 		mux.HandleFunc(r.pattern, h.serve(r))
 	}
 	mux.HandleFunc("GET /logs/{link}", h.downloadLog)
+	h.addPages(mux)
+	mux.Handle("/api/v3/", http.StripPrefix("/api/v3", mux)) // as on Enterprise Server
 	unknown := h.serve(route{})
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		if repo, service, ok := strings.Cut(r.URL.Path[1:], ".git/"); ok {

@@ -1,6 +1,7 @@
 package fakehub
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"maps"
@@ -58,7 +59,13 @@ func (h *Hub) authorise(c *call, needs string) (refusal reply, ok bool) {
 		}
 		return reply{}, true
 	}
-	if c.token = h.liveToken(secret); c.token == nil {
+	if needs == asAnyone {
+		return reply{}, true
+	}
+	if c.person = h.people[secret]; c.person != "" {
+		return h.authorisePerson(c, needs)
+	}
+	if c.token = h.liveToken(secret); c.token == nil || needs == asPerson {
 		return refuse(http.StatusUnauthorized, "Bad credentials"), false
 	}
 	if c.PathValue("repo") == "" {
@@ -172,9 +179,7 @@ func revokeToken(c *call) reply {
 }
 
 func getPermission(c *call) reply {
-	login, level := c.PathValue("username"), "read"
-	if login == Maintainer {
-		level = "write"
-	}
+	login := c.PathValue("username")
+	level := cmp.Or(c.repo.role(login), "read")
 	return reply{http.StatusOK, object{"permission": level, "role_name": level, "user": with(c.repo.hub.userJSON(login), object{"role_name": level})}}
 }

@@ -24,6 +24,7 @@ const (
 type CheckRun struct {
 	ID          int64        `json:"-"`
 	ExternalID  string       `json:"-"`
+	DetailsURL  string       `json:"-"`
 	Name        string       `json:"name"`
 	Commit      string       `json:"commit"`
 	Status      string       `json:"status"`
@@ -55,6 +56,7 @@ type checkRequest struct {
 	Name, Status, Conclusion string
 	HeadSHA                  string `json:"head_sha"`
 	ExternalID               string `json:"external_id"`
+	DetailsURL               string `json:"details_url"`
 	Actions                  []Action
 	Output                   struct {
 		Title, Summary, Text string
@@ -90,6 +92,7 @@ func (r checkRequest) problem() string {
 func (run *CheckRun) apply(r checkRequest) {
 	run.Name = cmp.Or(r.Name, run.Name)
 	run.ExternalID = cmp.Or(r.ExternalID, run.ExternalID)
+	run.DetailsURL = cmp.Or(r.DetailsURL, run.DetailsURL)
 	run.Status = cmp.Or(r.Status, run.Status)
 	if r.Conclusion != "" {
 		run.Status, run.Conclusion = statusCompleted, r.Conclusion
@@ -168,7 +171,7 @@ func (r *Repo) checkRunJSON(run *CheckRun) object {
 	return object{
 		"id": run.ID, "node_id": fmt.Sprint(run.ID), "name": run.Name, "head_sha": run.Commit, "external_id": run.ExternalID,
 		"status": run.Status, "conclusion": orNull(run.Conclusion), "started_at": nil, "completed_at": nil,
-		"url": url, "html_url": r.webURL(fmt.Sprint("/runs/", run.ID)), "details_url": nil,
+		"url": url, "html_url": r.webURL(fmt.Sprint("/runs/", run.ID)), "details_url": orNull(run.DetailsURL),
 		"check_suite": nil, "app": r.hub.appJSON(), "pull_requests": []object{},
 		"output": object{
 			"title": orNull(run.Title), "summary": orNull(run.Summary), "text": nil,

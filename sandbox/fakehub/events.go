@@ -26,9 +26,11 @@ func Signature(secret string, payload []byte) string {
 
 // Deliver sends one signed webhook. Any answer but a 2xx is an error.
 func (h *Hub) Deliver(ctx context.Context, event, guid string, payload []byte) error {
+	try := &delivery{event: event, guid: guid, payload: payload, time: time.Now()}
 	h.mu.Lock()
 	url := h.webhookURL
 	h.mu.Unlock()
+	defer h.remember(try)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(payload))
 	if err != nil {
 		return err
@@ -42,6 +44,7 @@ func (h *Hub) Deliver(ctx context.Context, event, guid string, payload []byte) e
 		return fmt.Errorf("deliver %s: %w", event, err)
 	}
 	defer response.Body.Close()
+	try.status = response.StatusCode
 	answer, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
 	if response.StatusCode/100 != 2 {
 		return fmt.Errorf("deliver %s: %s: %s", event, response.Status, bytes.TrimSpace(answer))

@@ -22,8 +22,9 @@ import (
 // The App that every hub knows, and the people who act on it.
 const (
 	AppID      = 4242
+	ClientID   = "Iv23local"
 	Bot        = appSlug + "[bot]"
-	Maintainer = "maintainer" // the only user who may write
+	Maintainer = "maintainer" // administers every repository, until [Repo.SetRole] says otherwise
 	Dependabot = "dependabot[bot]"
 
 	appSlug = "pipeproof"
@@ -48,6 +49,7 @@ type Hub struct {
 	// URL is the root of both the API and the git repositories.
 	URL           string
 	WebhookSecret string
+	ClientSecret  string
 
 	options  Options
 	server   *http.Server
@@ -61,6 +63,11 @@ type Hub struct {
 	tokens        []*Token
 	logs          map[string]string // by the secret part of a download link
 	faults        []*Fault
+	deliveries    []*delivery
+	registration  registration
+	// grants are OAuth codes, and people the logins behind their tokens.
+	grants map[string]grant
+	people map[string]string
 }
 
 // Start serves a hub on a free loopback port.
@@ -84,6 +91,9 @@ func Start(options Options) (*Hub, error) {
 		installations: map[string]int64{},
 		repos:         map[string]*Repo{},
 		logs:          map[string]string{},
+		grants:        map[string]grant{},
+		people:        map[string]string{},
+		ClientSecret:  rand.Text(),
 	}
 	hub.SetPermissions(options.Permissions)
 	hub.server = &http.Server{Handler: hub.handler(), ReadHeaderTimeout: 10 * time.Second}

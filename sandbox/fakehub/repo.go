@@ -42,6 +42,7 @@ type Repo struct {
 	uploads     []*SARIFUpload
 	runs        []*workflowRun
 	rules       map[string]BranchRules
+	roles       map[string]string
 }
 
 // CreateRepo adds an empty repository, and installs the App for its owner.
@@ -50,7 +51,7 @@ func (h *Hub) CreateRepo(ctx context.Context, options RepoOptions) (*Repo, error
 	defer h.mu.Unlock()
 	options.ID = cmp.Or(options.ID, h.nextID())
 	options.DefaultBranch = cmp.Or(options.DefaultBranch, "main")
-	repo := &Repo{RepoOptions: options, hub: h, rules: map[string]BranchRules{}}
+	repo := &Repo{RepoOptions: options, hub: h, rules: map[string]BranchRules{}, roles: map[string]string{Maintainer: "admin"}}
 	repo.git.Dir = filepath.Join(h.options.Dir, fmt.Sprint(options.ID, ".git"))
 	if err := os.MkdirAll(repo.git.Dir, 0o700); err != nil {
 		return nil, err
@@ -193,4 +194,4 @@ func (r *Repo) changesWorkflows(ctx context.Context, from, to string) bool {
 	return slices.ContainsFunc(files, func(file string) bool { return strings.HasPrefix(file, ".github/workflows/") })
 }
 
-func getRepo(c *call) reply { return reply{http.StatusOK, c.repo.json()} }
+func getRepo(c *call) reply { return reply{http.StatusOK, c.repo.jsonFor(c.person)} }

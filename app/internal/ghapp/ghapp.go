@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -48,39 +49,59 @@ type Token struct {
 
 // App is the App's identity on GitHub.
 type App struct {
-	WebURL, APIURL string
 	// HTTP carries no credentials.
 	HTTP *http.Client
 
-	client *github.Client // signs as the App; nil without credentials
-	login  atomic.Pointer[string]
+	identity atomic.Pointer[identity]
+}
+
+type identity struct {
+	settings config.GitHub
+	client   *github.Client // signs as the App; nil without credentials
+	profile  atomic.Pointer[Profile]
 }
 
 // New checks the App's key. Without one, every call that needs it is refused.
 func New(settings config.GitHub) (*App, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}
-	app := &App{WebURL: settings.WebURL, APIURL: settings.APIURL, HTTP: &http.Client{Transport: transport}}
-	if settings.PrivateKey == "" {
-		return app, nil
-	}
-	var err error
-	app.client, err = githubapp.NewClientCreator(settings.APIURL, "", settings.AppID, []byte(settings.PrivateKey),
-		githubapp.WithTransport(transport),
-		githubapp.WithClientTimeout(requestTimeout),
-		githubapp.WithClientUserAgent(userAgent),
-		githubapp.WithClientMiddleware(githubapp.ClientLogging(zerolog.DebugLevel)),
-	).NewAppClient()
-	if err != nil {
-		return nil, fmt.Errorf("GITHUB_APP_PRIVATE_KEY is not the App's PEM key: %w", err)
+	app := &App{HTTP: &http.Client{Transport: transport}}
+	if err := app.Become(settings); err != nil {
+		return nil, err
 	}
 	return app, nil
 }
 
-// Client returns a client that acts with a token from [App.Mint].
+// Become takes on another identity, as when set-up has registered one.
+func (a *App) Become(settings config.GitHub) (err error) {
+	next := &identity{settings: settings}
+	if settings.PrivateKey != "" {
+		next.client, err = githubapp.NewClientCreator(settings.APIURL, "", settings.AppID, []byte(settings.PrivateKey),
+			githubapp.WithTransport(a.HTTP.Transport),
+			githubapp.WithClientTimeout(requestTimeout),
+			githubapp.WithClientUserAgent(userAgent),
+			githubapp.WithClientMiddleware(githubapp.ClientLogging(zerolog.DebugLevel)),
+		).NewAppClient()
+		if err != nil {
+			return fmt.Errorf("GITHUB_APP_PRIVATE_KEY is not the App's PEM key: %w", err)
+		}
+	}
+	a.identity.Store(next)
+	return nil
+}
+
+// Settings returns the present identity.
+func (a *App) Settings() config.GitHub { return a.identity.Load().settings }
+
+// Client returns a client that acts with a token from [App.Mint], or with a person's.
 func (a *App) Client(token Token) *github.Client {
 	logged := githubapp.ClientLogging(zerolog.DebugLevel)(a.HTTP.Transport)
-	client := github.NewClient(&http.Client{Transport: logged, Timeout: requestTimeout}).WithAuthToken(token.Secret)
-	client.BaseURL, client.UserAgent = a.client.BaseURL, userAgent
+	return clientOf(a.Settings().APIURL, logged).WithAuthToken(token.Secret)
+}
+
+func clientOf(apiURL string, transport http.RoundTripper) *github.Client {
+	client := github.NewClient(&http.Client{Transport: transport, Timeout: requestTimeout})
+	client.BaseURL, _ = url.Parse(apiURL + "/") // the settings have checked it
+	client.UserAgent = userAgent
 	return client
 }
 
@@ -122,25 +143,39 @@ func (a *App) explainRefusal(ctx context.Context, installation string, repo Repo
 	return missing
 }
 
+// Profile is how GitHub shows the App.
+type Profile struct {
+	Slug string `json:"slug"`
+	Name string `json:"name"`
+	Page string `json:"html_url"`
+}
+
+// Profile asks GitHub once.
+func (a *App) Profile(ctx context.Context) (Profile, error) {
+	known := &a.identity.Load().profile
+	if profile := known.Load(); profile != nil {
+		return *profile, nil
+	}
+	var profile Profile
+	if err := a.call(ctx, http.MethodGet, "app", nil, &profile); err != nil {
+		return Profile{}, err
+	}
+	known.Store(&profile)
+	return profile, nil
+}
+
 // Login returns the name that the App's comments appear under.
 func (a *App) Login(ctx context.Context) (string, error) {
-	if login := a.login.Load(); login != nil {
-		return *login, nil
-	}
-	var self struct{ Slug string }
-	if err := a.call(ctx, http.MethodGet, "app", nil, &self); err != nil {
-		return "", err
-	}
-	login := self.Slug + "[bot]"
-	a.login.Store(&login)
-	return login, nil
+	profile, err := a.Profile(ctx)
+	return profile.Slug + "[bot]", err
 }
 
 func (a *App) call(ctx context.Context, method, path string, body, reply any) error {
-	if a.client == nil {
-		return Refusal("the server has no App credentials: set GITHUB_APP_INTEGRATION_ID and GITHUB_APP_PRIVATE_KEY")
+	client := a.identity.Load().client
+	if client == nil {
+		return Refusal("the server has no App credentials: open the set-up link in its log")
 	}
-	return Call(ctx, a.client, method, path, body, reply)
+	return Call(ctx, client, method, path, body, reply)
 }
 
 // Call makes a request that go-github has no method for, or lacks a field of.

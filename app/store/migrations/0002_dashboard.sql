@@ -51,14 +51,40 @@ ALTER TABLE runs
     ADD tokens      bigint NOT NULL DEFAULT 0,
     ADD cost        double precision NOT NULL DEFAULT 0,
     -- The record with only what lists across runs need: flake results and trust.
-    ADD digest      json;
+    ADD digest      json,
+    -- Set while the run is young enough to count in efforts.
+    ADD recent      boolean NOT NULL DEFAULT true;
 CREATE INDEX runs_by_task ON runs (task_id);
 CREATE INDEX runs_by_repository ON runs (repository_id, seq);
 CREATE INDEX runs_by_kind ON runs (kind, status, seq);
 CREATE INDEX runs_by_source ON runs (seq) WHERE source <> 'app';
 CREATE INDEX runs_with_digest ON runs (kind, seq) WHERE digest IS NOT NULL;
-CREATE INDEX runs_with_effort ON runs (started_at) INCLUDE (repository_id, outcome, waited, tokens, cost)
-    WHERE source = 'app' AND (outcome IS NOT NULL OR tokens > 0);
+CREATE INDEX runs_by_status ON runs (status, seq);
+CREATE INDEX runs_recent ON runs (started_at) WHERE recent;
+
+-- Sums over each repository's recent runs, so that the overview need not read the runs.
+CREATE TABLE efforts (
+    repository_id bigint PRIMARY KEY REFERENCES repositories ON DELETE CASCADE,
+    repairs       integer NOT NULL,
+    verified      integer NOT NULL,
+    fix_seconds   numeric NOT NULL,
+    tokens        bigint NOT NULL,
+    cost          numeric NOT NULL
+);
+
+CREATE FUNCTION count_effort() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    sign   integer := CASE WHEN NEW.recent THEN 1 ELSE -1 END;
+    mended integer := sign * (NEW.outcome IS NOT DISTINCT FROM 'verified')::integer;
+BEGIN
+    INSERT INTO efforts AS e VALUES (NEW.repository_id, sign * (NEW.outcome IS NOT NULL)::integer, mended,
+        mended * coalesce(NEW.waited, NEW.seconds)::numeric, sign * NEW.tokens, sign * NEW.cost::numeric)
+    ON CONFLICT (repository_id) DO UPDATE SET repairs = e.repairs + excluded.repairs, verified = e.verified + excluded.verified,
+        fix_seconds = e.fix_seconds + excluded.fix_seconds, tokens = e.tokens + excluded.tokens, cost = e.cost + excluded.cost;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER count_effort AFTER INSERT OR UPDATE OF recent ON runs FOR EACH ROW
+    WHEN (NEW.source = 'app' AND (NEW.outcome IS NOT NULL OR NEW.tokens > 0)) EXECUTE FUNCTION count_effort();
 
 -- What a task's sandbox work has said so far. Its records keep the same, so these rows are short-lived.
 CREATE TABLE events (

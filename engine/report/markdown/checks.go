@@ -45,6 +45,8 @@ func notRun(rules []record.NotRun) string {
 
 // Comment is the content of the one comment on a pull request.
 type Comment struct {
+	// Dashboard is the address of the commit's page there, if it has one.
+	Dashboard string
 	Origin Origin
 	// Change compares the head with the base. It is nil until the audit is done.
 	Change *record.Run
@@ -69,6 +71,9 @@ func (c Comment) HasNews() bool {
 func (c Comment) String() string {
 	var d document
 	d.add("## Pipeproof at " + Code(Short(c.Origin.Commit)))
+	if c.Dashboard != "" {
+		d.add("[Open in the dashboard](" + c.Dashboard + ")")
+	}
 	if c.Change != nil {
 		d.add(score(c.Change))
 	}

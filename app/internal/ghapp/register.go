@@ -1,0 +1,71 @@
+package ghapp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/pipeproof/pipeproof/config"
+)
+
+// Convert trades the code of GitHub's manifest flow for the new App's credentials.
+func (a *App) Convert(ctx context.Context, webURL, apiURL, code string) (config.GitHub, error) {
+	var made github.AppConfig
+	// This client logs nothing, since the path holds the code.
+	if err := Call(ctx, clientOf(apiURL, a.HTTP.Transport), http.MethodPost, "app-manifests/"+url.PathEscape(code)+"/conversions", nil, &made); err != nil {
+		if failed, ok := errors.AsType[*url.Error](err); ok {
+			err = failed.Err
+		}
+		return config.GitHub{}, err
+	}
+	settings := config.GitHub{
+		WebURL: webURL, APIURL: apiURL, AppID: made.GetID(), PrivateKey: made.GetPEM(), WebhookSecret: made.GetWebhookSecret(),
+		ClientID: made.GetClientID(), ClientSecret: made.GetClientSecret(),
+	}
+	if _, err := New(settings); err != nil || settings.PrivateKey == "" || settings.WebhookSecret == "" {
+		return config.GitHub{}, Refusal("GitHub's answer lacks a private key or a webhook secret")
+	}
+	return settings, nil
+}
+
+// Delivery is one of GitHub's tries at sending a webhook.
+type Delivery struct {
+	ID     int64     `json:"id"`
+	GUID   string    `json:"guid"`
+	Event  string    `json:"event"`
+	Time   time.Time `json:"delivered_at"`
+	Status string    `json:"status"`
+	Code   int       `json:"status_code"`
+}
+
+// Undelivered lists the recent webhooks that no try has delivered, newest first.
+func (a *App) Undelivered(ctx context.Context) (failed []Delivery, err error) {
+	var tries []Delivery
+	if err := a.call(ctx, http.MethodGet, fmt.Sprint("app/hook/deliveries?per_page=", PageSize), nil, &tries); err != nil {
+		return nil, err
+	}
+	settled := map[string]bool{}
+	for _, try := range tries {
+		settled[try.GUID] = settled[try.GUID] || try.Code/100 == 2
+	}
+	for _, try := range tries {
+		if !settled[try.GUID] {
+			failed, settled[try.GUID] = append(failed, try), true
+		}
+	}
+	return failed, nil
+}
+
+// Redeliver asks GitHub to send a webhook again.
+func (a *App) Redeliver(ctx context.Context, id int64) error {
+	err := a.call(ctx, http.MethodPost, fmt.Sprintf("app/hook/deliveries/%d/attempts", id), nil, nil)
+	if _, accepted := errors.AsType[*github.AcceptedError](err); accepted {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,73 @@
+package publish
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+)
+
+// CloseAs closes a pull request with a person's own token.
+func (p *Publisher) CloseAs(ctx context.Context, person ghapp.Token, repo forge.Repo, number int) error {
+	_, _, err := p.app.Client(person).PullRequests.Edit(ctx, repo.Owner, repo.Name, number, &github.PullRequest{State: new("closed")})
+	return err
+}
+
+// MergeAs merges a fix with a person's own token, so the branch's rules hold as they
+// would on GitHub. It refuses a branch that no longer holds just the verified patch.
+func (p *Publisher) MergeAs(ctx context.Context, person ghapp.Token, repo forge.Repo, number int) error {
+	client := p.app.Client(person)
+	pull, _, err := client.PullRequests.Get(ctx, repo.Owner, repo.Name, number)
+	if err != nil || pull.GetMerged() {
+		return err
+	}
+	head, _, err := client.Git.GetCommit(ctx, repo.Owner, repo.Name, pull.GetHead().GetSHA())
+	switch {
+	case err != nil:
+		return err
+	case pull.GetState() != "open":
+		return forge.Refusal("the pull request is closed")
+	case !isAsPushed(pull, head):
+		return forge.Refusal("the pull request has changed since its patch was verified, so review and merge it on GitHub")
+	case pull.GetDraft():
+		if err := markReady(ctx, client, pull.GetNodeID()); err != nil {
+			return err
+		}
+	}
+	// Not everyone who may merge may read which methods the repository allows.
+	for _, method := range []string{"merge", "squash", "rebase"} {
+		_, _, err = client.PullRequests.Merge(ctx, repo.Owner, repo.Name, number, "", &github.PullRequestOptions{SHA: head.GetSHA(), MergeMethod: method})
+		if ghapp.Status(err) != http.StatusMethodNotAllowed || !strings.Contains(ghapp.Explain(err), "not allowed") {
+			break
+		}
+	}
+	return err
+}
+
+// isAsPushed relies on a fix's branch being named after its base, parent and tree.
+func isAsPushed(pull *github.PullRequest, head *github.Commit) bool {
+	if len(head.Parents) != 1 {
+		return false
+	}
+	change := forge.Change{Parent: head.Parents[0].GetSHA(), Tree: head.GetTree().GetSHA()}
+	return Fix{Base: pull.GetBase().GetRef(), Change: change}.branch() == pull.GetHead().GetRef()
+}
+
+// markReady uses GraphQL, since REST can neither merge a draft nor end it.
+func markReady(ctx context.Context, client *github.Client, nodeID string) error {
+	address := strings.TrimSuffix(client.BaseURL.String(), "v3/") + "graphql"
+	var reply struct{ Errors []struct{ Message string } }
+	err := ghapp.Call(ctx, client, http.MethodPost, address, map[string]any{
+		"query":     `mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }`,
+		"variables": map[string]string{"id": nodeID},
+	}, &reply)
+	if err == nil && len(reply.Errors) > 0 {
+		return forge.Refusal(fmt.Sprint("the draft could not be marked ready: ", reply.Errors[0].Message))
+	}
+	return err
+}
