@@ -8,9 +8,10 @@ hook_attributes:
 public: false
 
 default_permissions:
-  actions: read
+  actions: write
   checks: write
   contents: write
+  issues: read
   merge_queues: read
   metadata: read
   pull_requests: write
@@ -19,6 +20,7 @@ default_permissions:
 default_events:
   - check_run
   - check_suite
+  - issue_comment
   - merge_group
   - pull_request
   - push

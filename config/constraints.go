@@ -25,8 +25,13 @@ var constraints = map[string]constraint{
 	"audit.allow_uses":   {glob: true},
 	"audit.deny_uses":    {glob: true},
 
+	"fixes.workflows": {glob: true},
+	"fixes.branches":  {glob: true},
+	"fixes.mode":      {values: []string{ModeDraft, ModeApproval, ModeDiagnosis}},
+	"fixes.per_day":   {max: 100},
+
 	"tasks.*.workers": {max: 32},
-	"tasks.*.minutes": {max: 60},
+	"tasks.*.minutes": {max: 25},
 
 	"repair.flake_confidence": {max: 0.999},
 	"repair.flake_rate":       {max: 1},

@@ -21,6 +21,8 @@ type Repo struct {
 	Audit Audit `json:"audit,omitzero" yaml:"audit"`
 	// Repair tunes the repair of failed jobs.
 	Repair Repair `json:"repair,omitzero" yaml:"repair"`
+	// Fixes says which failures the App repairs, and how it proposes a patch.
+	Fixes Fixes `json:"fixes,omitzero" yaml:"fixes"`
 	// Tasks are what a maintainer's "/pipeproof solve NAME" may run.
 	Tasks map[string]Task `json:"tasks,omitempty" yaml:"tasks"`
 	// Jobs changes how single jobs run in the sandbox. A key is a job's id, or

@@ -40,6 +40,7 @@ func New(queue jobs.Queue, secret string) http.Handler {
 		on(queue, "check_suite", checkSuite),
 		on(queue, "installation", installation),
 		on(queue, "installation_repositories", installationRepositories),
+		on(queue, store.Comment, issueComment),
 		on(queue, store.MergeGroup, mergeGroup),
 		on(queue, store.PullRequest, pullRequest),
 		on(queue, store.Push, push),
@@ -135,11 +136,17 @@ func repoOf(installation *github.Installation, repo *github.Repository) forge.Re
 
 // start checks the parts of a task that end up in URLs and git's arguments.
 func start(ctx context.Context, tx *jobs.Tx, task store.Task) error {
-	switch {
-	case task.Repo.ID <= 0 || !namePattern.MatchString(task.Repo.Owner) || !namePattern.MatchString(task.Repo.Name):
-		return fmt.Errorf("%w: it names no repository", errMalformed)
-	case !commitPattern.MatchString(task.Commit) || task.Before != "" && !commitPattern.MatchString(task.Before):
+	if err := checkRepo(task.Repo); err != nil {
+		return err
+	} else if !commitPattern.MatchString(task.Commit) || task.Before != "" && !commitPattern.MatchString(task.Before) {
 		return fmt.Errorf("%w: it names no commit", errMalformed)
 	}
 	return tx.Start(ctx, task)
+}
+
+func checkRepo(repo forge.Repo) error {
+	if repo.ID <= 0 || !namePattern.MatchString(repo.Owner) || !namePattern.MatchString(repo.Name) {
+		return fmt.Errorf("%w: it names no repository", errMalformed)
+	}
+	return nil
 }

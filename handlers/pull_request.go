@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/google/go-github/v62/github"
 
@@ -18,7 +19,18 @@ func pullRequest(ctx context.Context, tx *jobs.Tx, e *github.PullRequestEvent) e
 	if task.Pull <= 0 {
 		return fmt.Errorf("%w: it names no pull request", errMalformed)
 	}
-	switch action := e.GetAction(); {
+	action := e.GetAction()
+	if action == "synchronize" || action == "closed" {
+		if err := tx.BranchChanged(ctx, task.Repo.ID, task.Branch); err != nil {
+			return err
+		}
+	}
+	if (action == "closed" || action == "reopened") && strings.HasPrefix(task.Branch, jobs.OwnBranchPrefix) {
+		if err := tx.FixPullChanged(ctx, task.Repo.ID, task.Pull); err != nil {
+			return err
+		}
+	}
+	switch {
 	case action == "opened", action == "reopened", action == "synchronize",
 		action == "edited" && e.GetChanges().GetBase() != nil:
 		return start(ctx, tx, task)

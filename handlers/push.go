@@ -15,8 +15,12 @@ const branchRefs = "refs/heads/"
 // push audits the default branch. Other branches are judged in their pull requests.
 func push(ctx context.Context, tx *jobs.Tx, e *github.PushEvent) error {
 	pushed := e.GetRepo()
-	if e.GetRef() != branchRefs+pushed.GetDefaultBranch() || e.GetDeleted() {
+	branch, isBranch := strings.CutPrefix(e.GetRef(), branchRefs)
+	if !isBranch {
 		return nil
+	}
+	if err := tx.BranchChanged(ctx, pushed.GetID(), branch); err != nil || branch != pushed.GetDefaultBranch() || e.GetDeleted() {
+		return err
 	}
 	repo := repoOf(e.Installation, &github.Repository{
 		ID: new(pushed.GetID()), Owner: pushed.GetOwner(), Name: new(pushed.GetName()),

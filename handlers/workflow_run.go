@@ -32,20 +32,21 @@ func workflowRun(ctx context.Context, tx *jobs.Tx, e *workflowRunEvent) error {
 	run, repo := &e.Run, repoOf(e.Installation, e.Repo)
 	branch, from := run.GetHeadBranch(), run.GetHeadRepository()
 	workflow := workflowFile.FindString(run.Path + " " + e.GetWorkflow().GetPath())
-	switch {
-	case e.GetAction() != "completed" || run.GetConclusion() != "failure":
-		return nil
-	case !slices.Contains(repairedEvents, run.GetEvent()) || workflow == "" || branch == "":
-		return nil
-	case from.GetID() == repo.ID && (strings.HasPrefix(branch, jobs.OwnBranchPrefix) || strings.HasPrefix(branch, queueBranches)):
-		return nil
+	passed := run.GetConclusion() == "success"
+	ended := store.FailedRun{
+		RunID: run.GetID(), Attempt: max(1, run.GetRunAttempt()), Workflow: workflow, Event: run.GetEvent(),
+		HeadOwner: from.GetOwner().GetLogin(), HeadRepoID: from.GetID(),
+		Dependabot: run.GetActor().GetLogin() == forge.Dependabot || strings.HasPrefix(branch, "dependabot/"),
 	}
-	return start(ctx, tx, store.Task{
-		Repo: repo, Event: store.WorkflowRun, Commit: run.GetHeadSHA(),
-		Subject: store.Subject{Branch: branch, Failure: &store.FailedRun{
-			RunID: run.GetID(), Attempt: max(1, run.GetRunAttempt()), Workflow: workflow, Event: run.GetEvent(),
-			HeadOwner: from.GetOwner().GetLogin(), HeadRepoID: from.GetID(),
-			Dependabot: run.GetActor().GetLogin() == forge.Dependabot || strings.HasPrefix(branch, "dependabot/"),
-		}},
-	})
+	switch own := from.GetID() == repo.ID; {
+	case e.GetAction() != "completed" || !passed && run.GetConclusion() != "failure":
+		return nil
+	case !slices.Contains(repairedEvents, run.GetEvent()) || workflow == "" || branch == "" || own && strings.HasPrefix(branch, queueBranches):
+		return nil
+	case own && strings.HasPrefix(branch, jobs.OwnBranchPrefix):
+		return tx.SaveFixCI(ctx, repo.ID, run.GetHeadSHA(), workflow, passed)
+	case passed:
+		return tx.WentGreen(ctx, repo.ID, branch, ended)
+	}
+	return start(ctx, tx, store.Task{Repo: repo, Event: store.WorkflowRun, Commit: run.GetHeadSHA(), Subject: store.Subject{Branch: branch, Failure: &ended}})
 }

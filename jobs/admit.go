@@ -26,7 +26,7 @@ func (w *Workers) admit(ctx context.Context, task *store.Task, _ *river.Job[admi
 		return err
 	}
 	// Just after a push, the API may still show the commit before it.
-	wanted := head == task.Commit || head != "" && head == task.Before || task.Rerun || task.Hardening != nil
+	wanted := head == task.Commit || head != "" && head == task.Before || task.Rerun || task.Hardening != nil || outlivesPushes(task)
 	return w.transact(ctx, func(tx *Tx) error {
 		if err := tx.SaveSubject(ctx, task); err != nil {
 			return err
@@ -44,8 +44,11 @@ func (w *Workers) admit(ctx context.Context, task *store.Task, _ *river.Job[admi
 }
 
 func firstStage(task *store.Task) river.JobArgs {
+	if task.Solves() {
+		return solveArgs{forTask{task.ID}}
+	}
 	switch task.Event {
-	case store.WorkflowRun:
+	case store.WorkflowRun, store.Comment:
 		return repairArgs{forTask{task.ID}}
 	case store.Harden:
 		return hardenArgs{forTask{task.ID}}
@@ -88,7 +91,7 @@ func (w *Workers) currentHead(ctx context.Context, task *store.Task) (string, er
 		if err != nil {
 			return "", err
 		}
-		task.Author, task.Fork = pull.Author, pull.HeadRepoID != task.Repo.ID
+		task.Author, task.Fork, task.Draft = pull.Author, pull.HeadRepoID != task.Repo.ID, pull.Draft
 		if !pull.Open {
 			return "", nil
 		}

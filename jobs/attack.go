@@ -188,6 +188,9 @@ func (w *Workers) attackOnce(ctx context.Context, task *store.Task, request engi
 }
 
 func (w *Workers) execute(ctx context.Context, task *store.Task, request engine.Request) (*record.Run, error) {
+	if err := w.allow(ctx, task, &request); err != nil {
+		return nil, err
+	}
 	kinds := task.Kinds()
 	watched, stop := w.showProgress(ctx, task, kinds[len(kinds)-1], request.Source.Commit)
 	defer stop()

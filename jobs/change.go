@@ -21,7 +21,9 @@ type change struct {
 	mirror forge.Mirror
 	// base is empty for the first commit that a branch ever had.
 	base, head string
-	settings   config.Repo
+	// tip heads the branch that the commit would join.
+	tip      string
+	settings config.Repo
 	// mistake, if set, is why settings holds the defaults.
 	mistake *settingsMistake
 }
@@ -69,7 +71,7 @@ func (w *Workers) fetchProposal(ctx context.Context, task *store.Task, branch st
 	if task.Event == store.MergeGroup {
 		base = task.Before
 	}
-	c := &change{head: task.Commit}
+	c := &change{head: task.Commit, tip: tip}
 	if c.mirror, err = w.Forge.Fetch(ctx, task.Repo, slices.Compact([]string{tip, base, c.head})...); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/riverqueue/river"
@@ -23,7 +24,7 @@ var buttons = map[string]func(tx *Tx, ctx context.Context, task *store.Task, use
 func (tx *Tx) Click(ctx context.Context, repo forge.Repo, commit, key, button, user string) error {
 	tasks, err := tx.TasksAt(ctx, repo.ID, commit)
 	i := slices.IndexFunc(tasks, func(task *store.Task) bool { return task.Key == key })
-	if i < 0 || buttons[button] == nil {
+	if i < 0 || buttons[button] == nil && button != publish.RerunButton {
 		return err
 	}
 	return tx.enqueue(ctx, clickArgs{forTask{tasks[i].ID}, button, user})
@@ -39,17 +40,22 @@ func (w *Workers) click(ctx context.Context, task *store.Task, job *river.Job[cl
 	if !allowed {
 		return nil
 	}
-	return w.Store.Exclusively(ctx, task, func() error {
-		return w.transact(ctx, func(tx *Tx) error {
-			tx.delivery = task.Delivery
-			return buttons[job.Args.Button](tx, ctx, task, job.Args.User)
-		})
+	if job.Args.Button == publish.RerunButton {
+		return w.rerunFailed(ctx, task)
+	}
+	err = w.queue(ctx).exclusively(ctx, task, func(tx *Tx) error {
+		tx.delivery = task.Delivery
+		return buttons[job.Args.Button](tx, ctx, task, job.Args.User)
 	})
+	if errors.Is(err, ErrNotWaiting) {
+		return nil
+	}
+	return err
 }
 
-func (tx *Tx) approveFix(ctx context.Context, task *store.Task, user string) error {
-	if waiting, err := tx.ApproveFix(ctx, task, user); !waiting {
+func (w *Workers) rerunFailed(ctx context.Context, task *store.Task) error {
+	if checks, err := w.Store.Checks(ctx, task); err != nil || !checks.Offer(publish.RerunButton) {
 		return err
 	}
-	return tx.enqueue(ctx, publishArgs{forTask{task.ID}})
+	return w.Publisher.RerunFailed(ctx, task.Repo, task.Failure.RunID)
 }

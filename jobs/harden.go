@@ -6,7 +6,6 @@ import (
 
 	"github.com/riverqueue/river"
 
-	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/publish"
 	"github.com/pipeproof/pipeproof/app/store"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -56,8 +55,8 @@ func (w *Workers) harden(ctx context.Context, task *store.Task, _ *river.Job[har
 		if err := tx.SaveRun(ctx, task, run, ""); err != nil || run.Hardening.Patch == "" {
 			return err
 		}
-		fix := &store.Fix{State: store.FixReady, Patch: []byte(run.Hardening.Patch), ApprovedBy: task.Hardening.AskedBy}
-		if task.Fork || task.Author == forge.Dependabot {
+		fix := &store.Fix{State: store.FixReady, Patch: []byte(run.Hardening.Patch), Run: run.ID, ApprovedBy: task.Hardening.AskedBy}
+		if task.Fork || byDependabot(task) {
 			fix.State, fix.Note = store.FixOffered, noBranchNote
 		}
 		return tx.SaveFix(ctx, task, fix)
@@ -65,5 +64,7 @@ func (w *Workers) harden(ctx context.Context, task *store.Task, _ *river.Job[har
 }
 
 // outlivesPushes reports whether a task is still wanted when its branch has moved
-// on. A fix to the default branch's workflows can be merged all the same.
-func outlivesPushes(task *store.Task) bool { return task.Hardening != nil && task.Pull == 0 }
+// on. A hardening or a solved task on the default branch can be merged all the same.
+func outlivesPushes(task *store.Task) bool {
+	return (task.Hardening != nil || task.Solves()) && task.Pull == 0
+}

@@ -7,6 +7,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -37,6 +38,9 @@ const (
 	sweepEvery = 30 // times the pace
 )
 
+// ErrNoExecutor means that the machine which does sandbox work could not be reached. The work is tried again.
+var ErrNoExecutor = errors.New("the executor could not be reached")
+
 // Engine does sandbox work.
 type Engine interface {
 	Execute(ctx context.Context, request engine.Request) (*record.Run, error)
@@ -50,6 +54,8 @@ type Workers struct {
 	Engine    Engine
 	Redactor  *record.Redactor
 	Log       zerolog.Logger
+	// Models gives the daily cap on what models may cost. Nil means none.
+	Models func(context.Context) (config.Models, error)
 	// SandboxJobs is how many attacks and repairs run at once.
 	SandboxJobs int
 	// DailyAttacks is how many commits of one installation are attacked in any 24 hours.
@@ -68,8 +74,11 @@ func (w *Workers) Config() *river.Config {
 	addStage(workers, w, sandboxTimeout, w.attack)
 	addStage(workers, w, sandboxTimeout, w.repair)
 	addStage(workers, w, sandboxTimeout, w.harden)
+	addStage(workers, w, sandboxTimeout, w.solve)
 	addErrand(workers, w, w.publish)
+	addErrand(workers, w, w.review)
 	addErrand(workers, w, w.click)
+	river.AddWorker(workers, river.WorkFunc(w.command))
 	river.AddWorker(workers, river.WorkFunc(w.sweep))
 	river.AddWorker(workers, river.WorkFunc(w.schedule))
 	river.AddWorker(workers, river.WorkFunc(w.survey))

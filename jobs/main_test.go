@@ -89,6 +89,10 @@ func (e *scripted) Execute(ctx context.Context, request engine.Request) (*record
 		run.Repair = new(e.repair(request))
 		return run.Finish(), nil
 	}
+	if request.Kind == record.KindSolve {
+		run.Search = solved(ctx, request)
+		return run.Finish(), nil
+	}
 	if request.Kind == record.KindHarden {
 		run.Hardening = hardened(request)
 		return run.Finish(), nil

@@ -30,7 +30,7 @@ func (w *Workers) hold(ctx context.Context, task *store.Task, kind record.Kind) 
 		Summary: "This pull request comes from a fork, and its author has no write access, so none of its code has been run. " +
 			"Someone with write access can press **Run in the sandbox** above. That approves this commit only: a new push waits again.",
 	}
-	if kind == record.KindRepair {
+	if kind == record.KindRepair || kind == record.KindSolve {
 		result.Conclusion = store.Neutral
 	}
 	return result, nil

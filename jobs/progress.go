@@ -39,7 +39,11 @@ func (w *Workers) showProgress(ctx context.Context, task *store.Task, kind recor
 			}
 		}
 	})
-	return engine.WithProgress(ctx, func(event record.Event) { newest.Store(&event); feed.add(event) }), func() { close(done); running.Wait() }
+	return engine.WithProgress(ctx, func(event record.Event) {
+		newest.Store(&event)
+		feed.add(event)
+		w.spend(ctx, task, event.Usage)
+	}), func() { close(done); running.Wait() }
 }
 
 func (w *Workers) saveProgress(ctx context.Context, task *store.Task, kind record.Kind, progress string) {

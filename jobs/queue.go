@@ -93,6 +93,8 @@ func newestOfEachSort(tasks []*store.Task) []*store.Task {
 		sort := [3]string{task.Lane(), task.Event}
 		if task.Failure != nil {
 			sort[2] = task.Failure.Workflow
+		} else if task.Command != nil {
+			sort[2] = task.Command.Task
 		}
 		repeat := seen[sort]
 		seen[sort] = true
@@ -161,7 +163,7 @@ func (tx *Tx) supersede(ctx context.Context, task *store.Task, why string) error
 	}
 	return tx.concludeRest(ctx, task, func(kind record.Kind) store.Result {
 		// GitHub shows a cancelled check as a failure, which the search for a fix never is.
-		if kind == record.KindRepair || kind == record.KindHarden {
+		if kind == record.KindRepair || kind == record.KindHarden || kind == record.KindSolve {
 			return store.Result{Conclusion: store.Skipped, Title: "Cancelled", Summary: why}
 		}
 		return store.Result{Conclusion: store.Cancelled, Title: "Cancelled", Summary: why}

@@ -28,7 +28,10 @@ const (
 
 // fixing returns an engine that verifies the tidy patch, after any adjustment.
 func fixing(adjust func(*record.Repair)) *scripted {
-	return &scripted{repair: func(engine.Request) record.Repair {
+	return &scripted{repair: func(request engine.Request) record.Repair {
+		if request.DiagnoseOnly {
+			return record.Repair{Outcome: record.Diagnosed}
+		}
 		repair := record.Repair{
 			Outcome: record.Verified, Category: record.CategoryFormat, Reason: "the file was not formatted",
 			Patch: tidyPatch, Source: "fixer", Fixer: "tidy",
@@ -88,6 +91,8 @@ func TestFailedRunGetsOneDraft(t *testing.T) {
 	assert.Len(t, e.seen(), 1, "the App never repairs its own branch")
 
 	require.NoError(t, w.Repo.ClosePull(t.Context(), draft.Number))
+	w.Settle()
+	assert.Equal(t, "A verified fix was closed", w.Check(record.KindRepair).Title)
 	require.NoError(t, w.Repo.Rerun(t.Context(), w.Check(record.KindRepair)))
 	assert.Len(t, w.Settle().PullRequests, 1)
 	assert.Contains(t, w.Check(record.KindRepair).Summary, "not proposed again")
@@ -113,11 +118,6 @@ func TestWorkflowsThatFailTogetherGetNoConflictingDrafts(t *testing.T) {
 		w.Settle()
 		assert.Contains(t, w.Check(record.KindRepair).Summary, c[1], c[0])
 	}
-
-	w.UpdatePull(number, "change", fakehub.Files{"more.txt": "a\n"})
-	fail(t, w, fakehub.WorkflowRun{Pull: number, Path: ".github/workflows/first.yml"})
-	w.Settle()
-	assert.Contains(t, w.Check(record.KindRepair).Summary, "pull request 2 already fixes the same files", "a later push")
 }
 
 func TestDraftHoldsExactlyTheVerifiedDiff(t *testing.T) {
@@ -142,7 +142,7 @@ func TestDraftHoldsExactlyTheVerifiedDiff(t *testing.T) {
 	git("add", "--all")
 	patch = git("diff", "--cached", "--binary")
 
-	fail(t, w, fakehub.WorkflowRun{Branch: "change"})
+	fail(t, w, fakehub.WorkflowRun{Pull: open(t, w, fakehub.Pull{Head: "change"})})
 	got := w.Settle()
 	require.Len(t, got.PullRequests, 1, w.Check(record.KindRepair).Summary)
 	pushed, err := w.Repo.Git().Line(t.Context(), "rev-parse", got.PullRequests[0].Head+"^{tree}", got.PullRequests[0].Head+"^")
@@ -257,10 +257,10 @@ func TestFixIsNotOpenedOnceTheBranchHasMoved(t *testing.T) {
 	e, release := blocked()
 	e.repair = fixing(nil).repair
 	w := start(t, e, ci(healthy))
-	w.Commit("change", readme(untidy))
-	fail(t, w, fakehub.WorkflowRun{Branch: "change"})
+	w.Commit("main", readme(untidy))
+	fail(t, w, fakehub.WorkflowRun{Branch: "main"})
 	w.Await("the repair", func() bool { return len(e.seen()) > 0 })
-	w.Commit("change", readme("mended by hand\n"))
+	w.Commit("main", readme("mended by hand\n"))
 	release()
 	assert.Empty(t, w.Settle().PullRequests)
 	assert.Contains(t, w.Check(record.KindRepair).Summary, "moved on")

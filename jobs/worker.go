@@ -114,8 +114,12 @@ func (w *worker[A]) failed(ctx context.Context, task *store.Task, job *river.Job
 // explain words an error for people who read a check.
 func (w *Workers) explain(err error) string { return w.Redactor.Text(forge.Explain(err)) }
 
+func (w *Workers) queue(ctx context.Context) Queue {
+	return Queue{w.Store, river.ClientFromContext[pgx.Tx](ctx)}
+}
+
 func (w *Workers) transact(ctx context.Context, do func(*Tx) error) error {
-	return Queue{w.Store, river.ClientFromContext[pgx.Tx](ctx)}.transact(ctx, do)
+	return w.queue(ctx).transact(ctx, do)
 }
 
 // unfinishedResult is the result of work that could not be done. Only the audit

@@ -136,7 +136,7 @@ func (w *World) Settle() fakehub.Activity {
 	defer cancel()
 	require.NoError(w.t, w.App.WaitIdle(ctx))
 	w.Await("the queue to empty", func() bool {
-		return len(Column[int64](w.t, w.Settings.DatabaseURL, `SELECT id FROM river_job WHERE finalized_at IS NULL AND args ? 'task_id'`)) == 0
+		return len(Column[int64](w.t, w.Settings.DatabaseURL, `SELECT id FROM river_job WHERE finalized_at IS NULL AND args ?| '{task_id,command}'`)) == 0
 	})
 	activity := w.Repo.Activity()
 	for _, run := range activity.CheckRuns {

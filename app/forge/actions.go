@@ -27,8 +27,9 @@ type Job struct {
 	Name string
 }
 
-// FailedJobs lists the jobs that failed in one attempt of a workflow run.
-func (f *Forge) FailedJobs(ctx context.Context, repo Repo, run int64, attempt int) (failed []Job, err error) {
+// Jobs lists the jobs that failed in one attempt of a workflow run, and the names of those that passed.
+func (f *Forge) Jobs(ctx context.Context, repo Repo, run int64, attempt int) (failed []Job, passed []string, err error) {
+	passed = []string{}
 	err = f.read(ctx, repo, "actions", "the run's jobs", func(client *github.Client) error {
 		jobs, err := ghapp.All(func(page github.ListOptions) ([]*github.WorkflowJob, *github.Response, error) {
 			list, response, err := client.Actions.ListWorkflowJobsAttempt(ctx, repo.Owner, repo.Name, run, int64(attempt), &page)
@@ -40,11 +41,13 @@ func (f *Forge) FailedJobs(ctx context.Context, repo Repo, run int64, attempt in
 		for _, job := range jobs {
 			if job.GetConclusion() == "failure" {
 				failed = append(failed, Job{job.GetID(), job.GetName()})
+			} else if job.GetConclusion() == "success" {
+				passed = append(passed, job.GetName())
 			}
 		}
 		return err
 	})
-	return failed, err
+	return failed, passed, err
 }
 
 // Log returns a job's raw log, or nil if it has expired.

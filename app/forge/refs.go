@@ -23,17 +23,17 @@ const (
 
 // Pull is a pull request as it is now.
 type Pull struct {
-	Number             int
-	Open               bool
-	Author             string
-	Head               string
-	HeadRepoID         int64
-	Branch, BaseBranch string
+	Number              int
+	Open, Draft, Merged bool
+	Author              string
+	Head                string
+	HeadRepoID          int64
+	Branch, BaseBranch  string
 }
 
 func pullOf(p *github.PullRequest) Pull {
 	return Pull{
-		Number: p.GetNumber(), Open: p.GetState() == "open", Author: p.GetUser().GetLogin(),
+		Number: p.GetNumber(), Open: p.GetState() == "open", Draft: p.GetDraft(), Merged: p.GetMerged(), Author: p.GetUser().GetLogin(),
 		Head: p.GetHead().GetSHA(), HeadRepoID: p.GetHead().GetRepo().GetID(),
 		Branch: p.GetHead().GetRef(), BaseBranch: p.GetBase().GetRef(),
 	}

@@ -26,11 +26,13 @@ const (
 	ApproveButton = "approve"
 	RunButton     = "run"
 	HardenButton  = "harden"
+	RerunButton   = "rerun"
 )
 
 var buttons = map[string]github.CheckRunAction{
 	ApproveButton: {Identifier: ApproveButton, Label: "Open the fix", Description: "Push the patch and open a draft PR"},
 	RunButton:     {Identifier: RunButton, Label: "Run in the sandbox", Description: "Let Pipeproof run this commit's code"},
+	RerunButton:   {Identifier: RerunButton, Label: "Re-run failed jobs", Description: "Have GitHub run the failed jobs again"},
 	HardenButton:  {Identifier: HardenButton, Label: "Harden", Description: "Write and verify fixes to the workflows"},
 }
 

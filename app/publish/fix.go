@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/go-github/v62/github"
+	"github.com/rs/zerolog"
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
@@ -34,8 +35,9 @@ type Fix struct {
 // Opened is a fix's pull request.
 type Opened struct {
 	Number int
+	Head   string
 	// Draft is false where the repository's plan has no drafts.
-	Draft, Closed bool
+	Draft, Closed, Merged bool
 }
 
 // branch is the same for the same change, so that it is proposed only once.
@@ -66,7 +68,9 @@ func (p *Publisher) OpenFix(ctx context.Context, repo forge.Repo, fix Fix) (Open
 		pull, err = s.openPull(ctx, fix)
 		return err
 	})
-	return Opened{Number: pull.GetNumber(), Draft: pull.GetDraft(), Closed: pull.GetState() == "closed"}, err
+	return Opened{
+		Number: pull.GetNumber(), Head: pull.GetHead().GetSHA(), Draft: pull.GetDraft(), Closed: pull.GetState() == "closed", Merged: pull.GetMerged() || !pull.GetMergedAt().IsZero(),
+	}, err
 }
 
 func (s session) pushBranch(ctx context.Context, fix Fix) error {
@@ -149,4 +153,29 @@ func (s session) openPull(ctx context.Context, fix Fix) (*github.PullRequest, er
 		return nil, errors.Join(err, leftOver)
 	}
 	return pull, err
+}
+
+// CloseFix closes a fix's pull request with a reason, and deletes its branch. It
+// reports false, and changes nothing, if someone has pushed to that branch.
+func (p *Publisher) CloseFix(ctx context.Context, repo forge.Repo, number int, why string) (closed bool, err error) {
+	err = p.write(ctx, repo, ghapp.Permissions{"contents": "write", "pull_requests": "write"}, func(s session) error {
+		pull, _, err := s.PullRequests.Get(ctx, s.owner, s.name, number)
+		if err != nil {
+			return err
+		}
+		head, _, err := s.Git.GetCommit(ctx, s.owner, s.name, pull.GetHead().GetSHA())
+		if err != nil || !isAsPushed(pull, head) {
+			return err
+		}
+		body := why + "\n\n" + strings.TrimPrefix(pull.GetBody(), why+"\n\n")
+		if _, _, err = s.PullRequests.Edit(ctx, s.owner, s.name, number, &github.PullRequest{State: new("closed"), Body: &body}); err != nil {
+			return err
+		}
+		closed = true
+		if _, err := s.Git.DeleteRef(ctx, s.owner, s.name, "heads/"+pull.GetHead().GetRef()); err != nil {
+			zerolog.Ctx(ctx).Info().Err(err).Msg("A closed fix's branch was left")
+		}
+		return nil
+	})
+	return closed, err
 }

@@ -95,54 +95,6 @@ func (s *Store) SavePublished(ctx context.Context, t *Task, check *Check) error 
 		t.ID, check.Kind, check.GitHubID, check.Published)
 }
 
-// FixState says where a verified patch stands.
-type FixState string
-
-// The states of a fix.
-const (
-	FixReady   FixState = "ready"   // to be pushed
-	FixWaiting FixState = "waiting" // for a maintainer's approval
-	FixOffered FixState = "offered" // as a patch, since its code may not be pushed
-	FixOpened  FixState = "opened"
-	FixRefused FixState = "refused"
-)
-
-// Fix is the verified patch of a repair or a hardening.
-type Fix struct {
-	State      FixState
-	Patch      []byte
-	ApprovedBy string
-	Pull       int
-	// Note tells readers of the check what became of the patch.
-	Note string
-}
-
-// SaveFix adds or updates a task's fix.
-func (s *Store) SaveFix(ctx context.Context, t *Task, fix *Fix) error {
-	return s.exec(ctx, `
-		INSERT INTO fixes (task_id, state, patch, pull_number, note, approved_by) VALUES ($1, $2, $3, $4, $5, $6)
-		ON CONFLICT (task_id) DO UPDATE SET state = $2, pull_number = $4, note = $5`, t.ID, fix.State, fix.Patch, fix.Pull, fix.Note, fix.ApprovedBy)
-}
-
-// Fix returns a task's fix, or nil.
-func (s *Store) Fix(ctx context.Context, t *Task) (*Fix, error) {
-	fixes, err := collect(ctx, s, pgx.RowToAddrOfStructByPos[Fix],
-		`SELECT state, patch, approved_by, pull_number, note FROM fixes WHERE task_id = $1`, t.ID)
-	if len(fixes) == 0 {
-		return nil, err
-	}
-	return fixes[0], err
-}
-
-// ApproveFix readies a waiting fix, and makes its task pending again. It reports
-// false if no fix was waiting.
-func (s *Store) ApproveFix(ctx context.Context, t *Task, user string) (bool, error) {
-	return s.changed(ctx, `
-		WITH fix AS (UPDATE fixes SET state = $3, approved_by = $2 WHERE task_id = $1 AND state = $4 RETURNING task_id),
-			stale AS (UPDATE checks SET published = false WHERE task_id IN (SELECT task_id FROM fix))
-		UPDATE tasks SET pending_since = now() WHERE id IN (SELECT task_id FROM fix)`, t.ID, user, FixReady, FixWaiting)
-}
-
 // Reply is what was last sent for a comment, a review or a SARIF upload.
 type Reply struct {
 	GitHubID int64

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,10 +21,12 @@ const (
 	WorkflowRun = "workflow_run"
 	// Harden is a press of that button on an attack's check.
 	Harden = "harden"
+	// Comment is a maintainer's command, unless it repeats a failed run's task.
+	Comment = "issue_comment"
 )
 
 // Task is the work that one event asked for on one commit: an audit and an
-// attack, a repair, or a hardening.
+// attack, a repair, a hardening, or a task from the settings.
 type Task struct {
 	ID int64
 	// Key names the task to GitHub. Unlike ID, it is not reused by a new database.
@@ -55,10 +58,25 @@ type Subject struct {
 	// Author opened the pull request, and Fork says that its branch is in another repository.
 	Author string `json:"author,omitempty"`
 	Fork   bool   `json:"fork,omitempty"`
+	Draft  bool   `json:"draft,omitempty"`
+	// Command is the comment that asked for the task, if one did.
+	Command *Command `json:"command,omitempty"`
 	// ApprovedBy is the maintainer who let an outsider's commit run.
 	ApprovedBy string     `json:"approved_by,omitempty"`
 	Hardening  *Hardening `json:"hardening,omitempty"`
 }
+
+// Command is a maintainer's comment on an issue or a pull request.
+type Command struct {
+	By      string `json:"by"`
+	Issue   int    `json:"issue"`
+	Comment int64  `json:"comment"`
+	// Task names what to solve. It is empty for "/pipeproof fix".
+	Task string `json:"task,omitempty"`
+}
+
+// Solves reports whether a comment asked for a task from the settings.
+func (t *Task) Solves() bool { return t.Command != nil && t.Command.Task != "" }
 
 // Hardening says which findings a person asked to have mended.
 type Hardening struct {
@@ -102,8 +120,11 @@ func (t *Task) Lane() string {
 
 // Kinds lists the task's checks.
 func (t *Task) Kinds() []record.Kind {
+	if t.Solves() {
+		return []record.Kind{record.KindSolve}
+	}
 	switch t.Event {
-	case WorkflowRun:
+	case WorkflowRun, Comment:
 		return []record.Kind{record.KindRepair}
 	case Harden:
 		return []record.Kind{record.KindHarden}
@@ -117,6 +138,8 @@ func (t *Task) once() *string {
 	switch {
 	case t.Rerun || t.ApprovedBy != "":
 		return nil
+	case t.Command != nil:
+		return new(record.Fingerprint(fmt.Sprint(t.Command.Comment), cmp.Or(t.Failure, &FailedRun{}).Workflow))
 	case t.Hardening != nil:
 		return new(record.Fingerprint(t.Lane(), t.Hardening.Attack))
 	case t.Failure == nil:
@@ -171,13 +194,6 @@ func (s *Store) Task(ctx context.Context, id int64) (*Task, error) {
 // TasksAt lists a repository's tasks on any of the commits, newest first.
 func (s *Store) TasksAt(ctx context.Context, repoID int64, commits ...string) ([]*Task, error) {
 	return s.tasks(ctx, `t.repository_id = $1 AND t.commit_sha = ANY ($2)`, repoID, commits)
-}
-
-// TasksWithOpenedFix lists the newest tasks of a lane whose fix became a pull request.
-func (s *Store) TasksWithOpenedFix(ctx context.Context, repoID int64, lane string) ([]*Task, error) {
-	return s.tasks(ctx, `t.id IN (
-		SELECT id FROM tasks JOIN fixes ON task_id = id WHERE repository_id = $1 AND lane = $2 AND state = $3 ORDER BY id DESC LIMIT 20)`,
-		repoID, lane, FixOpened)
 }
 
 const unfinished = `t.pending_since IS NOT NULL AND EXISTS (SELECT FROM checks WHERE task_id = t.id AND result IS NULL)`

@@ -40,6 +40,7 @@ type workflowRun struct {
 	WorkflowRun
 	id     int64
 	commit string
+	rerun  bool
 }
 
 // FinishRun stores a workflow run at its branch's head and announces it. The run
@@ -97,6 +98,24 @@ func listJobs(c *call) reply {
 		)
 	})
 	return reply{http.StatusOK, object{"total_count": len(run.Jobs), "jobs": jobs}}
+}
+
+func rerunFailedJobs(c *call) reply {
+	run := find(c.repo.runs, func(run *workflowRun) bool { return run.id == c.number("run_id") })
+	if run == nil {
+		return notFound()
+	} else if run.rerun {
+		return refuse(http.StatusForbidden, "This workflow is already running")
+	}
+	run.rerun = true
+	return reply{http.StatusCreated, object{}}
+}
+
+// Reruns counts the workflow runs whose failed jobs were started again.
+func (r *Repo) Reruns() int {
+	r.hub.mu.Lock()
+	defer r.hub.mu.Unlock()
+	return len(filter(r.runs, func(run *workflowRun) bool { return run.rerun }))
 }
 
 func redirectToLog(c *call) reply {

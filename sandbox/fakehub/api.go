@@ -116,6 +116,7 @@ func (h *Hub) routes() []route {
 		{"PATCH " + repoRoute + "/issues/comments/{comment_id}", "pull_requests:write", updateComment},
 		{"POST " + repoRoute + "/code-scanning/sarifs", "security_events:write", uploadSARIF},
 		{"GET " + repoRoute + "/actions/runs/{run_id}/attempts/{attempt_number}/jobs", "actions:read", listJobs},
+		{"POST " + repoRoute + "/actions/runs/{run_id}/rerun-failed-jobs", "actions:write", rerunFailedJobs},
 		{"GET " + repoRoute + "/actions/jobs/{job_id}/logs", "actions:read", redirectToLog},
 	}
 }

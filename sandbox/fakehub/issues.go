@@ -2,6 +2,7 @@ package fakehub
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 )
@@ -65,4 +66,19 @@ func (r *Repo) issueBody(issue *Issue) object {
 		each("assignee closed_at milestone", nil),
 		object{"number": issue.number, "title": issue.Title, "body": issue.Body, "state": "open", "labels": []object{}, "locked": false, "comments": 0},
 	)
+}
+
+// Say comments on an issue or a pull request as a person, and announces it.
+func (r *Repo) Say(ctx context.Context, number int, author, body string) error {
+	return r.send(ctx, "issue_comment", func() (object, error) {
+		issue := r.issue(int64(number))
+		if issue == nil {
+			return nil, fmt.Errorf("there is no issue %d", number)
+		}
+		comment, about := &Comment{ID: r.hub.nextID(), Author: author, Pull: number, Body: body}, r.issueBody(issue)
+		if r.comments = append(r.comments, comment); r.pull(int64(number)) != nil {
+			about["pull_request"] = object{"url": r.url(fmt.Sprint("/pulls/", number))}
+		}
+		return object{"action": "created", "issue": about, "comment": r.commentJSON(comment), "sender": r.hub.userJSON(author)}, nil
+	})
 }

@@ -38,7 +38,9 @@ func (h *Hub) Revoke(login string) {
 
 func (r *Repo) role(login string) string { return r.roles[login] }
 
-func (r *Repo) mayWrite(login string) bool { return r.role(login) == "write" || r.role(login) == "admin" }
+func (r *Repo) mayWrite(login string) bool {
+	return r.role(login) == "write" || r.role(login) == "admin"
+}
 
 // authorisePerson allows what both the person and the App may do.
 func (h *Hub) authorisePerson(c *call, needs string) (refusal reply, ok bool) {

@@ -47,7 +47,7 @@ func notRun(rules []record.NotRun) string {
 type Comment struct {
 	// Dashboard is the address of the commit's page there, if it has one.
 	Dashboard string
-	Origin Origin
+	Origin    Origin
 	// Change compares the head with the base. It is nil until the audit is done.
 	Change *record.Run
 	// Attacking is set while an attack is still to come.
