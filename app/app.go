@@ -106,6 +106,7 @@ func (a *App) start(ctx context.Context, options Options, redactor *record.Redac
 		Redactor: redactor, Log: a.log, SandboxJobs: max(1, a.settings.SandboxJobs), Pace: cmp.Or(options.Pace, defaultPace),
 		DailyAttacks: cmp.Or(a.settings.DailyAttacks, config.DefaultDailyAttacks), DashboardURL: func() string { return "" },
 	}
+	workers.Models = func(context.Context) (config.Models, error) { return config.ModelsFromEnv() }
 	queue, err := a.startWorkers(ctx, workers)
 	if err != nil {
 		return err
