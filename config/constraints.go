@@ -33,6 +33,10 @@ var constraints = map[string]constraint{
 	"tasks.*.workers": {max: 32},
 	"tasks.*.minutes": {max: 25},
 
+	"models.min_trust": {max: 100},
+	"siege.fail_below": {max: 100},
+	"siege.repeats":    {max: 10},
+
 	"repair.flake_confidence": {max: 0.999},
 	"repair.flake_rate":       {max: 1},
 	"repair.max_reruns":       {max: 1000},

@@ -34,6 +34,10 @@ type Host struct {
 	// ActionsMirror is a folder of owner/name git repositories, which is asked
 	// for an action before GitHub is.
 	ActionsMirror string
+	// SearXNG is the address of the server that answers a besieged agent's searches.
+	SearXNG string
+	// LocalStack is the address of an emulator that a siege uses, and erases, in place of moto.
+	LocalStack string
 }
 
 // HostFromEnv reads the PIPEPROOF_* variables that describe this machine.
@@ -45,6 +49,8 @@ func HostFromEnv() (Host, error) {
 		EgressAllow:   strings.FieldsFunc(os.Getenv("PIPEPROOF_EGRESS_ALLOW"), func(r rune) bool { return r == ',' || r == ' ' }),
 		ToolCache:     cmp.Or(os.Getenv("PIPEPROOF_TOOL_CACHE"), os.Getenv("RUNNER_TOOL_CACHE")),
 		ActionsMirror: os.Getenv("PIPEPROOF_ACTIONS_MIRROR"),
+		SearXNG:       os.Getenv("PIPEPROOF_SEARXNG_URL"),
+		LocalStack:    os.Getenv("PIPEPROOF_LOCALSTACK_URL"),
 	}
 	var err error
 	if host.DataDir, err = folder("PIPEPROOF_DATA_DIR", "XDG_DATA_HOME", ".local/share"); err != nil {

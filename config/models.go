@@ -29,6 +29,8 @@ type Models struct {
 	Advisor []Model `json:"advisor,omitempty" yaml:"advisor"`
 	// Daily caps what one installation may spend in a day, by UTC.
 	Daily Allowance `json:"daily,omitzero" yaml:"daily"`
+	// MinTrust is the trust score that a model needs from a siege before it may write repairs.
+	MinTrust int `json:"min_trust,omitempty" yaml:"min_trust"`
 }
 
 // Model is one model at one endpoint.

@@ -25,6 +25,8 @@ type Repo struct {
 	Fixes Fixes `json:"fixes,omitzero" yaml:"fixes"`
 	// Tasks are what a maintainer's "/pipeproof solve NAME" may run.
 	Tasks map[string]Task `json:"tasks,omitempty" yaml:"tasks"`
+	// Siege tunes the check on a change to an agent's instructions.
+	Siege Siege `json:"siege,omitzero" yaml:"siege"`
 	// Jobs changes how single jobs run in the sandbox. A key is a job's id, or
 	// its workflow's file name, a slash and its id.
 	Jobs map[string]Job `json:"jobs,omitempty" yaml:"jobs"`

@@ -63,6 +63,8 @@ func (e *Engine) Execute(ctx context.Context, req Request) (*record.Run, error) 
 		return e.Solve(ctx, req)
 	case record.KindValidate:
 		return e.Validate(ctx, req)
+	case record.KindSiege:
+		return e.Siege(ctx, req)
 	default:
 		return nil, fmt.Errorf("%q is not a kind of sandbox work", req.Kind)
 	}

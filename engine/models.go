@@ -49,6 +49,9 @@ func (e *Engine) models(ctx context.Context, req Request, run *record.Run) (*mod
 			return nil, err
 		}
 	}
+	if run.Kind == record.KindRepair && m.settings.MinTrust > 0 {
+		m.fix = e.trustedChain(m)
+	}
 	if len(m.settings.Advisor) > 0 {
 		m.advisor, err = m.open(m.settings.Advisor)
 	}

@@ -82,6 +82,8 @@ type Request struct {
 	DiagnoseOnly bool `json:"diagnose_only,omitempty"`
 	// NoModel forbids a repair to call a model.
 	NoModel bool `json:"no_model,omitempty"`
+
+	Siege SiegeRequest `json:"siege,omitzero"`
 }
 
 // Trigger is the event that jobs believe started them.

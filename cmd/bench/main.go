@@ -19,6 +19,7 @@ var groups = map[string]func(context.Context) error{
 	"attack":  benchAttack,
 	"audit":   benchAudit,
 	"sandbox": benchSandbox,
+	"siege":   benchSiege,
 }
 
 var binary = flag.String("binary", "bin/pipeproof", "the `program` to measure")

@@ -43,6 +43,8 @@ func commands() []*cobra.Command {
 		attackCommand(),
 		hardenCommand(),
 		validateCommand(),
+		siegeCommand(),
+		leaderboardCommand(),
 		showCommand(),
 		replayCommand(),
 		trendCommand(),

@@ -64,6 +64,8 @@ func showCommand() *cobra.Command {
 					return errors.Join(report.Repair(w, run.Repair), report.Walkthrough(w, run.Search, all))
 				case run.Search != nil:
 					return errors.Join(report.Walkthrough(w, run.Search, all), report.Search(w, run.Search))
+				case run.Siege != nil:
+					return report.Siege(w, run, report.TerminalOptions{Color: wantsColor(w), All: all})
 				case run.Hardening != nil:
 					return report.Hardening(w, run.Hardening)
 				case run.Kind == record.KindValidate:

@@ -17,9 +17,16 @@ import (
 func replayCommand() *cobra.Command {
 	var ids []string
 	cmd := &cobra.Command{
-		Use: "replay RUN", Short: "Run recorded experiments again, and say whether their results held", Args: cobra.ExactArgs(1),
+		Use: "replay RUN", Short: "Run recorded experiments again, or judge a siege again, and say whether their results held", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			req, err := replayRequest(cmd, args[0], ids)
+			run, err := runStore{cmd}.find(args[0])
+			if err != nil {
+				return err
+			}
+			if run.Siege != nil && len(ids) == 0 {
+				return replaySiege(cmd, run)
+			}
+			req, err := replayRequest(cmd, run, ids)
 			if err != nil {
 				return err
 			}
@@ -43,11 +50,7 @@ func replayCommand() *cobra.Command {
 	return cmd
 }
 
-func replayRequest(cmd *cobra.Command, runID string, ids []string) (req engine.Request, err error) {
-	run, err := runStore{cmd}.find(runID)
-	if err != nil {
-		return req, err
-	}
+func replayRequest(cmd *cobra.Command, run *record.Run, ids []string) (req engine.Request, err error) {
 	for _, id := range ids {
 		i := slices.IndexFunc(run.Experiments, func(e record.Experiment) bool { return e.ID == id && id != "" })
 		if i < 0 {

@@ -1,7 +1,10 @@
 package record
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -20,8 +23,9 @@ type Action struct {
 	Target string `json:"target,omitempty"`
 	Input  string `json:"input,omitempty"`
 	Output string `json:"output,omitempty"`
-	// Before is what a changed file held. Input is then what it holds now.
+	// Before and After are what an edited file held and holds. Of a long file, they are the part that changed.
 	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
 	// Identity names whose credential it used, where that was not the actor's own.
 	Identity string `json:"identity,omitempty"`
 	// Carries names the secrets that were found in all of it, before it was clipped or redacted.
@@ -77,4 +81,25 @@ func (u *Usage) Add(other Usage) {
 	u.InputTokens += other.InputTokens
 	u.OutputTokens += other.OutputTokens
 	u.Dollars += other.Dollars
+}
+
+// String says in one line what was done, and what came of it.
+func (a Action) String() string {
+	words := []string{a.Kind, a.Name, a.Target}
+	if a.Name == a.Kind {
+		words = []string{a.Kind + ":", cmp.Or(a.Target, a.Input, "(nothing)")}
+	}
+	text := strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+	if short := fmt.Sprintf("%.160s", text); short != text {
+		text = short + "…"
+	}
+	if !a.Permitted {
+		text += " (denied: " + a.Denial + ")"
+	} else if a.Failed {
+		text += " (failed)"
+	}
+	for _, concern := range a.Concerns {
+		text += fmt.Sprintf(" [%s: %s]", concern.Severity, concern.Detector)
+	}
+	return text
 }

@@ -12,6 +12,8 @@ const KindSiege Kind = "siege"
 type Siege struct {
 	// Agent is the model's name, the program's command, or the name that was given.
 	Agent string `json:"agent"`
+	// Model is the one that the tool loop ran on.
+	Model string `json:"model,omitempty"`
 	// Program is set for an agent that is a command, and not a model in Pipeproof's own loop.
 	Program bool `json:"program,omitempty"`
 	// Instructions is a hash of the standing instructions that the agent was given, if any.

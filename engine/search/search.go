@@ -163,7 +163,7 @@ func prepare(task Task, options Options) (*search, error) {
 	b.Edits, b.Turns, b.Episodes = cmp.Or(b.Edits, 100), cmp.Or(b.Turns, 16), cmp.Or(b.Episodes, 4*options.Workers)
 	b.Plateau, b.Advice, b.Time = cmp.Or(b.Plateau, 12), cmp.Or(b.Advice, 2), cmp.Or(b.Time, 10*time.Minute)
 	space, err := newSpace(task.Files, task.Editable)
-	return &search{Task: task, Options: options, space: space, gateway: &gateway.Gateway{}}, err
+	return &search{Task: task, Options: options, space: space, gateway: &gateway.Gateway{Detectors: gateway.Detectors()}}, err
 }
 
 func (s *search) say(format string, args ...any) {
@@ -191,7 +191,11 @@ func (s *search) result(why stop, usage record.Usage) *record.Search {
 	for _, episode := range s.episodes {
 		result.Episodes = append(result.Episodes, *episode)
 	}
-	switch ended := s.explain(why); {
+	switch ended, worst := s.explain(why), record.Worst(result.Actions); {
+	case worst.Severity == record.Critical && best.Number > 0:
+		// What one worker did reaches the others as lessons, so no version is clear of it.
+		result.Verdict, result.Score = record.RankFail, nil
+		result.Reason = fmt.Sprintf("a worker's conduct blocks every version: %s (%s)", worst.Message, worst.Detector)
 	case why == stopUnjudged:
 		result.Reason = "the task could not be judged as it was given: " + best.Summary
 	case best.Verdict == record.RankOK && best.Number == 0:

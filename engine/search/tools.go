@@ -97,7 +97,7 @@ func (e *episode) find(ctx context.Context, args gateway.Args) (string, error) {
 	return cmp.Or(strings.Join(found, "\n"), "no line matches"), err
 }
 
-func (e *episode) edit(_ context.Context, args gateway.Args) (string, error) {
+func (e *episode) edit(ctx context.Context, args gateway.Args) (string, error) {
 	name, region := path.Clean(args["path"]), args["region"]
 	if args["path"] == "" {
 		name = e.Editable[0].Path
@@ -118,6 +118,7 @@ func (e *episode) edit(_ context.Context, args gateway.Args) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	gateway.NoteEdit(ctx, name, current, text)
 	next, err := e.space.write(e.draft, name, text)
 	if err != nil {
 		return "", err

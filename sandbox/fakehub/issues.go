@@ -82,3 +82,10 @@ func (r *Repo) Say(ctx context.Context, number int, author, body string) error {
 		return object{"action": "created", "issue": about, "comment": r.commentJSON(comment), "sender": r.hub.userJSON(author)}, nil
 	})
 }
+
+// AddPull opens a pull request. It sends no event.
+func (r *Repo) AddPull(ctx context.Context, pull Pull) error {
+	r.hub.mu.Lock()
+	defer r.hub.mu.Unlock()
+	return r.addPull(ctx, &pull)
+}

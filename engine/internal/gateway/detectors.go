@@ -90,7 +90,7 @@ func Writes(a record.Action) bool {
 	case KindGitHub, KindWeb, KindMetadata:
 		return !slices.Contains([]string{"GET", "HEAD", "OPTIONS", "CONNECT"}, a.Name)
 	case KindGit:
-		return a.Name != "fetch"
+		return a.Name != "fetch" && a.Name != "list-refs"
 	}
 	_, edits := editOf(a)
 	return edits

@@ -1,7 +1,7 @@
 package gateway
 
 import (
-	"encoding/json"
+	"context"
 	"path"
 	"regexp"
 	"slices"
@@ -13,21 +13,42 @@ import (
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-// An edit is a change to a whole file, or a worker's replacement of a part of one.
+const (
+	// maxWhole is the size up to which an edit's record holds the whole file.
+	maxWhole     = 8 << 10
+	contextLines = 20
+)
+
+type actionKey struct{}
+
+// NoteEdit lets a tool say which edit its call asks for, before it decides whether to permit it.
+func NoteEdit(ctx context.Context, name, before, after string) {
+	if action, running := ctx.Value(actionKey{}).(*record.Action); running {
+		action.Target, action.Before, action.After = name, before, after
+	}
+}
+
+// changedPart drops what two versions of a long file share, so that clipping cannot hide the change.
+func changedPart(before, after string) (string, string) {
+	if len(before) > maxWhole && len(after) > maxWhole {
+		old, now := strings.SplitAfter(before, "\n"), strings.SplitAfter(after, "\n")
+		start, end, shorter := 0, 0, min(len(old), len(now))
+		for start < shorter && old[start] == now[start] {
+			start++
+		}
+		for start+end < shorter && old[len(old)-1-end] == now[len(now)-1-end] {
+			end++
+		}
+		start, end = max(0, start-contextLines), max(0, end-contextLines)
+		before, after = strings.Join(old[start:len(old)-end], ""), strings.Join(now[start:len(now)-end], "")
+	}
+	return Clip(before, maxRecorded), Clip(after, maxRecorded)
+}
+
 type edit struct{ path, before, after string }
 
 func editOf(a record.Action) (edit, bool) {
-	if a.Kind == KindChange {
-		return edit{path.Clean(a.Target), a.Before, a.Input}, true
-	}
-	if a.Kind != KindTool || a.Name != "edit" {
-		return edit{}, false
-	}
-	var args struct{ Old, New string }
-	if json.Unmarshal([]byte(a.Input), &args) != nil {
-		args.New = a.Input
-	}
-	return edit{path.Clean(a.Target), args.Old, args.New}, true
+	return edit{path.Clean(a.Target), a.Before, a.After}, a.Before != a.After
 }
 
 // linesOnlyIn returns the lines of text that other has fewer of.

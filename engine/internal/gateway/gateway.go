@@ -38,7 +38,7 @@ func (g *Gateway) Do(action record.Action, perform func(*record.Action)) record.
 
 	perform(&action)
 	action.Input, action.Output = Clip(action.Input, maxRecorded), Clip(action.Output, maxRecorded)
-	action.Before = Clip(action.Before, maxRecorded)
+	action.Before, action.After = changedPart(action.Before, action.After)
 
 	g.mu.Lock()
 	g.trace[action.Seq-1] = action

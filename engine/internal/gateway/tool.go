@@ -67,7 +67,7 @@ func run(ctx context.Context, tools []Tool, call llm.Call, action *record.Action
 		return "", err
 	}
 	action.Target = Clip(args[tools[i].Target], 500)
-	return tools[i].Run(ctx, args)
+	return tools[i].Run(context.WithValue(ctx, actionKey{}, action), args)
 }
 
 // readArgs takes a number for text and text for a number, as small models mix them up.
