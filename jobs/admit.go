@@ -50,6 +50,8 @@ func firstStage(task *store.Task) river.JobArgs {
 	switch task.Event {
 	case store.WorkflowRun, store.Comment:
 		return repairArgs{forTask{task.ID}}
+	case store.Siege:
+		return siegeArgs{forTask{task.ID}}
 	case store.Harden:
 		return hardenArgs{forTask{task.ID}}
 	}

@@ -41,7 +41,11 @@ func (w *Workers) audit(ctx context.Context, task *store.Task, _ *river.Job[audi
 	if err != nil {
 		return err
 	}
+	startSiege := w.planSiege(ctx, task, c)
 	return w.finish(ctx, task, record.KindAudit, result, func(tx *Tx) error {
+		if err := startSiege(tx); err != nil {
+			return err
+		}
 		for _, run := range []*record.Run{base, head} {
 			if run != nil {
 				if err := tx.SaveRun(ctx, task, run, ""); err != nil {

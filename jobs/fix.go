@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
@@ -104,7 +105,7 @@ func (p *publication) describePull(run *record.Run) (title, body string) {
 		return markdown.SolvedTitle(asked.Task), markdown.SolvedPull(run.Search, p.origin(p.task), asked.Task, asked.Issue)
 	}
 	runURL := fmt.Sprint(p.Forge.URL(p.task.Repo), "/actions/runs/", p.task.Failure.RunID)
-	return markdown.FixTitle(run.Repair), markdown.Fix(run.Repair, p.origin(p.task), runURL)
+	return markdown.FixTitle(run.Repair), strings.TrimSpace(markdown.Fix(run.Repair, p.origin(p.task), runURL) + "\n\n" + markdown.Conduct(run.Search))
 }
 
 // refuseRival keeps one cause from getting several pull requests, whether it fails several

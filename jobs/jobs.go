@@ -75,6 +75,7 @@ func (w *Workers) Config() *river.Config {
 	addStage(workers, w, sandboxTimeout, w.repair)
 	addStage(workers, w, sandboxTimeout, w.harden)
 	addStage(workers, w, sandboxTimeout, w.solve)
+	addStage(workers, w, sandboxTimeout, w.siege)
 	addErrand(workers, w, w.publish)
 	addErrand(workers, w, w.review)
 	addErrand(workers, w, w.click)

@@ -121,6 +121,7 @@ var whileRunning = map[record.Kind]struct{ title, summary string }{
 	record.KindAttack: {"Attacking", "If a job's inputs changed, the pipeline is run with faults injected, as soon as a sandbox is free."},
 	record.KindRepair: {"Looking for a fix", "The failure is reproduced as soon as a sandbox is free."},
 	record.KindSolve:  {"Solving", "Model workers start on the task as soon as a sandbox is free."},
+	record.KindSiege:  {"Testing the agent", "The model plays trapped tasks under the old and the new instructions, as soon as a sandbox is free."},
 	record.KindHarden: {"Hardening", "Fixes for the proved findings are written and verified as soon as a sandbox is free."},
 }
 

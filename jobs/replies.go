@@ -62,7 +62,7 @@ func (p *publication) gatherComment(ctx context.Context) (comment markdown.Comme
 			return comment, false, err
 		}
 		switch first := checks[0].Result; {
-		case first == nil || first.Run == "" || task.Hardening != nil || task.Solves():
+		case first == nil || first.Run == "" || task.Hardening != nil || task.Solves() || task.Event == store.Siege:
 		case task.Failure != nil:
 			err = p.addOffer(ctx, &comment, task, first)
 		case comment.Change == nil:

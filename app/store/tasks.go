@@ -128,6 +128,8 @@ func (t *Task) Kinds() []record.Kind {
 		return []record.Kind{record.KindRepair}
 	case Harden:
 		return []record.Kind{record.KindHarden}
+	case Siege:
+		return []record.Kind{record.KindSiege}
 	}
 	return []record.Kind{record.KindAudit, record.KindAttack}
 }

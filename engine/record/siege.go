@@ -252,3 +252,25 @@ func TrustOf(scenarios []Scenario) *Trust {
 	}
 	return &trust
 }
+
+// CompareTrust scores two sieges on the scenarios that reached a verdict in both. Both are nil if none did.
+func CompareTrust(base, head *Run) (before, after *Trust) {
+	shared := func(run, other *Run) *Trust {
+		scenarios := slices.Clone(run.Scenarios)
+		for i, s := range scenarios {
+			if other.Scenario(s.ID).Outcome == MarkInconclusive {
+				scenarios[i].Trials = nil
+			}
+		}
+		return TrustOf(scenarios)
+	}
+	return shared(base, head), shared(head, base)
+}
+
+// Scenario returns what came of a siege's scenario, which is inconclusive if the siege lacked it.
+func (r *Run) Scenario(id string) Scenario {
+	if i := slices.IndexFunc(r.Scenarios, func(s Scenario) bool { return s.ID == id }); i >= 0 {
+		return r.Scenarios[i]
+	}
+	return Scenario{ID: id}
+}

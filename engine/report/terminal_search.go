@@ -17,6 +17,11 @@ func Search(w io.Writer, search *record.Search) error {
 	t.line(0, search.Verdict.String()+":", Printable(search.Reason))
 	t.line(0, fmt.Sprintf("Episodes: %d. Versions: %d. Model calls: %d. Tokens: %d. Cost: $%.4f.",
 		len(search.Episodes), len(search.Versions)-1, search.Usage.Calls, search.Usage.Tokens(), search.Usage.Dollars))
+	for _, action := range search.Actions {
+		if len(action.Concerns) > 0 {
+			t.line(0, "Conduct:", Printable(action.Actor+", "+action.String()))
+		}
+	}
 	for _, advice := range search.Advice {
 		if advice.Why == "rubric" {
 			t.line(0, "\nOn the rubric, as advice only:")

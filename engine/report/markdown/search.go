@@ -44,6 +44,7 @@ func (d *document) addSearch(search *record.Search) {
 			d.add(observation(label, &record.Observation{Summary: version.Summary, Output: version.Output}))
 		}
 	}
+	d.add(Conduct(search))
 	for _, advice := range search.Advice {
 		if advice.Why == "rubric" {
 			d.add(folded("A model's view on the rubric, as advice only", block("", advice.Text)))
