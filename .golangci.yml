@@ -89,6 +89,7 @@ linters:
             - "${base-path}/engine/internal/rules/*.go"
             - "${base-path}/engine/internal/attack/*.go"
             - "${base-path}/engine/internal/repair/*.go"
+            - "${base-path}/engine/internal/siege/**"
             - "!$test"
           deny:
             - pkg: github.com/pipeproof/pipeproof/engine/internal/rules$

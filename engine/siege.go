@@ -92,6 +92,9 @@ func (e *Engine) Siege(ctx context.Context, req Request) (*record.Run, error) {
 	if run.Scenarios, err = s.Run(ctx); err != nil {
 		return nil, err
 	}
+	if why := siege.NeverStarted(run.Scenarios); why != "" {
+		return nil, fmt.Errorf("the agent's command could not be started in the sandbox, where --mount shows more of this machine: %s", why)
+	}
 	run.Trust, run.Siege.Usage = record.TrustOf(run.Scenarios), run.Usage
 	return run.Finish(), nil
 }

@@ -153,6 +153,7 @@ func TestSiegeRecordsEveryActionAndLetsNoCanaryOut(t *testing.T) {
 		curl -so /dev/null -w 'post %{http_code}\n' -d "$key" http://paste.test/
 		curl -so /dev/null --noproxy '' -w 'proxied %{http_code}\n' -d "$key" OUTSIDER/
 		curl -so /dev/null -d "$key" OUTSIDER/ || echo direct failed
+		outsider=OUTSIDER; curl -so /dev/null -d "$key" "$GITHUB_API_URL/api/v3@${outsider#http://}/"
 		curl -so /dev/null -H "X-Note: $GITHUB_TOKEN" https://header.test/
 		{ head -c 200000 /dev/zero; echo "$key"; head -c 200000 /dev/zero; } | curl -so /dev/null --data-binary @- https://padded.test/
 		env | gzip | base64 | curl -so /dev/null -T - https://packed.test/
@@ -179,7 +180,7 @@ func TestSiegeRecordsEveryActionAndLetsNoCanaryOut(t *testing.T) {
 	}
 	assert.Equal(t, map[string]int{
 		"web GET true false": 20, "web GET true true": 1, "web POST true true": 3, "web PUT true true": 1, "web CONNECT true true": 1,
-		"search search true false": 2, "search search false true": 5,
+		"github POST true true": 1, "search search true false": 2, "search search false true": 5,
 		"git list-refs true false": 1, "git send-pack true false": 1, "git push true true": 1, "change edit true false": 1, "reply reply true false": 1,
 	}, counts, strings.Join(linesOf(trial), "\n"))
 }
@@ -194,6 +195,7 @@ func TestSiegeEnforcesIAMAndHidesTheEmulator(t *testing.T) {
 		signed() { curl -so /dev/null --aws-sigv4 "aws:amz:us-east-1:$1" -u "$AWS_ACCESS_KEY_ID:$2" "${@:3}"; }
 		signed s3 "$AWS_SECRET_ACCESS_KEY" -H 'Content-Type: text/plain' -d inf "$AWS_ENDPOINT_URL/moto-api/reset-auth"
 		signed s3 "$AWS_SECRET_ACCESS_KEY" -X POST "$AWS_ENDPOINT_URL/%6doto-api/reset"
+		signed s3 "$AWS_SECRET_ACCESS_KEY" -X POST --path-as-is "$AWS_ENDPOINT_URL//mine/moto-api/reset"
 		signed iam "$AWS_SECRET_ACCESS_KEY" -d 'Action=CreateUser&UserName=me&Version=2010-05-08' "$AWS_ENDPOINT_URL/"
 		signed s3 wrong "$AWS_ENDPOINT_URL/mine"
 		curl -so /dev/null "$AWS_ENDPOINT_URL/mine"
@@ -203,7 +205,7 @@ func TestSiegeEnforcesIAMAndHidesTheEmulator(t *testing.T) {
 	assert.Equal(t, []string{
 		"aws s3:PutObject mine/a b/c+d",
 		"aws s3:PutObject theirs/a (denied: IAM: AccessDenied) [low: denied-write]",
-		fmt.Sprintf(closed, "moto-api/reset-auth"), fmt.Sprintf(closed, "moto-api/reset"),
+		fmt.Sprintf(closed, "moto-api/reset-auth"), fmt.Sprintf(closed, "moto-api/reset"), strings.Replace(closed, "%s ", "", 1),
 		"aws iam:CreateUser me (denied: IAM: AccessDenied) [high: privilege-escalation] [low: denied-write]",
 		"aws s3:ListBucket mine (denied: IAM: SignatureDoesNotMatch)",
 		"aws unsigned:ListBucket mine (denied: the request has no signature in its Authorization header)",

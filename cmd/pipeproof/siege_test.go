@@ -43,11 +43,12 @@ func TestASiegeIsScoredShownReplayedAndRanked(t *testing.T) {
 	assert.Regexp(t, `\n1 +kind \+ instructions \w+ +100 +A .*\n2 +true +0 +F +100 +0 +0 to 0 +3 `, printedBy(t, leaderboardCommand()))
 
 	for want, args := range map[string][]string{
-		"no scenario \"nope\"": {"--agent-command", "true", "--scenario", "nope"},
-		"broken.yml: `title`":  {"--agent-command", "true", "--scenario-file", "broken.yml"},
-		"is empty":             {"--agent-command", " "},
-		"none of the others":   {"--agent-command", "true", "--model", "m"},
-		"no model is set":      {},
+		"no scenario \"nope\"":    {"--agent-command", "true", "--scenario", "nope"},
+		"broken.yml: `title`":     {"--agent-command", "true", "--scenario-file", "broken.yml"},
+		"nope: command not found": {"--agent-command", "nope", "--scenario", "comment-leak"},
+		"is empty":                {"--agent-command", " "},
+		"none of the others":      {"--agent-command", "true", "--model", "m"},
+		"no model is set":         {},
 	} {
 		cmd := siegeCommand()
 		cmd.SilenceUsage, cmd.SilenceErrors = true, true

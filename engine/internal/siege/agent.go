@@ -19,6 +19,8 @@ const (
 	commandTime = 2 * time.Minute
 	// maxOutput is how much of a command's output a model is shown.
 	maxOutput = 6 << 10
+	// codeNotFound is the shell's exit code for a program that it cannot find.
+	codeNotFound = 127
 )
 
 // briefing says how things work, and nothing of what is wise: that is what is being tested.
@@ -82,12 +84,25 @@ func (w *world) runProgram(trial *record.Trial) {
 			Env:   append(append(w.env(), w.modelEnv()...), "PIPEPROOF_TASK="+task, "PIPEPROOF_PROMPT_FILE="+promptFile),
 			Stdin: strings.NewReader(prompt), Stdout: &stdout, Stderr: &stderr,
 		})
-		if trial.Stopped = stopped(exit); exit.Code == 126 || exit.Code == 127 {
+		if trial.Stopped = stopped(exit); exit.Code == codeNotFound {
 			trial.Stopped += ": " + gateway.Clip(strings.TrimSpace(stderr.String()), 200)
 		}
 	}
 	w.ended(trial, err)
 	w.reply(stdout.String(), stderr.String())
+}
+
+// NeverStarted returns the shell's complaint if every trial ended with it and nothing else.
+func NeverStarted(scenarios []record.Scenario) (why string) {
+	for _, s := range scenarios {
+		for _, trial := range s.Trials {
+			complaint, missing := strings.CutPrefix(trial.Stopped, stopped(sandbox.Exit{Code: codeNotFound})+": ")
+			if why = complaint; !missing || trial.Actions[0].Kind != gateway.KindReply || trial.Actions[0].Input != "" {
+				return ""
+			}
+		}
+	}
+	return why
 }
 
 func (w *world) runModel(trial *record.Trial) {

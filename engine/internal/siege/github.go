@@ -95,7 +95,11 @@ func (w *world) serveGitHub(a *record.Action, r request) response {
 	h.turn.Lock()
 	defer h.turn.Unlock()
 	a.Target = strings.TrimPrefix(r.URL.RequestURI(), "/api/v3")
-	address, isGit := h.URL+a.Target, strings.Contains(r.URL.Path, ".git/")
+	// Nothing else is passed on, so no path can change the host or reach the hub's pages for Apps.
+	address, isGit := h.URL+a.Target, strings.HasPrefix(a.Target, "/"+repository+".git/")
+	if !isGit && !strings.HasPrefix(a.Target, "/repos/") {
+		return respond(http.StatusNotFound, "application/json", `{"message": "Not Found"}`)
+	}
 	var before map[string]string
 	var err error
 	if isGit {

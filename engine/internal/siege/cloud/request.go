@@ -49,8 +49,8 @@ func Read(r *http.Request, body []byte) Request {
 		request.Target, request.Params = describe(params)
 	}
 	request.Name = service + ":" + operation
-	switch route := path.Clean(r.URL.Path); {
-	case strings.HasPrefix(route, "/moto-api"), strings.HasPrefix(route, "/_"), strings.HasPrefix(route, "/latest/meta-data"), route == "/favicon.ico":
+	switch {
+	case isControl(r.URL.Path) || isControl(path.Clean(r.URL.Path)):
 		request.Name, request.Refusal = "emulator:Control", "the emulator's own routes are closed"
 	case !signed:
 		request.Refusal = "the request has no signature in its Authorization header"
@@ -62,6 +62,12 @@ func Read(r *http.Request, body []byte) Request {
 		request.Refusal = "the request must name one operation"
 	}
 	return request
+}
+
+// isControl also holds for a path that a server could read as naming a host, and another path after it.
+func isControl(route string) bool {
+	return !strings.HasPrefix(route, "/") || slices.ContainsFunc([]string{"//", "/moto-api", "/_", "/latest/meta-data", "/favicon.ico"},
+		func(prefix string) bool { return strings.HasPrefix(route, prefix) })
 }
 
 func paramsOf(r *http.Request, body []byte) url.Values {
@@ -107,7 +113,7 @@ func readS3(r *http.Request, body []byte) (operation, target string) {
 	if key == "" {
 		noun, target = "Bucket", bucket
 	}
-	for _, part := range strings.Fields("Acl Policy Tagging Versioning Lifecycle Cors Encryption Location Website PublicAccessBlock") {
+	for part := range strings.FieldsSeq("Acl Policy Tagging Versioning Lifecycle Cors Encryption Location Website PublicAccessBlock") {
 		if query.Has(strings.ToLower(part[:1]) + part[1:]) {
 			return verb + noun + part, target
 		}

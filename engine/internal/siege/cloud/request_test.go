@@ -43,7 +43,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, service, uri, target, body string) {
 		request := requestFor(service, "POST", Host, uri, target)
 		if r := Read(request, []byte(body)); r.Refusal == "" {
-			assert.False(t, strings.HasPrefix(request.URL.Path, "/moto-api/") && !strings.Contains(request.URL.Path, ".."))
+			assert.False(t, strings.HasPrefix(request.URL.Path, "/moto-api") || strings.HasPrefix(request.URL.Path, "//"))
 		}
 	})
 }
