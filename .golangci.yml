@@ -96,7 +96,7 @@ linters:
               desc: audit, attack and repair do not import each other
             - pkg: github.com/pipeproof/pipeproof/engine/internal/attack$
               desc: audit, attack and repair do not import each other
-            - pkg: github.com/pipeproof/pipeproof/engine/internal/repair
+            - pkg: github.com/pipeproof/pipeproof/engine/internal/repair$
               desc: audit, attack and repair do not import each other
   exclusions:
     presets:

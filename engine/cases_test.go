@@ -37,6 +37,7 @@ import (
 // job.log the failed log. Files under mirror/OWNER/NAME/ are a repository of the
 // actions mirror, at the tag v1. Files under twin/ are laid over the others to
 // make a healthy twin, which must hold an experiment, prove nothing and score higher.
+// Files under base/ are laid over them to make the commit before.
 // SERVER stands for the address of a server that answers with a shell script.
 func TestCases(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -139,11 +140,16 @@ func (c testCase) fillMirror(t *testing.T, mirror string) {
 func (c testCase) execute(t *testing.T, e *engine.Engine, kind record.Kind, over map[string]string) *record.Run {
 	files := maps.Clone(c.files)
 	maps.DeleteFunc(files, func(name, _ string) bool {
-		return strings.HasPrefix(name, "twin/") || strings.HasPrefix(name, "mirror/") || name == "job.log"
+		return strings.HasPrefix(name, "twin/") || strings.HasPrefix(name, "mirror/") || strings.HasPrefix(name, "base/") || name == "job.log"
 	})
 	maps.Copy(files, over)
 	// One scope lets the cases share Go's compiled standard library.
 	req := engine.Request{Kind: kind, Source: engine.Source{Dir: t.TempDir()}, Repository: "acme/shop", CacheScope: "cases", Log: []byte(c.files["job.log"])}
+	if base := c.layer("base/"); len(base) > 0 {
+		writeFiles(t, req.Source.Dir, files)
+		writeFiles(t, req.Source.Dir, base)
+		commitAll(t, req.Source.Dir, "base")
+	}
 	writeFiles(t, req.Source.Dir, files)
 	for _, fields := range c.directives("request") {
 		require.NoError(t, json.Unmarshal([]byte(fields), &req))

@@ -72,6 +72,8 @@ type Request struct {
 	Command string `json:"command,omitempty"`
 	// Log is the failed job's raw log. Without one, a repair runs the job to get it.
 	Log []byte `json:"log,omitempty"`
+	// Failures, from [TriageAll], take the place of a Log that is too large to hold.
+	Failures []record.Triage `json:"failures,omitempty"`
 	// LastGreen is the last commit on which the job passed. It defaults to the
 	// trigger's base, or else to the parent of the source's commit.
 	LastGreen string `json:"last_green,omitempty"`

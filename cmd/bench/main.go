@@ -18,6 +18,7 @@ import (
 var groups = map[string]func(context.Context) error{
 	"attack":  benchAttack,
 	"audit":   benchAudit,
+	"repair":  benchRepair,
 	"sandbox": benchSandbox,
 	"siege":   benchSiege,
 }

@@ -71,6 +71,8 @@ func execute(cmd *cobra.Command, args []string, req *engine.Request, quiet bool)
 	store := runStore{cmd}
 	if fresh, _ := cmd.Flags().GetBool("fresh"); !fresh && (req.Kind == record.KindAttack || req.Kind == record.KindHarden) {
 		req.History = store.history(req.Source.Dir)
+	} else if !fresh && req.Kind == record.KindRepair {
+		req.History = store.repairs(req.Source.Dir)
 	}
 	run, err := withEngine(cmd, quiet, func(e *engine.Engine) (*record.Run, error) { return e.Execute(cmd.Context(), *req) })
 	if err != nil {

@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -43,6 +44,15 @@ type Flake struct {
 	// OrderDependent is set when the tests fail after the others and pass alone.
 	OrderDependent bool        `json:"order_dependent,omitempty"`
 	Tests          []TestTally `json:"tests,omitempty"`
+}
+
+// Summary says what the runs show, in a sentence.
+func (f *Flake) Summary() string {
+	counted := fmt.Sprintf("%d of %d runs of the same code failed", f.Failures, f.Runs)
+	if f.Mixed() {
+		return fmt.Sprintf("%s: a rate of %.0f%%, with a 95%% interval of %.0f%% to %.0f%%", counted, 100*f.Rate, 100*f.Low, 100*f.High)
+	}
+	return fmt.Sprintf("%s, which rules out a flake of one in %.0f with %.0f%% confidence", counted, 1/f.Against, math.Floor(100*f.Confidence))
 }
 
 // TestTally is one test's share of the reruns.

@@ -1,5 +1,7 @@
 package record
 
+import "cmp"
+
 // Category is the kind of cause behind a failed job.
 type Category string
 
@@ -23,7 +25,9 @@ const (
 
 // Triage explains a failed job's log.
 type Triage struct {
-	Category   Category  `json:"category"`
+	Category Category `json:"category"`
+	// Job is the name that the log gives, if any.
+	Job        string    `json:"job,omitempty"`
 	FailedStep string    `json:"failed_step"`
 	Tests      []string  `json:"tests"`
 	Excerpt    []LogLine `json:"excerpt"`
@@ -31,6 +35,8 @@ type Triage struct {
 	Cause string `json:"cause,omitempty"`
 	// Fingerprint is the same for two logs of the same failure.
 	Fingerprint string `json:"fingerprint"`
+	// Signs are hashes of the single tests or messages behind it. Two logs that share one show the same failure.
+	Signs []string `json:"signs,omitempty"`
 }
 
 // LogLine is one line of a log, counted from 1.
@@ -59,6 +65,8 @@ type Repair struct {
 	// Source says where the patch came from, and Fixer names the tool, template or model.
 	Source string `json:"source"`
 	Fixer  string `json:"fixer,omitempty"`
+	// Origin is the source that first made a patch which now comes from the cache.
+	Origin string `json:"origin,omitempty"`
 	// AddsDependency marks a patch that must wait for a maintainer's approval.
 	AddsDependency    bool     `json:"adds_dependency,omitempty"`
 	AddedDependencies []string `json:"added_dependencies,omitempty"`
@@ -78,6 +86,8 @@ type Repair struct {
 	Green *Observation `json:"green,omitempty"`
 	// StayedGreen names the other jobs that passed with the patch.
 	StayedGreen []string `json:"stayed_green,omitempty"`
+	// SameCause names the other jobs and legs that were seen to fail in the same way.
+	SameCause []string `json:"same_cause,omitempty"`
 	// Limits say what the evidence does not show, a sentence each.
 	Limits []string `json:"limits,omitempty"`
 }
@@ -89,6 +99,15 @@ const (
 	SourceTemplate = "template"
 	SourceModel    = "model"
 )
+
+// Provenance says in words where the patch came from.
+func (r *Repair) Provenance() string {
+	words := map[string]string{SourceFixer: "a fixer", SourceTemplate: "a template", SourceModel: "a model"}
+	if r.Source == SourceCache {
+		return "the fix cache, and first from " + cmp.Or(words[r.Origin], "an earlier repair")
+	}
+	return cmp.Or(words[r.Source], r.Source)
+}
 
 // Suspect is a line that may hold the cause of a failure.
 type Suspect struct {

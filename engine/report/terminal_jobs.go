@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"regexp"
@@ -60,44 +59,6 @@ func failedPart(log string) string {
 		}
 	}
 	return part.String()
-}
-
-// Repair writes a repair's outcome, its evidence and its patch.
-func Repair(w io.Writer, repair *record.Repair) error {
-	t := &terminal{}
-	t.line(0, fmt.Sprintf("%s (%s):", repair.Outcome, repair.Category), Printable(repair.Reason))
-	for _, seen := range []*record.Observation{repair.Red, repair.Green} {
-		if seen != nil {
-			t.line(0)
-			t.line(0, Printable(seen.Summary))
-			t.text(4, seen.Output)
-		}
-	}
-	if repair.AddsDependency {
-		t.line(0, "\nThe patch adds a dependency. Check that it is the one you meant.")
-	}
-	if repair.Patch != "" {
-		t.line(0)
-		t.text(0, repair.Patch)
-	}
-	_, err := io.WriteString(w, t.String())
-	return err
-}
-
-// Triage writes what a log says of its failure.
-func Triage(w io.Writer, triage record.Triage) error {
-	t := &terminal{}
-	t.line(0, "Category:   ", string(triage.Category))
-	t.line(0, "Failed step:", Printable(cmp.Or(triage.FailedStep, "not marked in the log")))
-	for _, test := range triage.Tests {
-		t.line(0, "Failed test:", Printable(test))
-	}
-	t.line(0, "Fingerprint:", triage.Fingerprint+"\n")
-	for _, line := range triage.Excerpt {
-		t.line(0, fmt.Sprintf("%6d |", line.Line), Printable(line.Text))
-	}
-	_, err := io.WriteString(w, t.String())
-	return err
 }
 
 // text writes lines of output or code, and keeps their tabs.

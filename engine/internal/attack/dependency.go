@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/engine/internal/attack/manifest"
+	"github.com/pipeproof/pipeproof/engine/internal/manifest"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"

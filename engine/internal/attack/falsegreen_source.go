@@ -135,8 +135,8 @@ func complains(ctx context.Context, m *runner.Machine, watcher *watch.Watcher, c
 	if now, err := m.ReadFile(ctx, file); err == nil && string(now) != spoiled {
 		return true
 	}
-	output, _ := watcher.Calls[i].Again(ctx, m, c.Tool()[1:]) // it is expected to fail
-	return strings.Contains(output, path.Base(file))
+	exit, _ := watcher.Calls[i].Again(ctx, m, watch.Command{Argv: c.Argv}) // a broken sandbox names no file
+	return strings.Contains(exit.Output, path.Base(file))
 }
 
 // commitFile changes a file as a pull request would have, so that `git diff` does not show it.

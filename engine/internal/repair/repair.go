@@ -1,27 +1,21 @@
-// Package repair turns a failed job green: it reproduces the failure, runs the
-// ecosystem's own fixer, and verifies the patch in a fresh sandbox with no network.
+// Package repair turns a failed job green. It reproduces the failure, rules out a flake,
+// tries patches from the cheapest source up, and verifies them in fresh sandboxes with no network.
 package repair
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"regexp"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
+	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
-
-// maxRounds bounds the fixes in one patch. Mending one step often uncovers the next.
-const maxRounds = 4
 
 // Task is one failure to repair.
 type Task struct {
@@ -29,170 +23,153 @@ type Task struct {
 	Workflows []*pipeline.Workflow
 	// Job is an id or the name that GitHub shows. Empty means the first job that fails.
 	Job string
-	// Log is the failed job's, from CI. Without one, the failure is whatever the sandbox shows.
-	Log    []byte
+	// Reported are the failed steps of CI's log. Without any, the failure is whatever the sandbox shows.
+	Reported []record.Triage
+	// LastGreen is the commit to compare with. It may be nil.
+	LastGreen *worktree.Tree
+	// GreenJobs must pass with a patch too. Nil means all that pass without it.
+	GreenJobs []string
+	// History holds the repository's earlier repairs, oldest first.
+	History      []*record.Run
+	Settings     config.Repair
+	DiagnoseOnly bool
+	// Models is called when nothing cheaper has helped. It may be nil.
+	Models func(context.Context) (Models, error)
 	Budget time.Duration
 }
+
+// The parts of the budget that a stage may use, so that the later ones get their turn.
+const (
+	rerunShare    = 15
+	locateShare   = 30
+	templateShare = 10
+	shrinkShare   = 15
+	otherJobShare = 3
+)
 
 type repairer struct {
 	Task
 	result *record.Repair
+	// first is the failure on the unpatched code, and seen holds every run of that code.
+	first *attempt
+	seen  []*attempt
+	// red is the failure that is left after the patches in chain.
+	red   *attempt
+	chain []candidate
+	// tried holds the commits that were judged, and setback why the last one fell.
+	tried   map[string]bool
+	setback string
+	// forReview is the first patch that went green but that a person must judge.
+	forReview *proof
+	baseFails func() (bool, error)
+	// asked is set once the models have had their turn, and search is what they did.
+	asked  bool
+	search *record.Search
 }
-
-// Run repairs the failure if it can. An error means that it could not try.
-func Run(ctx context.Context, task Task) (*record.Repair, error) {
-	r := &repairer{Task: task, result: &record.Repair{Category: record.CategoryUnknown, Job: task.Job, Suspects: []record.Suspect{}}}
-	var reported *testlog.Failure
-	if len(task.Log) > 0 {
-		failure, err := testlog.Triage(bytes.NewReader(task.Log))
-		if err != nil {
-			return nil, err
-		}
-		r.result.Category, r.result.Triage, reported = failure.Category, &failure.Triage, &failure
-		inside := func(step testlog.Failure) bool { return outsideCauses[step.Category] == "" }
-		if advice := outsideCauses[failure.Category]; advice != "" && !slices.ContainsFunc(failure.Later, inside) {
-			return r.end(record.Environment, "%s", advice), nil
-		}
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, task.Budget, errBudget)
-	defer cancel()
-	red, err := r.reproduce(ctx, reported)
-	if red != nil {
-		err = r.search(ctx, red)
-	}
-	if err != nil && errors.Is(context.Cause(ctx), errBudget) {
-		return r.end(record.RepairInconclusive, "the budget of %s ran out", task.Budget), nil
-	}
-	return r.result, err
-}
-
-var errBudget = errors.New("the budget ran out")
 
 // ErrNoSuchJob means that the task's job is in none of its workflows.
 var ErrNoSuchJob = errors.New("no such job")
 
-// outsideCauses are the categories that no patch can mend.
-var outsideCauses = map[record.Category]string{
-	record.CategoryPermission:     "the job was refused access; check its token's permissions and its secrets",
-	record.CategoryNetwork:        "a request from the job failed; run it again, and add a retry if that recurs",
-	record.CategoryInfrastructure: "the runner itself went away; run the job again",
-}
+var errBudget = errors.New("the budget ran out")
 
-func (r *repairer) end(outcome record.Outcome, format string, args ...any) *record.Repair {
-	r.result.Outcome, r.result.Reason = outcome, fmt.Sprintf(format, args...)
-	return r.result
-}
-
-// search applies fixers until the job is green, or none has more to offer.
-func (r *repairer) search(ctx context.Context, red *attempt) error {
-	var used []string
-	for current := red; len(used) < maxRounds; {
-		fix, err := r.fix(ctx, current)
-		if err != nil {
-			return err
-		}
-		if fix.tree == nil {
-			r.end(record.Exhausted, "%s", describeDeadEnd(current, used, fix.failure))
-			return nil
-		}
-		used = append(used, fix.names...)
-		if current, err = r.verify(ctx, red.Leg, fix.tree); err != nil {
-			return err
-		}
-		if current.Green() {
-			return r.accept(ctx, red, current, used)
-		}
-		if current.FailedStep() < 0 || current.Doubt != runner.NoDoubt && current.Doubt != runner.DoubtSetUp {
-			r.end(record.RepairInconclusive, "%s gave a patch that could not be verified: %s", strings.Join(used, " and "), current.Reason)
-			return nil
+// Run repairs the failure if it can. It also returns the work of models, if any. An error means that it could not try.
+func Run(ctx context.Context, task Task) (*record.Repair, *record.Search, error) {
+	task.Settings = task.Settings.WithDefaults()
+	r := &repairer{Task: task, tried: map[string]bool{}}
+	r.result = &record.Repair{Category: record.CategoryUnknown, Job: task.Job, Suspects: []record.Suspect{}}
+	if len(task.Reported) > 0 {
+		r.adopt(task.Reported[0])
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, task.Budget, errBudget)
+	defer cancel()
+	err := r.run(ctx)
+	if err != nil && errors.Is(context.Cause(ctx), errBudget) {
+		r.end(record.RepairInconclusive, "the budget of %s ran out", task.Budget)
+		err = nil
+		if r.forReview != nil {
+			r.accept(r.forReview)
 		}
 	}
-	r.end(record.Exhausted, "the job still fails after %s", strings.Join(used, ", "))
-	return nil
+	if r.result.BaseFails {
+		r.result.Reason += fmt.Sprintf("; the base commit, %.7s, already fails in the same way", r.LastGreen.Commit)
+	}
+	return r.result, r.search, err
 }
 
-func describeDeadEnd(last *attempt, used []string, fixerFailure string) string {
-	reason := "no fixer mends this failure"
-	if fixerFailure != "" {
-		reason = fixerFailure
-	}
-	if len(used) > 0 {
-		return fmt.Sprintf("after %s, %s Beyond that, %s", strings.Join(used, " and "), last.Reason, reason)
-	}
-	return "the failure was reproduced, but " + reason
-}
-
-// verify runs the whole job on a patched tree in a fresh sandbox with no network.
-func (r *repairer) verify(ctx context.Context, leg *runner.Leg, tree *worktree.Tree) (*attempt, error) {
-	r.Workspace.Progress("verifying the patch in a fresh sandbox with no network")
-	offline, err := r.attempt(ctx, leg, tree, true)
-	if err != nil || offline.Green() || len(offline.Refused) == 0 {
-		return offline, err
-	}
-	// Steps after the one that failed, or a changed dependency, need downloads that were never recorded.
-	r.Workspace.Progress("recording what the patched job downloads")
-	if online, err := r.attempt(ctx, leg, tree, false); err != nil || !online.Green() {
-		return online, err
-	}
-	return r.attempt(ctx, leg, tree, true)
-}
-
-func (r *repairer) accept(ctx context.Context, red, green *attempt, used []string) error {
-	after := testlog.Summarise(green.Log()).Passed
-	before, err := r.testsBefore(ctx, red, green, after)
-	if err != nil {
+func (r *repairer) run(ctx context.Context) (err error) {
+	if r.first, err = r.reproduce(ctx); r.first == nil {
 		return err
 	}
-	if after < before {
-		r.end(record.RepairInconclusive, "the patched job is green, but it runs fewer tests, or one that failed without the patch now passes")
+	if r.red = r.first; outside(r.first.failure) {
+		declare(r.result, r.first.failure.Category)
 		return nil
 	}
-	patch, err := r.Workspace.Tree.Diff(ctx, green.tree)
-	if err != nil {
+	if flaky, err := r.ruleOutFlake(ctx); flaky || err != nil {
 		return err
 	}
-	used = slices.Compact(used)
-	r.result.Patch, r.result.Source, r.result.Fixer = patch, "fixer", strings.Join(used, ", ")
-	r.result.Green = &record.Observation{
-		Summary: fmt.Sprintf("With the patch, all of %s passed in a fresh sandbox with no network.", green.Leg.Name),
-		Output:  stepList(green.Result),
-	}
-	if r.result.AddsDependency, err = addsDependency(ctx, r.Workspace.Tree, green.tree); err != nil {
+	// The base is run meanwhile, since only the later stages wait for its answer.
+	baseCtx, stop := context.WithCancel(ctx)
+	r.baseFails = sync.OnceValues(func() (bool, error) { return r.checkBase(baseCtx) })
+	go r.baseFails() //nolint:errcheck // the call below returns the same error
+	defer func() {
+		if err != nil {
+			stop()
+		}
+		r.result.BaseFails, _ = r.baseFails() // what could not be seen is not claimed
+		stop()
+	}()
+	if r.DiagnoseOnly {
+		r.end(record.Diagnosed, "the failure was reproduced, and no patch was asked for")
+		_, err := r.suspects(ctx)
 		return err
 	}
-	r.end(record.Verified, "%s turned %s from red to green", strings.Join(used, " and "), green.Leg.Name)
-	return nil
+	return r.findPatch(ctx)
 }
 
-// mayHoldTests matches the files whose change could remove a test.
-var mayHoldTests = regexp.MustCompile(`(?i)test|spec|\.rs$`)
-
-// testsBefore counts the tests that run without the patch. The failing job may
-// have stopped before its tests, so where it matters it is run on past its failure.
-func (r *repairer) testsBefore(ctx context.Context, red, green *attempt, after int) (int, error) {
-	changed, err := red.tree.Git().ChangedFiles(ctx, red.tree.Commit, green.tree.Commit)
-	if err != nil || after == 0 || !slices.ContainsFunc(changed, mayHoldTests.MatchString) {
-		return testlog.Summarise(red.Log()).Passed, err
-	}
-	r.Workspace.Progress("counting the tests that run without the patch")
-	whole, err := r.Workspace.Resume(ctx, red.Result, red.FailedStep(), runner.Options{KeepGoing: true})
-	if err != nil {
-		return 0, err
-	}
-	summary := testlog.Summarise(whole.Log())
-	if summary.Failure != "" {
-		return math.MaxInt, nil
-	}
-	return summary.Passed, nil
+func (r *repairer) adopt(failure record.Triage) {
+	r.result.Category, r.result.Triage, r.result.Cause = failure.Category, &failure, failure.Cause
 }
 
-func stepList(result *runner.Result) string {
-	var list strings.Builder
-	for _, step := range result.Steps {
-		fmt.Fprintf(&list, "%-8s %s\n", step.Conclusion, step.Name)
+func (r *repairer) end(outcome record.Outcome, format string, args ...any) {
+	r.result.Outcome, r.result.Reason = outcome, fmt.Sprintf(format, args...)
+}
+
+// limit records something that the evidence does not show.
+func (r *repairer) limit(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(r.result.Limits, text) {
+		r.result.Limits = append(r.result.Limits, text)
 	}
-	for _, note := range result.Notes {
-		fmt.Fprintf(&list, "note: %s\n", note)
+}
+
+// allowance returns the time by which a stage with this share of the budget should end.
+func (r *repairer) allowance(share time.Duration) time.Time { return time.Now().Add(r.Budget / share) }
+
+// outsideCauses are the categories that no patch can mend, each with its reason and advice.
+var outsideCauses = map[record.Category][2]string{
+	record.CategoryPermission: {
+		"the job was refused access, or lacks a secret",
+		"Check the job's `permissions:` and that its secrets are set and have not expired. Runs for forks and for Dependabot get no secrets.",
+	},
+	record.CategoryNetwork:        {"a request from the job failed", "Run the job again once the service is back, and add a retry if this recurs."},
+	record.CategoryInfrastructure: {"the runner failed, not the code", "Run the job again."},
+	record.CategoryResource:       {"the job ran out of memory or disk", "Use a larger runner, free some space first, or do less at once."},
+}
+
+func outside(failure record.Triage) bool { return outsideCauses[failure.Category] != [2]string{} }
+
+func declare(result *record.Repair, category record.Category) {
+	texts := outsideCauses[category]
+	result.Outcome, result.Category, result.Reason, result.Advice = record.Environment, category, texts[0], texts[1]
+}
+
+// Declare settles a failure whose log alone shows that no patch can mend it, and otherwise
+// returns nil. Failed tests are reproduced first, since a bug can make them print anything.
+func Declare(reported []record.Triage) *record.Repair {
+	if len(reported) == 0 || slices.ContainsFunc(reported, func(step record.Triage) bool { return !outside(step) || len(step.Tests) > 0 }) {
+		return nil
 	}
-	return list.String()
+	failure := reported[0]
+	result := &record.Repair{Triage: &failure, Cause: failure.Cause, Job: failure.Job, Suspects: []record.Suspect{}}
+	declare(result, failure.Category)
+	return result
 }

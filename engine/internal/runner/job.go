@@ -132,8 +132,14 @@ func (j *jobRun) runSteps(ctx context.Context, result *Result) error {
 				return err
 			}
 		}
+		wasGreen := !j.top.failed
 		if err := j.runJobStep(ctx, index, step); err != nil {
 			return err
+		}
+		if j.options.Aftermath && wasGreen && j.top.failed && j.current.cap == "" {
+			if err := j.keepCheckpoint(ctx, result, aftermath); err != nil {
+				return err
+			}
 		}
 	}
 	for _, p := range slices.Backward(j.posts) {

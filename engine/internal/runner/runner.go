@@ -91,6 +91,8 @@ type Options struct {
 	CachesOf   *Result
 	// Snapshots keeps the state before each step, for [Workspace.Resume].
 	Snapshots bool
+	// Aftermath keeps the state after the step that fails the job, for [Workspace.Visit].
+	Aftermath bool
 	Hooks     Hooks
 }
 

@@ -2,42 +2,103 @@ package testlog
 
 import (
 	"bufio"
+	"encoding/json"
 	"errors"
 	"io"
 	"regexp"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// maxLine is as much of a line as is read. No tool says what went wrong further along.
+// maxLine is as much of a line as is kept, half from each end.
 const maxLine = 2000
 
-var (
-	timestamp = regexp.MustCompile(`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?Z ?`)
-	colour    = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
-)
+// Pattern compiles a regular expression when it is first used.
+func Pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
+// Some logs were saved with the escape character spelled out.
+var colour = Pattern(`(?:\x1b|\^\[)\[[0-9;?]*[A-Za-z]`)
+
+func decoded(log io.Reader) *bufio.Reader {
+	return bufio.NewReaderSize(transform.NewReader(log, unicode.BOMOverride(encoding.Nop.NewDecoder())), 64<<10)
+}
 
 // eachLine calls visit with the text of each line, without its time stamp and colours.
-func eachLine(log io.Reader, visit func(number int, text string)) error {
-	lines := bufio.NewReaderSize(transform.NewReader(log, unicode.BOMOverride(encoding.Nop.NewDecoder())), 64<<10)
+func eachLine(lines *bufio.Reader, visit func(number int, text string)) error {
 	for number := 1; ; number++ {
 		data, more, err := lines.ReadLine()
-		text := string(data[:min(len(data), maxLine)])
+		text := string(data)
 		for more && err == nil {
-			_, more, err = lines.ReadLine()
+			if data, more, err = lines.ReadLine(); len(data) > 0 {
+				text = text[:maxLine] + text[len(text)-maxLine:] + string(data)
+			}
 		}
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		} else if err != nil && text == "" {
 			return nil
 		}
-		text = text[len(timestamp.FindString(text)):]
-		if strings.Contains(text, "\x1b") {
-			text = colour.ReplaceAllString(text, "")
-		}
-		visit(number, strings.ToValidUTF8(strings.TrimRight(text, " \r"), "\uFFFD"))
+		visit(number, clean(text))
 	}
+}
+
+// Lines returns a log's lines without their time stamps and colours.
+func Lines(log string) (lines []string) {
+	for line := range strings.Lines(log) {
+		lines = append(lines, clean(strings.TrimSuffix(line, "\n")))
+	}
+	return lines
+}
+
+func clean(text string) string {
+	text = withoutStamp(text)
+	if strings.HasPrefix(text, `{"Time":`) {
+		var event struct{ Output string }
+		if json.Unmarshal([]byte(text), &event) == nil {
+			text = event.Output
+		}
+	}
+	if strings.Contains(text, "\x1b") || strings.Contains(text, "^[[") {
+		text = colour().ReplaceAllString(text, "")
+	}
+	text = strings.TrimRight(text, " \r\n")
+	// A progress bar redraws its line, and a terminal shows the last drawing.
+	text = text[strings.LastIndexByte(text, '\r')+1:]
+	if len(text) > maxLine {
+		text = text[:maxLine/2] + " … " + text[len(text)-maxLine/2:]
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// withoutStamp also drops the job and step that `gh run view --log` puts before the stamp.
+func withoutStamp(text string) string {
+	rest := text
+	for range 3 {
+		rest = strings.TrimPrefix(rest, "\ufeff")
+		if len(rest) >= 20 && rest[4] == '-' && rest[10] == 'T' && rest[13] == ':' {
+			if stamp, after, _ := strings.Cut(rest, " "); strings.HasSuffix(strings.TrimSuffix(stamp, "\r"), "Z") {
+				return after
+			}
+		}
+		_, rest, _ = strings.Cut(rest, "\t")
+	}
+	return text
+}
+
+// wrapper is what Ant, Docker and Turborepo put before each line of the tool that they run.
+var wrapper = Pattern(`^(?:\s+\[(?:junit|junitlauncher|javac|java|exec)\] |#\d+ \d+\.\d+ |@?[\w/.-]+:(?:test|lint|build|typecheck): )`)
+
+// bare is a line as the tool wrote it.
+func bare(text string) string {
+	text = strings.TrimPrefix(text, "##[error]")
+	if start := text[:min(len(text), 48)]; strings.HasPrefix(text, "#") || strings.Contains(start, "] ") || strings.Count(start, ":") > 1 {
+		return text[len(wrapper().FindString(text)):]
+	}
+	return text
 }

@@ -10,143 +10,118 @@ import (
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-const (
-	maxExcerpt     = 60
-	maxFailedSteps = 10
-	// maxHits bounds the lines kept for each kind of signal.
-	maxHits = 200
-)
+const maxFailedSteps = 10
 
-// Failure is what a failed job's log says.
-type Failure struct {
-	record.Triage
-	// Script is what the failed step was told to run, as its header shows it.
-	Script string
-	// Later are the steps that failed after it.
-	Later []Failure
-	// causes are the lines that decided the category, without what is incidental.
-	causes []string
-}
-
-// A step is the part of a log that one step printed.
-type step struct {
-	title    string
-	script   []string
-	inHeader bool
-	hits     map[int][]record.LogLine
-	tail     []record.LogLine
-}
-
-// Triage finds the first step that failed, and its cause. A log that marks no
+// Triage explains the step that most likely failed the job. A log that marks no
 // step as failed is read as the output of one command.
-func Triage(log io.Reader) (Failure, error) {
-	var failed []*step
-	var flagged *step
-	current := &step{hits: map[int][]record.LogLine{}}
-	err := eachLine(log, func(number int, text string) {
-		title, starts := strings.CutPrefix(text, "##[group]Run ")
-		switch {
-		case len(failed) == maxFailedSteps:
-		case starts || text == "Post job cleanup.":
-			current = &step{title: title, inHeader: starts, hits: map[int][]record.LogLine{}}
-		case current.inHeader:
-			if current.inHeader = text != "##[endgroup]"; current.inHeader && len(current.script) < maxHits {
-				current.script = append(current.script, text)
-			}
-		default:
-			current.add(record.LogLine{Line: number, Text: text})
-			if strings.HasPrefix(text, "##[error]Process completed with exit code") {
-				failed, current = append(failed, current), &step{hits: map[int][]record.LogLine{}}
-			} else if strings.HasPrefix(text, "##[error]") {
-				flagged = current
-			}
-		}
-	})
-	if len(failed) == 0 {
-		return cmp.Or(flagged, current).explain(), err
-	}
-	first := failed[0].explain()
-	for _, later := range failed[1:] {
-		first.Later = append(first.Later, later.explain())
-	}
-	return first, err
+func Triage(log io.Reader) (record.Triage, error) {
+	failures, err := Failures(log)
+	return failures[0], err
 }
 
-func (s *step) add(line record.LogLine) {
-	if line.Text == "" {
-		return
-	}
-	if s.tail = append(s.tail, line); len(s.tail) > maxExcerpt {
-		s.tail = s.tail[1:]
-	}
-	for i, signal := range signals {
-		if len(s.hits[i]) < maxHits && signal.pattern.MatchString(line.Text) {
-			s.hits[i] = append(s.hits[i], line)
-			return
-		}
-	}
-}
-
-func (s *step) explain() Failure {
-	failure := Failure{Triage: record.Triage{Category: record.CategoryUnknown, FailedStep: s.title, Tests: []string{}}}
-	if end := slices.IndexFunc(s.script, func(line string) bool { return strings.HasPrefix(line, "shell: ") }); end >= 0 {
-		failure.Script = strings.Join(s.script[:end], "\n")
-	}
-	var hits []record.LogLine
-	for i, signal := range signals {
-		if hits = s.hits[i]; len(hits) == 0 {
-			continue
-		}
-		failure.Category = signal.category
-		for _, hit := range hits {
-			cause := strings.Join(strings.Fields(incidental.ReplaceAllString(hit.Text, "")), " ")
-			if name := cmp.Or(signal.pattern.FindStringSubmatch(hit.Text)[1:]...); name != "" && signal.category == record.CategoryTest {
-				cause, failure.Tests = name, append(failure.Tests, name)
-			}
-			failure.causes = append(failure.causes, cause)
-		}
-		break
-	}
-	failure.Tests = slices.Compact(slices.Sorted(slices.Values(failure.Tests)))
-	failure.causes = slices.Compact(slices.Sorted(slices.Values(failure.causes)))
-	if failure.Tests == nil {
-		failure.Tests = []string{}
-	}
-	failure.Excerpt = excerpt(hits, s.tail)
-	identity := failure.causes
-	if len(identity) == 0 {
-		identity = []string{incidental.ReplaceAllString(s.title, "")}
-	}
-	failure.Fingerprint = record.Fingerprint(append([]string{string(failure.Category)}, identity...)...)
+// Of is [Triage] for a log that is in memory.
+func Of(log string) record.Triage {
+	failure, _ := Triage(strings.NewReader(log)) // reading a string cannot fail
 	return failure
 }
 
-// excerpt gives up to half its lines to the first signals, and the rest to the end of the step.
-func excerpt(hits, tail []record.LogLine) []record.LogLine {
-	lines := append([]record.LogLine{}, hits[:min(len(hits), maxExcerpt/2)]...)
-	for _, line := range slices.Backward(tail) {
-		if len(lines) < maxExcerpt && !slices.Contains(lines, line) {
-			lines = append(lines, line)
+// Failures explains every failed step, since one with continue-on-error looks like any other
+// in a log. The likeliest comes first, and there is always one. The log may be JUnit XML.
+func Failures(log io.Reader) ([]record.Triage, error) {
+	lines := decoded(log)
+	if isJUnit(lines) {
+		s, err := readJUnit(lines)
+		return []record.Triage{s.explain(record.LogLine{})}, err
+	}
+	j := &stepCutter{current: newStep(record.LogLine{})}
+	err := eachLine(lines, func(number int, text string) { j.read(record.LogLine{Line: number, Text: text}) })
+	j.next(nil)
+	if len(j.failed) == 0 {
+		j.failed = []*step{cmp.Or(j.flagged, j.last, newStep(record.LogLine{}))}
+	}
+	var failures []record.Triage
+	for _, s := range j.failed {
+		failures = append(failures, s.explain(j.name))
+	}
+	// A job goes on after a failure that it tolerates, and after a real one only to report it.
+	telling := slices.IndexFunc(failures, func(f record.Triage) bool {
+		return f.Category != record.CategoryUnknown && !reports().MatchString(f.FailedStep)
+	})
+	if telling > 0 {
+		failures[0], failures[telling] = failures[telling], failures[0]
+	}
+	return failures, err
+}
+
+var reports = Pattern(`(?i)upload|report|comment|codecov|coveralls|notify|slack|publish|github-script|\bcat\b|\blogs\b`)
+
+const jobNamePrefix = "Complete job name: "
+
+// A stepCutter cuts a log into steps, and keeps those that failed.
+type stepCutter struct {
+	name    record.LogLine
+	current *step
+	failed  []*step
+	// flagged is the last step with an error that did not end it, and last the last with any output.
+	flagged, last *step
+	inHeader      bool
+}
+
+func (j *stepCutter) read(line record.LogLine) {
+	switch text := line.Text; {
+	case len(j.failed) == maxFailedSteps:
+	case strings.HasPrefix(text, "##[group]Run "):
+		j.next(newStep(line))
+		j.inHeader = true
+	case j.inHeader && !strings.HasPrefix(text, "##[error]"):
+		j.inHeader = text != "##[endgroup]"
+		j.current.isScript = j.current.isScript || strings.HasPrefix(text, "shell: ")
+	case text == "Post job cleanup." || text == "Cleaning up orphan processes":
+		j.next(newStep(record.LogLine{}))
+		j.current.cleansUp = true
+	case strings.HasPrefix(text, jobNamePrefix) && j.name.Line == 0:
+		j.name = line
+	default:
+		j.inHeader = false
+		j.current.add(line)
+		if endsStep(text) {
+			j.current.ended = true
+			j.next(newStep(record.LogLine{}))
 		}
 	}
-	slices.SortFunc(lines, func(a, b record.LogLine) int { return a.Line - b.Line })
-	return lines
 }
 
-// Same reports whether two logs show the same failure: a cause in common, or,
-// where neither names one, the same step.
-func (f Failure) Same(other Failure) bool {
-	if len(f.causes) == 0 && len(other.causes) == 0 {
-		return incidental.ReplaceAllString(f.FailedStep, "") == incidental.ReplaceAllString(other.FailedStep, "") ||
-			f.FailedStep == "" || other.FailedStep == ""
+func endsStep(text string) bool {
+	return strings.HasPrefix(text, "##[error]Process completed with exit code") || strings.HasPrefix(text, "ERROR: Job failed") ||
+		strings.HasPrefix(text, "##[error]The ") && (strings.Contains(text, "timed out") || strings.Contains(text, "was canceled"))
+}
+
+// next closes the current step. An action fails with an error line of its own, and a script with an exit code.
+func (j *stepCutter) next(following *step) {
+	switch s := j.current; {
+	case s.ended || s.hasError && !s.isScript:
+		j.failed = append(j.failed, s)
+	case s.hasError:
+		j.flagged = s
+	case len(s.tail) > 0 && !s.cleansUp:
+		j.last = s
 	}
-	return slices.ContainsFunc(f.causes, func(cause string) bool { return slices.Contains(other.causes, cause) })
+	j.current = following
 }
 
-// Text is the excerpt as plain lines.
-func (f Failure) Text() string {
+// Same reports whether two logs show the same failure: a sign in common, or,
+// where one has none to compare, the same step.
+func Same(a, b record.Triage) bool {
+	if len(a.Signs) > 0 && len(b.Signs) > 0 {
+		return slices.ContainsFunc(a.Signs, func(sign string) bool { return slices.Contains(b.Signs, sign) })
+	}
+	return a.Category == b.Category && (a.FailedStep == "" || b.FailedStep == "" || essence(a.FailedStep) == essence(b.FailedStep))
+}
+
+// Text is a failure's excerpt as plain lines.
+func Text(failure record.Triage) string {
 	var text strings.Builder
-	for _, line := range f.Excerpt {
+	for _, line := range failure.Excerpt {
 		text.WriteString(line.Text + "\n")
 	}
 	return text.String()

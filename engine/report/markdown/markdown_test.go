@@ -48,6 +48,8 @@ func everything(s string, findings int) []string {
 	seen := &record.Observation{Summary: s, Output: s}
 	repair := &record.Repair{
 		Category: record.Category(s), Reason: s, Workflow: s, Job: s, Patch: s, Source: s, Fixer: s, Red: seen, Green: seen,
+		Cause: s, Advice: s, Limits: []string{s}, StayedGreen: []string{s}, SameCause: []string{s}, Suspects: []record.Suspect{{File: s}},
+		AddsDependency: true, AddedDependencies: []string{s},
 		Triage: &record.Triage{FailedStep: s, Tests: []string{s, s}, Excerpt: []record.LogLine{{Text: s + "."}}},
 	}
 	repairs := []*record.Repair{repair, repair, repair}

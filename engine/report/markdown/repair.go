@@ -46,7 +46,8 @@ func Fix(repair *record.Repair, origin Origin, runURL string) string {
 		Code(repair.Job), origin.place(repair.Workflow, 0), runURL, Code(Short(origin.Commit))))
 	d.addDiagnosis(repair)
 	d.addEvidence(repair)
-	d.add(section("Limits", "Only this job was verified, and in Pipeproof's sandbox, not on GitHub's runners. Review the change before you merge it."))
+	caveats := append(slices.Clone(repair.Limits), "The jobs ran in Pipeproof's sandbox, not on GitHub's runners. Review the change before you merge it.")
+	d.add(section("Limits", list(caveats, sentence)))
 	return d.String()
 }
 
@@ -54,23 +55,52 @@ func (d *document) addRepair(repair *record.Repair) {
 	d.addDiagnosis(repair)
 	d.add(patch(repair.Patch))
 	d.addEvidence(repair)
+	d.add(limits(repair.Limits))
+}
+
+func limits(texts []string) string {
+	if len(texts) == 0 {
+		return ""
+	}
+	return paragraphsOf("**Limits:**", list(texts, sentence))
+}
+
+func codes(names []string) string {
+	var shown []string
+	for _, name := range names[:min(len(names), maxListItems)] {
+		shown = append(shown, Code(name))
+	}
+	if rest := len(names) - len(shown); rest > 0 {
+		shown = append(shown, fmt.Sprintf("and %d more", rest))
+	}
+	return strings.Join(shown, ", ")
 }
 
 func (d *document) addDiagnosis(repair *record.Repair) {
 	facts := []string{labelled("Kind of failure", Text(string(repair.Category)))}
 	if triage := repair.Triage; triage != nil {
-		var tests []string
-		for _, test := range triage.Tests[:min(len(triage.Tests), maxListItems)] {
-			tests = append(tests, Code(test))
-		}
-		facts = append(facts, labelled("Failed step", Code(triage.FailedStep)), labelled("Failed tests", strings.Join(tests, ", ")))
+		facts = append(facts, labelled("Failed step", Code(triage.FailedStep)), labelled("Failed tests", codes(triage.Tests)))
 	}
+	// A log's line is shown as code, and a model's sentences as text.
+	cause := Code(repair.Cause)
+	if repair.ModelCalls > 0 {
+		cause = Text(repair.Cause)
+	}
+	var suspects []string
+	for _, suspect := range repair.Suspects[:min(len(repair.Suspects), 3)] {
+		suspects = append(suspects, fmt.Sprintf("%s:%d", suspect.File, suspect.Line))
+	}
+	facts = append(facts, labelled("Cause", cause), labelled("Suspect lines", codes(suspects)), labelled("Same failure in", codes(repair.SameCause)))
 	if repair.Patch != "" {
-		facts = append(facts, labelled("Patch from", strings.TrimSpace(Text(repair.Source)+" "+Code(repair.Fixer))))
+		facts = append(facts, labelled("Patch from", Text(repair.Provenance())+", "+Code(repair.Fixer)))
 	}
 	if repair.AddsDependency {
-		facts = append(facts, "**The patch adds a dependency.**")
+		facts = append(facts, strings.TrimSpace("**The patch adds a dependency.** Check that it is the one you meant: "+codes(repair.AddedDependencies)))
 	}
+	if repair.Outcome == record.NeedsReview {
+		facts = append(facts, "**This is not a verified fix.**")
+	}
+	facts = append(facts, labelled("What to do", sentence(repair.Advice)))
 	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
 	reason := repair.Reason
 	if rest, ok := strings.CutPrefix(reason, repair.Fixer+" "); ok {
@@ -81,7 +111,10 @@ func (d *document) addDiagnosis(repair *record.Repair) {
 
 func (d *document) addEvidence(repair *record.Repair) {
 	d.add(observation("Red", repair.Red))
-	d.add(observation("Green", repair.Green))
+	if repair.Flake != nil {
+		d.add(labelled("Reruns", sentence(repair.Flake.Summary())))
+	}
+	d.add(observation("Green", repair.Green), labelled("Still green", codes(repair.StayedGreen)))
 	if repair.Triage == nil {
 		return
 	}

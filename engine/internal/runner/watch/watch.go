@@ -61,6 +61,7 @@ func (c *Call) Tool() []string {
 	}
 	// Package scripts reach their tools as `node .../node_modules/.bin/jest`.
 	for i, arg := range argv {
+		arg = path.Clean(arg) // pnpm's wrappers go through .bin/..
 		if at := strings.LastIndex(arg, "node_modules/"); i > 0 && at >= 0 && !strings.HasPrefix(arg, "-") {
 			name, _, _ := strings.Cut(strings.TrimPrefix(arg[at+len("node_modules/"):], ".bin/"), "/")
 			return append([]string{name}, argv[i+1:]...)
@@ -75,20 +76,13 @@ func (c *Call) Check() (tool.Check, bool) { return tool.Classify(c.Tool()) }
 // String shows the tool and its arguments.
 func (c *Call) String() string { return fmt.Sprintf("%.120s", strings.Join(c.Tool(), " ")) }
 
-// Again runs the call's launchers and tool with other arguments, in the same
-// folder and with the same variables. It returns all that they print.
-func (c *Call) Again(ctx context.Context, m *runner.Machine, args []string) (string, error) {
-	argv := slices.Concat(c.Argv[:len(c.Argv)-len(c.Tool())+1], args)
-	record := path.Join(root, "calls", strconv.Itoa(c.Step), c.id)
-	return m.Shell(ctx, nil, `exec bash -c '. "$1" 2>/dev/null; cd "$2"; shift 2; unset PIPEPROOF_STEP; exec "$@" 2>&1' again "$@"`,
-		append([]string{record, c.Dir}, argv...)...)
-}
-
 // Watcher watches one run of a job.
 type Watcher struct {
 	// Fail, when set, makes each call with the same words exit with 1 after it has run,
 	// or with 0 if it failed by itself.
 	Fail *Call
+	// Also names more programs to watch.
+	Also []string
 
 	// Calls are those seen so far, in order.
 	Calls []*Call
@@ -119,7 +113,7 @@ func (w *Watcher) instrument(ctx context.Context, m *runner.Machine, step int, s
 	if err := m.WriteFile(ctx, recorder, recorderScript, 0o755); err != nil {
 		return err
 	}
-	ready, err := m.Shell(ctx, nil, makeShims, append([]string{root, strconv.Itoa(step), script.Env["PATH"]}, shimmed...)...)
+	ready, err := m.Shell(ctx, nil, makeShims, slices.Concat([]string{root, strconv.Itoa(step), script.Env["PATH"]}, shimmed, w.Also)...)
 	if err != nil || ready == "" {
 		return err
 	}

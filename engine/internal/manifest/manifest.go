@@ -1,4 +1,4 @@
-// Package manifest knows what the dependency agent needs of npm, pip, Go and
+// Package manifest knows what attacks and repairs need of npm, pip, Go and
 // Cargo: which versions a project allows, which exist, and how to choose one.
 package manifest
 

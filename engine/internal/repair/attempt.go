@@ -1,0 +1,129 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// An attempt is one run of a job on one tree.
+type attempt struct {
+	*runner.Result
+	tree  *worktree.Tree
+	calls []*watch.Call
+	// root is where the sandbox has the repository.
+	root string
+	// lines are what the failed step printed, and failure what they say.
+	lines   []string
+	failure record.Triage
+	// located is set once its suspects are known.
+	located *location
+}
+
+func (r *repairer) newAttempt(result *runner.Result, tree *worktree.Tree, calls []*watch.Call) *attempt {
+	a := &attempt{Result: result, tree: tree, calls: calls, root: r.Workspace.Dir()}
+	for _, step := range result.Leg.Steps {
+		if dir := step.With.Get("path"); step.Uses.Name() == "actions/checkout" && step.With.Get("repository") == nil && !dir.HasExpr() {
+			a.root = path.Join(a.root, dir.Text())
+			break
+		}
+	}
+	if step := result.FailedStep(); step >= 0 {
+		log := result.Steps[step].Log
+		_, output, _ := strings.Cut(log, "##[endgroup]\n")
+		a.lines, a.failure = testlog.Lines(output), testlog.Of(log)
+	}
+	return a
+}
+
+func newWatcher() *watch.Watcher { return &watch.Watcher{Also: fixerPrograms()} }
+
+// runJobs runs a plan's jobs on a tree, and shows each to done until that says to stop.
+// A watched run keeps what a later search for a patch needs.
+func (r *repairer) runJobs(ctx context.Context, workflow *pipeline.Workflow, job string, options runner.Options, watched bool, done func(*attempt) (stop bool)) error {
+	watchers := map[*runner.Leg]*watch.Watcher{}
+	_, err := r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
+		Job: job, Lean: true,
+		Options: func(leg *runner.Leg) runner.Options {
+			if watched {
+				watchers[leg] = newWatcher()
+				options.Snapshots, options.Aftermath, options.Hooks = true, true, watchers[leg].Hooks()
+			}
+			return options
+		},
+		Done: func(result *runner.Result) bool {
+			return done(r.newAttempt(result, options.Tree, cmp.Or(watchers[result.Leg], &watch.Watcher{}).Calls))
+		},
+	})
+	return err
+}
+
+// runLeg runs a leg from its start, after the jobs whose outputs or artifacts it takes.
+// It returns the leg's run, or that of one of those jobs if it fails first.
+func (r *repairer) runLeg(ctx context.Context, leg *runner.Leg, options runner.Options, watched bool) (*attempt, error) {
+	last := &attempt{Result: &runner.Result{Leg: leg, Reason: "the job was not started again"}, tree: options.Tree}
+	err := r.runJobs(ctx, leg.Caller.Workflow, leg.Name, options, watched, func(a *attempt) bool {
+		stop := a.Leg.Name == leg.Name || a.FailedStep() >= 0 && !a.Leg.MayFail
+		if stop {
+			last = a
+		}
+		return stop
+	})
+	return last, err
+}
+
+// failsOnItsOwn leaves out failures that come of the sandbox. One on another
+// toolchain stays in: the evidence says which ran.
+func (a *attempt) failsOnItsOwn() bool {
+	return a.FailedStep() >= 0 && (a.Doubt == runner.NoDoubt || a.Doubt == runner.DoubtSetUp)
+}
+
+// stepCalls are the calls that one step made.
+func (a *attempt) stepCalls(step int) []*watch.Call {
+	return slices.DeleteFunc(slices.Clone(a.calls), func(c *watch.Call) bool { return c.Step != step })
+}
+
+func (a *attempt) output() string { return strings.Join(a.lines, "\n") }
+
+var categoryOfCheck = map[tool.Kind]record.Category{
+	tool.Test: record.CategoryTest, tool.Lint: record.CategoryLint, tool.Format: record.CategoryFormat,
+	tool.Type: record.CategoryType, tool.Build: record.CategoryCompile,
+}
+
+// category falls back on the last check that the step called, since many fail without a word.
+func (a *attempt) category() record.Category {
+	if a.failure.Category == record.CategoryUnknown {
+		for _, call := range slices.Backward(a.stepCalls(a.FailedStep())) {
+			if check, ok := call.Check(); ok {
+				return categoryOfCheck[check.Kind]
+			}
+		}
+	}
+	return cmp.Or(a.failure.Category, record.CategoryUnknown)
+}
+
+// steady reports whether a failure of this kind is the same on every run of the same code.
+func steady(category record.Category) bool {
+	return slices.Contains([]record.Category{
+		record.CategoryFormat, record.CategoryLint, record.CategoryType, record.CategoryCompile, record.CategoryDependency, record.CategoryConfig,
+	}, category)
+}
+
+// inRepo turns a path of the sandbox into one of the repository.
+func (a *attempt) inRepo(dir, name string) (string, bool) {
+	if !path.IsAbs(name) {
+		name = path.Join(dir, name)
+	}
+	rest, inside := strings.CutPrefix(path.Clean(name)+"/", a.root+"/")
+	return path.Clean(rest), inside
+}

@@ -1,0 +1,72 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// maxCached bounds the earlier patches that are tried.
+const maxCached = 3
+
+// cached lists the earlier runs that verified a patch for this failure, the newest first.
+func (r *repairer) cached() (runs []*record.Run) {
+	for _, run := range slices.Backward(r.History) {
+		earlier := run.Repair
+		if earlier == nil || earlier.Outcome != record.Verified || earlier.Triage == nil || strings.Contains(earlier.Patch, record.Redacted) {
+			continue
+		}
+		if print := earlier.Triage.Fingerprint; print == r.first.failure.Fingerprint || print == r.result.Triage.Fingerprint {
+			runs = append(runs, run)
+		}
+	}
+	return runs
+}
+
+// sameRun returns a verified repair of this very failure on this very commit, or nil.
+func (r *repairer) sameRun() *record.Repair {
+	for _, run := range r.cached() {
+		if run.Commit == r.Workspace.Tree.Commit && run.Repair.Job == r.result.Job {
+			return run.Repair
+		}
+	}
+	return nil
+}
+
+// fromCache trusts an earlier patch no more than a new one.
+func (r *repairer) fromCache(ctx context.Context) error {
+	applied := 0
+	for _, run := range r.cached() {
+		earlier := run.Repair
+		tree, err := r.red.tree.Apply(ctx, earlier.Patch)
+		if err != nil {
+			continue
+		}
+		c := candidate{tree: tree, name: earlier.Fixer, source: record.SourceCache, origin: cmp.Or(earlier.Origin, earlier.Source), exact: true}
+		switch {
+		case earlier.ByModel:
+			c.origin, c.caveat = record.SourceModel, modelCaveat
+		case c.origin == record.SourceTemplate && !steady(earlier.Category):
+			c.caveat = templateCaveat
+		case c.origin == record.SourceTemplate:
+			c.kind = mendsBuild
+		case earlier.Category == record.CategoryFormat || earlier.Category == record.CategoryLint:
+			c.kind = tidies
+		default:
+			c.kind = generates
+		}
+		if len(r.result.Suspects) == 0 && run.Commit == r.Workspace.Tree.Commit {
+			r.result.Suspects = append(r.result.Suspects, earlier.Suspects...)
+		}
+		if err := r.offer(ctx, c); err != nil {
+			return err
+		}
+		if applied++; applied == maxCached {
+			break
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,145 @@
+package repair
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+var (
+	saysStale      = testlog.Pattern(`(?i)generat|stale|out.of.(?:date|sync)|up.to.date|outdated|invalid array index`)
+	namesGenerator = testlog.Pattern(`(?i)(?:\b|_)(?:re|code)?gen(?:erat\w*)?(?:\b|_)|DO NOT EDIT`)
+)
+
+// regenerating writes again the files that a job only compares with what its generator would write.
+func regenerating(a *attempt, sources *sourceFiles) (fixers []fixer) {
+	if a.failsInTests() && !saysStale().MatchString(a.output()) {
+		return nil
+	}
+	add := func(c command, change func(*fixer)) {
+		f := fixer{candidate: candidate{kind: generates}, commands: []command{c}}
+		change(&f)
+		fixers = append(fixers, f)
+	}
+	calls := a.stepCalls(a.FailedStep())
+	for _, call := range calls {
+		if at := slices.IndexFunc(call.Argv, func(arg string) bool { return arg == "--check" || arg == "-check" || arg == "--verify" }); at > 0 {
+			if _, known := rewriting(call, ""); !known && !slices.ContainsFunc(calls, func(inner *watch.Call) bool {
+				return descends(inner, call) && slices.Contains(inner.Argv, call.Argv[at])
+			}) {
+				add(command{name: call.String() + ", writing", call: call, argv: slices.Delete(slices.Clone(call.Argv), at, at+1)}, func(*fixer) {})
+			}
+		}
+		if found, file, ok := takingDifference(a, sources, call); ok {
+			add(found, func(f *fixer) {
+				// Comparing a program's output with a file is just as often a test.
+				generator := slices.ContainsFunc(calls, func(c *watch.Call) bool { return namesGenerator().MatchString(strings.Join(c.Argv, " ")) })
+				if f.inPlace = true; !generator && !namesGenerator().MatchString(file+"\n"+sources.head(file)) {
+					f.review = changesExpectation
+				}
+			})
+		}
+	}
+	goCall := a.lastCall(func(program string, _ *watch.Call) bool { return program == "go" })
+	if goCall != nil && (a.failure.Category == record.CategoryCompile || saysStale().MatchString(a.output())) && len(sources.grep(`^//go:generate `)) > 0 {
+		add(inShell("go generate", goCall, "go generate ./..."), func(f *fixer) { f.newFiles = []string{"*.go"} })
+	}
+	return fixers
+}
+
+// takingDifference makes a tracked file equal to what a diff or cmp compared it with.
+func takingDifference(a *attempt, sources *sourceFiles, call *watch.Call) (_ command, tracked string, ok bool) {
+	operands := slices.DeleteFunc(slices.Clone(call.Argv[1:]), func(arg string) bool { return strings.HasPrefix(arg, "-") && arg != "-" })
+	if program := tool.Program(call.Argv[0]); program != "diff" && program != "cmp" || len(operands) != 2 {
+		return command{}, "", false
+	}
+	for i, operand := range operands {
+		file, inside := a.inRepo(call.Dir, operand)
+		if !inside || !sources.has(file) && !sources.hasFolder(file) {
+			continue
+		}
+		name := "the generator's output"
+		if other := operands[1-i]; other != "-" && !strings.HasPrefix(other, "/dev/") {
+			return inShell(name, call, `cp -RT -- "$2" "$1"`, operand, other), file, true
+		}
+		// What came through a pipe is gone, but diff has printed how it differs.
+		return inShell(name, call, `printf '%s\n' "$2" | patch --force --no-backup-if-mismatch --reject-file=- $3 -- "$1"`,
+			operand, clip(a.output(), 100<<10), []string{"", "--reverse"}[i]), file, true
+	}
+	return command{}, "", false
+}
+
+func clip(text string, limit int) string { return text[:min(len(text), limit)] }
+
+var (
+	makeTarget = testlog.Pattern(`(?m)^([\w.:/-]+):(?:[^=]|$)`)
+	tidyTask   = testlog.Pattern(`^(?:(?:fmt|format|prettier|lint|style)[:_-](?:fix|write|all|apply)|fix(?:[:_-](?:lint|format|fmt|style))?|fmt|format|reformat)$`)
+	genTask    = testlog.Pattern(`^(?:(?:re|code)?gen(?:erate)?(?:[:_-](?:all|code|docs?|types|schema))?)$`)
+)
+
+// projectTasks are the repository's own make targets and package scripts that format or generate.
+// They reach the tools that no watcher sees, such as those called by their path.
+func projectTasks(a *attempt, sources *sourceFiles) (fixers []fixer) {
+	var done []string
+	for _, call := range relevantCalls(a) {
+		dir, _ := a.inRepo(call.Dir, ".")
+		program, tasks := tool.Program(call.Argv[0]), map[string][]string{}
+		if slices.Contains(done, program+dir) {
+			continue
+		}
+		switch done = append(done, program+dir); program {
+		case "make":
+			for _, match := range makeTarget().FindAllStringSubmatch(sources.read(path.Join(dir, "Makefile")), -1) {
+				tasks[match[1]] = []string{"make", match[1]}
+			}
+		case "npm", "pnpm", "yarn":
+			var manifest struct{ Scripts map[string]string }
+			_ = json.Unmarshal([]byte(sources.read(path.Join(dir, "package.json"))), &manifest) // what cannot be read has no scripts
+			for name := range manifest.Scripts {
+				tasks[name] = []string{program, "run", name}
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(tasks)) {
+			f := fixer{commands: []command{{name: strings.Join(tasks[name], " "), call: call, argv: tasks[name]}}}
+			if tidyTask().MatchString(name) && !a.failsInTests() {
+				f.kind, f.partial = tidies, true
+			} else if f.kind = generates; !genTask().MatchString(name) || a.failsInTests() && !saysStale().MatchString(a.output()) {
+				continue
+			}
+			fixers = append(fixers, f)
+		}
+	}
+	return fixers
+}
+
+var notExecutable = testlog.Pattern(`([\w./-]+): Permission denied`)
+
+// fixMode makes a script executable that was committed without that bit.
+func (r *repairer) fixMode(ctx context.Context, sources *sourceFiles) error {
+	match := notExecutable().FindStringSubmatch(r.red.output())
+	if match == nil {
+		return nil
+	}
+	file := sources.resolve(match[1])
+	if !strings.HasPrefix(sources.read(file), "#!") {
+		return nil
+	}
+	blob, err := r.red.tree.Git().Line(ctx, "rev-parse", r.red.tree.Commit+":"+file)
+	if err != nil {
+		return err
+	}
+	tree, err := r.red.tree.Changed(ctx, []worktree.Change{{Name: file, NewMode: worktree.Executable, Blob: blob}})
+	if err != nil {
+		return err
+	}
+	return r.offer(ctx, candidate{tree: tree, name: "chmod +x", source: record.SourceFixer, kind: changesMode, exact: true})
+}

@@ -1,0 +1,112 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+var errOutOfTime = errors.New("the stage's time is up")
+
+// keepGreen runs the other jobs with a patch, and returns one that it turns red.
+func (r *repairer) keepGreen(ctx context.Context, p *proof, tree *worktree.Tree) (*attempt, error) {
+	limited, cancel := context.WithDeadlineCause(ctx, r.allowance(otherJobShare), errOutOfTime)
+	defer cancel()
+	broken, err := r.runOthers(limited, p, tree)
+	if err != nil && ctx.Err() == nil && errors.Is(context.Cause(limited), errOutOfTime) {
+		p.limits, err = append(p.limits, "There was no time to run every other job with the patch."), nil
+	}
+	unseen := slices.DeleteFunc(slices.Clone(r.GreenJobs), func(job string) bool { return slices.Contains(p.stayedGreen, job) })
+	if len(unseen) > 0 {
+		p.limits = append(p.limits, fmt.Sprintf("These jobs passed in CI, and were not seen to pass with the patch: %s.", strings.Join(unseen, ", ")))
+	}
+	return broken, err
+}
+
+func (r *repairer) runOthers(ctx context.Context, p *proof, tree *worktree.Tree) (*attempt, error) {
+	var unrun []string
+	for _, workflow := range r.Workflows {
+		for _, job := range r.otherJobs(workflow) {
+			runs, err := r.unpatched(ctx, workflow, job)
+			if err != nil {
+				return nil, err
+			}
+			for _, before := range runs {
+				if name := before.Leg.Name; !before.Green() && !before.failsOnItsOwn() && before.Conclusion != record.JobSkipped {
+					unrun = append(unrun, name)
+				}
+				if !before.Green() || before.Leg.MayFail || slices.Contains(p.stayedGreen, before.Leg.Name) {
+					continue
+				}
+				after, err := r.runPatched(ctx, before.Leg, tree, byModel(p.chain), 1)
+				if err != nil {
+					return nil, err
+				}
+				if !after.Green() || testlog.Ran(after.Log()) < testlog.Ran(before.Log()) {
+					r.setback = fmt.Sprintf("the patch from %s breaks %s, which passes without it", names(p.chain, " and "), before.Leg.Name)
+					return after, nil
+				}
+				p.stayedGreen = append(p.stayedGreen, before.Leg.Name)
+			}
+		}
+	}
+	if len(unrun) > 0 && r.GreenJobs == nil {
+		p.limits = append(p.limits, fmt.Sprintf("These jobs cannot run in the sandbox, with the patch or without: %s.", strings.Join(unrun, ", ")))
+	}
+	return nil, nil
+}
+
+// otherJobs names the jobs or legs that may have been green. The failed job's other legs come last, as they say least.
+func (r *repairer) otherJobs(workflow *pipeline.Workflow) (jobs []string) {
+	failed := r.first.Leg.Caller
+	if r.GreenJobs != nil {
+		return r.GreenJobs
+	}
+	for _, job := range workflow.Jobs {
+		if job != failed && (workflow != failed.Workflow || !slices.Contains(job.Needs, failed.ID)) {
+			jobs = append(jobs, job.ID)
+		}
+	}
+	if workflow == failed.Workflow && (failed.Strategy.Matrix != nil || failed.Uses != nil) {
+		jobs = append(jobs, failed.ID)
+	}
+	return jobs
+}
+
+// unpatched returns the runs of a job's legs on the code as it came. It makes those that no earlier stage has.
+func (r *repairer) unpatched(ctx context.Context, workflow *pipeline.Workflow, job string) (runs []*attempt, err error) {
+	known := func(leg *runner.Leg) int {
+		return slices.IndexFunc(r.seen, func(a *attempt) bool { return a.Leg.Name == leg.Name && a.Leg.Job == leg.Job })
+	}
+	wanted := func(leg *runner.Leg) bool {
+		return (leg.Caller.ID == job || leg.Name == job) && leg.Name != r.first.Leg.Name && leg.Job.Uses == nil
+	}
+	_, err = r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
+		Job: job, Lean: true,
+		Options: func(leg *runner.Leg) runner.Options {
+			// A plan cannot leave out one leg, but it can end it at once.
+			if known(leg) >= 0 && (leg.Caller.ID == job || leg.Name == job) {
+				return runner.Options{Steps: 1}
+			}
+			return runner.Options{}
+		},
+		Done: func(result *runner.Result) bool {
+			if known(result.Leg) < 0 {
+				r.seen = append(r.seen, r.newAttempt(result, r.first.tree, nil))
+			}
+			if wanted(result.Leg) {
+				runs = append(runs, r.seen[known(result.Leg)])
+			}
+			return false
+		},
+	})
+	return runs, err
+}

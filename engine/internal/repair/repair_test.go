@@ -1,0 +1,95 @@
+package repair
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/pipeproof/pipeproof/engine/internal/manifest"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/repair/probe"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+)
+
+func TestTheRerunsGiveTheStatedConfidence(t *testing.T) {
+	assert.Equal(t, 29, runsFor(0.95, 0.1))
+	assert.Equal(t, 299, runsFor(0.95, 0.01))
+	assert.InDelta(t, 0.409, (&reruns{runs: 5, failures: 5}).flake(0.1).Confidence, 0.001)
+}
+
+func TestSpectrum(t *testing.T) {
+	ran := func(outcome string, lines ...int) probe.Test {
+		return probe.Test{Outcome: outcome, Lines: map[string][]int{"a": lines}}
+	}
+	scores := spectrum([]probe.Test{ran(probe.Failed, 1, 2), ran(probe.Passed, 1, 3), ran(probe.Passed, 1), ran(probe.Passed, 1)}, func(name string) string { return name })
+	assert.Len(t, scores, 2)
+	assert.Equal(t, []float64{0.5, 0.5, 1, 1}, []float64{scores[spot{"a", 1}].Ochiai, scores[spot{"a", 1}].Tarantula, scores[spot{"a", 2}].Ochiai, scores[spot{"a", 2}].Tarantula})
+}
+
+func TestACheckBecomesItsFixer(t *testing.T) {
+	for call, want := range map[string]string{
+		"uv run ruff format --check src":              "uv run ruff format src",
+		"python -m black --check --diff .":            "python -m black .",
+		"go run mvdan.cc/gofumpt@v0.7.0 -l .":         "go run mvdan.cc/gofumpt@v0.7.0 -w .",
+		"node node_modules/.bin/../eslint/bin/e.js .": "node node_modules/.bin/../eslint/bin/e.js --fix .",
+		"cargo +nightly fmt --all -- --check":         "cargo +nightly fmt --all --",
+		"./mvnw -B spotless:check verify":             "./mvnw -B spotless:apply",
+		"cargo test":                                  "",
+		"prettier --version":                          "",
+	} {
+		found, _ := rewriting(&watch.Call{Argv: strings.Fields(call)}, "")
+		assert.Equal(t, want, strings.Join(found.argv, " "), call)
+	}
+}
+
+func TestWhatAPatchMayTouch(t *testing.T) {
+	for _, c := range []struct {
+		kind                      kind
+		name, before, after, want string
+	}{
+		{editsCode, "a.py", "x = 1", "x = 2", ""},
+		{editsCode, "a.py", "x = 1", "x = 1  # noqa", "silences"},
+		{editsCode, "test_a.py", "x = 1", "x = 2", changesExpectation},
+		{generates, "expected.txt", "1", "2", changesExpectation},
+		{tidies, "test_a.py", "def test_a():\n  assert f() == True", "def test_a():\n  assert f()", ""},
+		{tidies, ".github/workflows/ci.yml", "on:  push", "on: push", "what is checked"},
+		{tidies, "jest.config.js", "a  = 1", "a = 1;", ""},
+		{tidies, "jest.config.js", "a = 1", "a = 2", "what is checked"},
+		{editsCode, "setup.cfg", "[flake8]", "[flake8]\nignore = F", "what is checked"},
+		{editsCode, "package.json", `{"scripts": {"test": "jest"}}`, `{"scripts": {"test": "true"}}`, "what is checked"},
+		{changesDependencies, "package.json", `{}`, `{"dependencies": {"a": "1"}}`, ""},
+		{changesDependencies, "pyproject.toml", "[tool.ruff]\nignore = []", "[tool.ruff]\nignore = ['F']", "what is checked"},
+	} {
+		offered := &candidate{kind: c.kind}
+		got := judgeFile(offered, worktree.Change{Name: c.name, OldMode: worktree.Regular, NewMode: worktree.Regular}, c.before, c.after) + offered.review
+		assert.Contains(t, got, c.want, c.after)
+		assert.Equal(t, c.want == "", got == "", got)
+	}
+}
+
+func TestPins(t *testing.T) {
+	releases := strings.Fields("1.0 1.9 2.0 2.1 2.2 2.3 2.4.0 2.4.1 3.0")
+	assert.Equal(t, []int{6, 5, 4, 1}, olderReleases(releases, "2.4.1"))
+	for _, c := range [][3]string{
+		{"requirements.txt", "lib[x]>=1  # why\n", "lib[x]>=1,<3  # why\n"},
+		{"requirements.txt", "lib\n", "lib<3\n"},
+		{"pyproject.toml", `dependencies = ["libx", "lib>=1"]`, `dependencies = ["libx", "lib>=1,<3"]`},
+		{"package.json", `{"lib": "*"}`, `{"lib": "2.9"}`},
+		{"Cargo.toml", `lib = { version = "2" }`, `lib = { version = "=2.9" }`},
+	} {
+		p := pin{Requirement: manifest.Requirement{Name: "lib", At: pipeline.Pos{Line: 1}}, file: c[0]}
+		assert.Equal(t, c[2], p.edit(c[1], "2.9", "3"))
+	}
+}
+
+func FuzzManifests(f *testing.F) {
+	f.Add("[project]\ndependencies = ['a>=1']\n")
+	f.Add(`{"dependencies": {"a": "1"}}`)
+	f.Fuzz(func(_ *testing.T, text string) {
+		for _, name := range []string{"go.mod", "package.json", "pyproject.toml", "requirements.txt"} {
+			dependenciesIn(name, text)
+		}
+	})
+}

@@ -1,0 +1,187 @@
+package repair
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// maxChain bounds the fixes in one patch. Mending one failure often uncovers the next.
+const maxChain = 6
+
+// A candidate is a change to the tree on which the job now fails.
+type candidate struct {
+	tree *worktree.Tree
+	kind kind
+	// name is the tool, template or model, and source is one of the record's.
+	name, source string
+	// origin is the source that made a patch from the cache.
+	origin string
+	// exact marks a tool's answer to its own complaint, in which nothing is needless.
+	exact bool
+	// partial marks a change that is worth building on whenever the job then fails in another way.
+	partial bool
+	// review says why a person must judge it, and caveat what its evidence lacks.
+	review, caveat string
+}
+
+// kind decides what a candidate may touch.
+type kind int
+
+const (
+	editsCode kind = iota
+	// mendsBuild makes code compile, and so cannot undo what its author meant.
+	mendsBuild
+	// tidies formats or lints, also in tests.
+	tidies
+	changesDependencies
+	generates
+	changesMode
+	reverts
+)
+
+// A stage offers candidates until an offer returns an error.
+type stage func(context.Context) error
+
+var (
+	errSettled  = errors.New("the repair has its outcome")
+	errAdvanced = errors.New("the job now fails further on")
+	errHeld     = errors.New("the patch is held for review")
+)
+
+// findPatch goes through the stages, and starts again whenever a candidate gets the job further.
+func (r *repairer) findPatch(ctx context.Context) error {
+	stages := []stage{r.fromCache, r.fromFixers, r.fromSuggestions, r.fromTemplates, r.fromModel, r.fromExpectations, r.fromRevert}
+	for next := 0; next < len(stages); next++ {
+		switch err := stages[next](ctx); {
+		case errors.Is(err, errSettled):
+			return nil
+		case errors.Is(err, errAdvanced):
+			if flaky, err := r.ruleOutFlake(ctx); flaky || err != nil {
+				r.result.Reason = fmt.Sprintf("after %s, %s", names(r.chain, " and "), r.result.Reason)
+				return err
+			}
+			next = 0
+		case err != nil && !errors.Is(err, errHeld):
+			return err
+		}
+	}
+	switch {
+	case r.forReview != nil:
+		r.accept(r.forReview)
+	case len(r.chain) > 0:
+		r.end(record.Exhausted, "after %s, %s Nothing that was tried mends that", names(r.chain, " and "), r.red.Reason)
+	default:
+		r.end(record.Exhausted, "the failure was reproduced, but %s", cmp.Or(r.setback, "no patch was found that mends it"))
+	}
+	return nil
+}
+
+// offer puts a candidate through the gate and the verifier. It returns nil if the search should go on.
+func (r *repairer) offer(ctx context.Context, c candidate) error {
+	id, err := c.tree.Git().Line(ctx, "rev-parse", c.tree.Commit+"^{tree}")
+	if err != nil || r.tried[id] || c.tree.Commit == r.red.tree.Commit {
+		return err
+	}
+	r.tried[id] = true
+	r.result.Candidates++
+	refusal, err := r.gate(ctx, &c)
+	if refusal != "" || err != nil {
+		r.setback = fmt.Sprintf("the patch from %s was refused: %s", c.name, refusal)
+		return err
+	}
+	chain := append(slices.Clone(r.chain), c)
+	if reviewOf(chain) != "" && r.forReview != nil {
+		return errHeld
+	}
+	proved, red, err := r.verify(ctx, chain)
+	switch {
+	case err != nil:
+		return err
+	case proved != nil && reviewOf(chain) != "":
+		r.forReview = proved
+		return errHeld
+	case proved != nil:
+		r.accept(proved)
+		return errSettled
+	case red != nil && len(chain) < maxChain && r.getsFurther(c, red):
+		r.red, r.chain = red, chain
+		return errAdvanced
+	}
+	return nil
+}
+
+func (r *repairer) getsFurther(c candidate, after *attempt) bool {
+	before := r.red
+	switch sameJob := after.Leg.Name == before.Leg.Name; {
+	case !after.failsOnItsOwn() || outside(after.failure) || c.kind == reverts || c.source == record.SourceCache:
+		return false
+	case !sameJob || after.FailedStep() < before.FailedStep():
+		// The patch broke something that passed, which only a formatter or linter may mend.
+		return c.kind != tidies && (after.category() == record.CategoryFormat || after.category() == record.CategoryLint)
+	default:
+		return after.FailedStep() > before.FailedStep() || c.exact || c.partial && after.failure.Fingerprint != before.failure.Fingerprint
+	}
+}
+
+func reviewOf(chain []candidate) (review string) {
+	for _, c := range chain {
+		review = cmp.Or(review, c.review)
+	}
+	return review
+}
+
+func names(chain []candidate, separator string) string {
+	var all []string
+	for _, c := range chain {
+		if !slices.Contains(all, c.name) {
+			all = append(all, c.name)
+		}
+	}
+	return strings.Join(all, separator)
+}
+
+var sourcesByCost = []string{record.SourceCache, record.SourceFixer, record.SourceTemplate, record.SourceModel}
+
+// accept ends the repair with a patch that was proved.
+func (r *repairer) accept(p *proof) {
+	result := r.result
+	dearest := slices.MaxFunc(p.chain, func(a, b candidate) int {
+		return slices.Index(sourcesByCost, a.source) - slices.Index(sourcesByCost, b.source)
+	})
+	result.Patch, result.Source, result.Origin, result.Fixer = p.patch, dearest.source, dearest.origin, names(p.chain, ", ")
+	result.ByModel, result.Green, result.StayedGreen = byModel(p.chain), p.green, p.stayedGreen
+	result.AddedDependencies, result.AddsDependency = p.added, len(p.added) > 0
+	for _, c := range p.chain {
+		if c.caveat != "" {
+			r.limit("%s", c.caveat)
+		}
+	}
+	for _, text := range p.limits {
+		r.limit("%s", text)
+	}
+	for _, a := range r.seen {
+		if a.Leg.Name != r.first.Leg.Name && a.failsOnItsOwn() && testlog.Same(a.failure, r.first.failure) {
+			result.SameCause = append(result.SameCause, a.Leg.Name)
+		}
+	}
+	if p.chain[0].kind == changesDependencies && result.Category == record.CategoryUnknown {
+		result.Category = record.CategoryDependency
+	}
+	r.end(record.Verified, "%s turned %s from red to green", names(p.chain, " and "), r.first.Leg.Name)
+	if review := reviewOf(p.chain); review != "" {
+		r.end(record.NeedsReview, "%s, but %s", result.Reason, review)
+		result.Advice = "Take the patch only if that is what was meant. A green job cannot tell."
+	}
+}
+
+func byModel(chain []candidate) bool {
+	return slices.ContainsFunc(chain, func(c candidate) bool { return cmp.Or(c.origin, c.source) == record.SourceModel })
+}

@@ -1,0 +1,213 @@
+package repair
+
+import (
+	"context"
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/engine/internal/syntax"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+const (
+	maxComplaints = 50
+	// maxChoices bounds the alternatives that are tried for one complaint.
+	maxChoices = 3
+)
+
+var (
+	pythonError = testlog.Pattern(`^(?:E\s+)?\w+Error: `)
+	scriptError = testlog.Pattern(`ReferenceError|TypeError|is not defined|is not a function`)
+)
+
+// complaints pairs each place in the log with what was said of it. Python says that below
+// the last frame of a trace, JavaScript above the first, and compilers beside the place.
+func (s *sourceFiles) complaints() (all []template.Complaint) {
+	lines := s.red.lines
+	for i, place := range s.places {
+		message, end := place.Message, len(lines)
+		if i+1 < len(s.places) {
+			end = s.places[i+1].At
+		}
+		below, above := lines[place.At+1:min(max(end, place.At+1), place.At+7)], lines[max(0, place.At-16):place.At]
+		switch syntax.LanguageOf(place.File) {
+		case syntax.Java:
+			message += "\n" + strings.Join(below, "\n")
+		case syntax.Python:
+			// pytest ends a failure with its place and the error's type, and ruff begins one with its message.
+			if at := slices.IndexFunc(below, pythonError().MatchString); at >= 0 {
+				message += "\n" + below[at]
+			} else if len(above) > 0 && (strings.HasSuffix(message, "Error") || message == "") {
+				message += "\n" + strings.Join(above[max(0, len(above)-3):], "\n")
+			}
+		case syntax.JavaScript:
+			if at := slices.IndexFunc(above, scriptError().MatchString); at >= 0 {
+				message += "\n" + above[at]
+			}
+		}
+		if c := (template.Complaint{File: place.File, Line: place.Line, Message: message}); len(all) < maxComplaints && !slices.Contains(all, c) {
+			all = append(all, c)
+		}
+	}
+	return all
+}
+
+// neighbours are some source files in the same language as one, the nearest first.
+func (s *sourceFiles) neighbours(file string) []string {
+	files := slices.DeleteFunc(slices.Clone(s.names), func(name string) bool {
+		return name == file || syntax.LanguageOf(name) != syntax.LanguageOf(file) || isVendored(name)
+	})
+	away := func(name string) int {
+		if path.Dir(name) == path.Dir(file) {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(files, func(a, b string) int { return away(a) - away(b) })
+	return files[:min(len(files), 40)]
+}
+
+// fixImports drops the imports that a compiler calls unused, and adds those of the names that it misses.
+func (r *repairer) fixImports(ctx context.Context, sources *sourceFiles) error {
+	byFile, texts := map[string][]template.Complaint{}, map[string]string{}
+	for _, c := range sources.complaints() {
+		byFile[c.File] = append(byFile[c.File], c)
+	}
+	for file, complaints := range byFile {
+		var used []string
+		if language := syntax.LanguageOf(file); r.red.category() == record.CategoryCompile && (language == syntax.Go || language == syntax.Java) {
+			for _, other := range sources.neighbours(file) {
+				used = append(used, template.Imported(other, sources.read(other))...)
+			}
+		}
+		if fixed := template.Imports(file, sources.read(file), complaints, used); fixed != sources.read(file) {
+			texts[file] = fixed
+		}
+	}
+	return r.offerTexts(ctx, texts, candidate{name: "fixing the imports", source: record.SourceFixer, kind: tidies, exact: steady(r.red.category()), partial: true})
+}
+
+func (r *repairer) offerTexts(ctx context.Context, texts map[string]string, c candidate) (err error) {
+	if len(texts) == 0 {
+		return nil
+	}
+	if c.tree, err = r.red.tree.With(ctx, texts); err != nil {
+		return err
+	}
+	return r.offer(ctx, c)
+}
+
+// fromSuggestions does what the complaints ask for: the likeliest edit for each of them, and then the next likeliest.
+func (r *repairer) fromSuggestions(ctx context.Context) error {
+	if _, err := r.suspects(ctx); err != nil {
+		return err
+	}
+	sources, err := openSources(ctx, r.red)
+	if err != nil {
+		return err
+	}
+	defer sources.Close()
+	// Each complaint has its alternatives, and each of those some edits.
+	choices, err := r.askRustc(ctx, sources)
+	if err != nil {
+		return err
+	}
+	known := map[string][]string{}
+	for _, c := range sources.complaints() {
+		dir := path.Dir(c.File)
+		if known[dir] == nil {
+			known[dir] = []string{}
+			for _, other := range sources.neighbours(c.File) {
+				known[dir] = append(known[dir], template.Names(other, sources.read(other))...)
+			}
+			known[dir] = slices.Compact(slices.Sorted(slices.Values(known[dir])))
+		}
+		var alternatives [][]template.Edit
+		for _, edit := range template.Suggested(c, sources.read(c.File), known[dir]) {
+			alternatives = append(alternatives, []template.Edit{edit})
+		}
+		choices = append(choices, alternatives)
+	}
+	for choice := range maxChoices {
+		edits, texts := map[string][]template.Edit{}, map[string]string{}
+		for _, alternatives := range choices {
+			if len(alternatives) > 0 {
+				for _, edit := range alternatives[min(choice, len(alternatives)-1)] {
+					edits[edit.File] = append(edits[edit.File], edit)
+				}
+			}
+		}
+		for file := range edits {
+			texts[file] = template.ApplyAll(sources.read(file), edits[file])
+		}
+		c := candidate{
+			name: "the compiler's suggestion", source: record.SourceTemplate, kind: mendsBuild, partial: true,
+			caveat: "The patch answers an error message. Check that it is what the author meant.",
+		}
+		if err := r.offerTexts(ctx, texts, c); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type rustDiagnostic struct {
+	Level string
+	Spans []struct {
+		File          string  `json:"file_name"`
+		Start         int     `json:"byte_start"`
+		End           int     `json:"byte_end"`
+		Replacement   *string `json:"suggested_replacement"`
+		Applicability string  `json:"suggestion_applicability"`
+	}
+	Children []rustDiagnostic
+}
+
+// askRustc has the compiler say in JSON what it would put where.
+func (r *repairer) askRustc(ctx context.Context, sources *sourceFiles) (choices [][][]template.Edit, err error) {
+	cargo := func(program string, call *watch.Call) bool {
+		return program == "cargo" && call.Step == r.red.FailedStep()
+	}
+	if r.red.lastCall(cargo) == nil || r.red.failsInTests() {
+		return nil, nil
+	}
+	var exit watch.Exit
+	err = r.visit(ctx, r.red, true, func(l *lab) error {
+		if call := l.lastCall(cargo); call != nil {
+			at := slices.Index(append(slices.Clone(call.Argv), "--"), "--")
+			exit, _ = call.Again(ctx, l.m, watch.Command{Argv: slices.Insert(slices.Clone(call.Argv), at, "--message-format=json"), Timeout: r.Budget / templateShare})
+		}
+		return ctx.Err()
+	})
+	for line := range strings.Lines(exit.Output) {
+		var entry struct{ Message rustDiagnostic }
+		if json.Unmarshal([]byte(line), &entry) != nil || entry.Message.Level != "error" {
+			continue
+		}
+		var alternatives [][]template.Edit
+		for _, help := range entry.Message.Children {
+			var edits []template.Edit
+			for _, span := range help.Spans {
+				file := sources.resolve(span.File)
+				if span.Replacement == nil || span.Applicability == "HasPlaceholders" || file == "" {
+					continue
+				}
+				// Several spans at one place are a choice, as of what to import.
+				if len(edits) > 0 && edits[0].Start == span.Start && edits[0].End == span.End {
+					alternatives, edits = append(alternatives, edits), nil
+				}
+				edits = append(edits, template.Edit{File: file, Start: span.Start, End: span.End, Text: *span.Replacement})
+			}
+			if len(edits) > 0 {
+				alternatives = append(alternatives, edits)
+			}
+		}
+		choices = append(choices, alternatives)
+	}
+	return choices, err
+}

@@ -1,0 +1,128 @@
+package template
+
+import (
+	"cmp"
+	"go/format"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/syntax"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+)
+
+// standard lists the usual modules of each language's own library.
+var standard = map[syntax.Language]string{
+	syntax.Go: `bufio bytes cmp container/heap container/list context crypto/sha256 database/sql embed encoding/base64 encoding/binary encoding/csv
+		encoding/hex encoding/json encoding/xml errors flag fmt io io/fs iter log log/slog maps math math/big math/bits math/rand net net/http
+		net/http/httptest net/url os os/signal path path/filepath reflect regexp runtime slices sort strconv strings sync sync/atomic testing time unicode unicode/utf8`,
+	syntax.Python: `argparse asyncio base64 bisect collections contextlib copy csv dataclasses datetime decimal enum functools glob hashlib heapq io itertools json
+		logging math operator os pathlib random re shutil statistics string struct sys tempfile textwrap threading time typing unittest uuid warnings
+		abc.ABC abc.abstractmethod collections.Counter collections.OrderedDict collections.defaultdict collections.deque collections.namedtuple
+		contextlib.contextmanager dataclasses.dataclass dataclasses.field datetime.date datetime.timedelta datetime.timezone decimal.Decimal enum.Enum
+		fractions.Fraction functools.lru_cache functools.partial functools.reduce functools.wraps itertools.chain math.sqrt pathlib.Path typing.Any
+		typing.Callable typing.Dict typing.Iterable typing.Iterator typing.List typing.Optional typing.Sequence typing.Set typing.Tuple typing.TypeVar typing.Union`,
+	syntax.JavaScript: `assert crypto events fs os path util`,
+	syntax.Java: `java.io.File java.io.IOException java.math.BigDecimal java.math.BigInteger java.nio.file.Files java.nio.file.Path java.time.Duration
+		java.time.Instant java.time.LocalDate java.util.ArrayDeque java.util.ArrayList java.util.Arrays java.util.Collection java.util.Collections
+		java.util.Comparator java.util.Deque java.util.HashMap java.util.HashSet java.util.Iterator java.util.LinkedHashMap java.util.LinkedList java.util.List
+		java.util.Locale java.util.Map java.util.Objects java.util.Optional java.util.Queue java.util.Set java.util.TreeMap java.util.TreeSet java.util.UUID
+		java.util.function.Function java.util.function.Predicate java.util.function.Supplier java.util.regex.Pattern java.util.stream.Collectors java.util.stream.Stream`,
+}
+
+var (
+	unusedImport = testlog.Pattern(`imported (?:as \w+ )?and not used|UnusedImports|Unused import - `)
+	unimported   = testlog.Pattern(`undefined: (\w+)(?:$|[^.\w])|(?i:undefined (?:name|variable)|name) ['"\x60](\w+)['"\x60]|(\w+)'? is not defined|symbol: +(?:class|variable) (\w+)`)
+)
+
+// Imports returns a file without the imports that complaints call unused, and with those that they miss.
+// used lists what the project's other files import, which goes before the language's own library.
+func Imports(name, text string, complaints []Complaint, used []string) string {
+	f := parse(name, text)
+	var edits []Edit
+	var added []string
+	for _, c := range complaints {
+		if start, end, found := lineSpan(text, c.Line); found && unusedImport().MatchString(strings.Split(c.Message, "\n")[0]) {
+			edits = append(edits, Edit{Start: start, End: end})
+		} else if match := unimported().FindStringSubmatch(c.Message); match != nil {
+			candidates := slices.Concat(used, strings.Fields(standard[f.language]))
+			i := slices.IndexFunc(candidates, func(module string) bool { return module[strings.LastIndexAny(module, "./")+1:] == cmp.Or(match[1:]...) })
+			if i >= 0 && !slices.Contains(added, candidates[i]) {
+				added = append(added, candidates[i])
+			}
+		}
+	}
+	if len(edits)+len(added) == 0 {
+		return text
+	}
+	fixed := ApplyAll(text, edits)
+	for _, module := range added {
+		fixed = parse(name, fixed).withImport(module)
+	}
+	if f.language != syntax.Go {
+		return fixed
+	}
+	// Formatting sorts the imports, but must not touch a file that was not formatted.
+	fixed = strings.Replace(fixed, "import (\n)\n", "", 1)
+	if before, err := format.Source([]byte(text)); err == nil && string(before) == text {
+		if after, err := format.Source([]byte(fixed)); err == nil {
+			return string(after)
+		}
+	}
+	return fixed
+}
+
+// Imported lists the modules that a Go or Java file imports.
+func Imported(name, text string) (modules []string) {
+	for n := range parse(name, text).root.All("import_spec", "import_declaration") {
+		if module := n.Part(-1); module.Is("interpreted_string_literal", "scoped_identifier") && n.Child("name") == nil {
+			modules = append(modules, strings.Trim(module.Text, `"`))
+		}
+	}
+	return modules
+}
+
+func (f *file) withImport(module string) string {
+	statement := "import " + module
+	switch f.language {
+	case syntax.Go:
+		for list := range f.root.All("import_spec_list") {
+			return f.text[:list.Start+1] + "\n\t" + strconv.Quote(module) + f.text[list.Start+1:]
+		}
+		for spec := range f.root.All("import_spec") {
+			return f.text[:spec.Start] + "(\n\t" + spec.Text + "\n\t" + strconv.Quote(module) + "\n)" + f.text[spec.End():]
+		}
+		statement = "import " + strconv.Quote(module)
+	case syntax.Python:
+		if from, name, ok := strings.Cut(module, "."); ok {
+			statement = "from " + from + " import " + name
+		}
+	case syntax.JavaScript:
+		if statement = "const " + module + " = require('node:" + module + "');"; f.root.Has("import_statement", "export_statement") || path.Ext(f.name) == ".mjs" {
+			statement = "import " + module + " from 'node:" + module + "';"
+		}
+	default:
+		statement += ";"
+	}
+	// It goes in order among the imports, or else after the package's name or the file's heading.
+	at, gap := 0, "\n"
+	for _, n := range f.root.Parts() {
+		isImport := n.Is("import_statement", "import_from_statement", "import_declaration")
+		if isImport && n.Text > statement && n.Text[0] == statement[0] {
+			return f.text[:n.Start] + statement + "\n" + f.text[n.Start:]
+		}
+		if !isImport && !n.Is("package_clause", "package_declaration", "future_import_statement", "hash_bang_line") && (!n.Is("expression_statement") || !n.Part(0).Is("string")) {
+			if at == 0 {
+				at = lineStart(f.text, n.Start)
+				gap = map[bool]string{true: "\n\n", false: "\n"}[n.Is("function_definition", "class_definition", "decorated_definition")]
+				return f.text[:at] + statement + "\n" + gap + f.text[at:]
+			}
+			break
+		}
+		if at, gap = lineEnd(f.text, n.End()), "\n"; isImport {
+			gap = ""
+		}
+	}
+	return f.text[:at] + gap + statement + "\n" + f.text[at:]
+}

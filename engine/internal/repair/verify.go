@@ -1,0 +1,199 @@
+package repair
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox/egress"
+)
+
+const maxShrinkTrials = 24
+
+// A proof is a patch with all that was seen of it.
+type proof struct {
+	chain                      []candidate
+	patch                      string
+	green                      *record.Observation
+	stayedGreen, added, limits []string
+}
+
+// verify returns a proof, or else the run that failed, if one did.
+func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *attempt, error) {
+	last := chain[len(chain)-1]
+	r.Workspace.Progress(fmt.Sprintf("verifying the patch from %s in fresh sandboxes with no network", last.name))
+	times := 3
+	if steady(r.first.category()) && steady(r.red.category()) {
+		times = 2
+	}
+	run, err := r.runPatched(ctx, r.first.Leg, last.tree, byModel(chain), times)
+	if err != nil || !run.Green() {
+		if err == nil {
+			r.setback = fmt.Sprintf("with the patch from %s, %s", last.name, strings.TrimSuffix(run.Reason, "."))
+		}
+		return nil, run, err
+	}
+	if run, err = r.shrink(ctx, chain, run, times); err != nil {
+		return nil, nil, err
+	}
+	before, after, err := r.countTests(ctx, run)
+	if err != nil || after < before {
+		r.setback = fmt.Sprintf("with the patch from %s the job is green, but runs fewer tests: %d for %d", last.name, after, before)
+		return nil, nil, err
+	}
+	p := &proof{chain: chain, green: &record.Observation{
+		Summary: fmt.Sprintf("With the patch, all of %s passed %d times, each in a fresh sandbox with no network.", run.Leg.Name, times),
+		Output:  stepList(run.Result),
+	}}
+	if last.source == record.SourceModel && last.review == "" {
+		if p.chain[len(chain)-1].review, err = r.doubtAlone(ctx, run); err != nil {
+			return nil, nil, err
+		}
+	}
+	if broken, err := r.keepGreen(ctx, p, run.tree); broken != nil || err != nil {
+		return nil, broken, err
+	}
+	if p.patch, err = r.first.tree.Diff(ctx, run.tree); err != nil {
+		return nil, nil, err
+	}
+	p.added, err = addedDependencies(ctx, r.first.tree, run.tree)
+	return p, nil, err
+}
+
+// runPatched runs a whole job several times with no network, and returns a run that failed, or else the first.
+func (r *repairer) runPatched(ctx context.Context, leg *runner.Leg, tree *worktree.Tree, byModel bool, times int) (*attempt, error) {
+	changes, err := r.first.tree.Changes(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	manifests := slices.DeleteFunc(changes, func(c worktree.Change) bool { return !isManifest(c.Name) || isSource(c.Name) })
+	if len(manifests) == 0 {
+		run, err := r.runOffline(ctx, leg, tree, times)
+		if err != nil || !missedRecording(run) {
+			return run, err
+		}
+	}
+	// Steps after the one that failed, or a changed dependency, need downloads that were never recorded.
+	r.Workspace.Progress("recording what the patched job downloads")
+	options := runner.Options{Tree: tree}
+	if byModel {
+		// A model's code never gets the network, so the job runs on past its failure without it.
+		if options.Tree, err = r.first.tree.Changed(ctx, manifests); err != nil {
+			return nil, err
+		}
+		options.KeepGoing = true
+	}
+	if online, err := r.runLeg(ctx, leg, options, !byModel); err != nil || !byModel && !online.Green() {
+		return online, err
+	}
+	return r.runOffline(ctx, leg, tree, times)
+}
+
+func missedRecording(run *attempt) bool {
+	return !run.Green() && slices.ContainsFunc(run.Refused, func(refusal egress.Refusal) bool { return refusal.Reason == egress.NotRecorded })
+}
+
+func (r *repairer) runOffline(ctx context.Context, leg *runner.Leg, tree *worktree.Tree, times int) (*attempt, error) {
+	runs := make([]*attempt, times)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(atOnce())
+	for i := range runs {
+		group.Go(func() (err error) {
+			runs[i], err = r.runLeg(ctx, leg, runner.Options{Tree: tree, Offline: true}, i == 0)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(runs, func(run *attempt) bool { return !run.Green() })
+	if i > 0 {
+		// A failure that comes and goes is nothing to build on.
+		return &attempt{Result: &runner.Result{Leg: leg, Reason: "the job passed only in some of its runs"}, tree: tree}, nil
+	}
+	return runs[0], nil
+}
+
+// shrink drops the hunks that the job passes without: halves of the patch first, then smaller parts.
+func (r *repairer) shrink(ctx context.Context, chain []candidate, green *attempt, times int) (*attempt, error) {
+	if !slices.ContainsFunc(chain, func(c candidate) bool { return !c.exact }) {
+		return green, nil
+	}
+	hunks, err := hunksBetween(ctx, r.first.tree, green.tree)
+	if err != nil || len(hunks) < 2 {
+		return green, err
+	}
+	r.Workspace.Progress(fmt.Sprintf("finding which of the patch's %d parts are needed", len(hunks)))
+	smallest, trials, until := green.tree, 0, r.allowance(shrinkShare)
+	for size := len(hunks) / 2; size > 0; size /= 2 {
+		for at := 0; at < len(hunks) && len(hunks) > size && trials < maxShrinkTrials && time.Now().Before(until); {
+			end := min(at+size, len(hunks))
+			// A lockfile must go on matching its manifest, also where the job does not look.
+			if slices.ContainsFunc(hunks[at:end], func(h hunk) bool {
+				return (isManifest(h.Name) || isVendored(h.Name)) && chain[0].kind == changesDependencies
+			}) {
+				at = end
+				continue
+			}
+			fewer := slices.Delete(slices.Clone(hunks), at, end)
+			tree, err := withHunks(ctx, r.first.tree, fewer)
+			if err != nil {
+				return nil, err
+			}
+			run, err := r.trial(ctx, r.first, runner.Options{Tree: tree, Offline: true})
+			if trials++; err != nil {
+				return nil, err
+			} else if run.Green() {
+				hunks, smallest = fewer, tree
+			} else {
+				at = end
+			}
+		}
+	}
+	if smallest == green.tree {
+		return green, nil
+	}
+	if run, err := r.runPatched(ctx, r.first.Leg, smallest, byModel(chain), times); err != nil || run.Green() {
+		return run, err
+	}
+	return green, nil
+}
+
+// countTests counts the tests that run without the patch and with it. The failing job may
+// have stopped before its tests, so where the patch touches one it is run on past its failure.
+func (r *repairer) countTests(ctx context.Context, green *attempt) (before, after int, err error) {
+	red, step := r.first, r.first.FailedStep()
+	for _, earlier := range red.Steps[:step+1] {
+		before += testlog.Ran(earlier.Log)
+	}
+	after = testlog.Ran(green.Log())
+	changes, err := red.tree.Changes(ctx, green.tree)
+	if err != nil || after == before || step == len(red.Leg.Steps)-1 || !slices.ContainsFunc(changes, func(c worktree.Change) bool { return holdsExpectations(c.Name) }) {
+		return before, after, err
+	}
+	r.Workspace.Progress("counting the tests that run without the patch")
+	whole, err := r.Workspace.Resume(ctx, red.Result, step, runner.Options{KeepGoing: true})
+	if err != nil {
+		return 0, 0, err
+	}
+	return testlog.Ran(whole.Log()), after, nil
+}
+
+func stepList(result *runner.Result) string {
+	var list strings.Builder
+	for _, step := range result.Steps {
+		fmt.Fprintf(&list, "%-8s %s\n", step.Conclusion, step.Name)
+	}
+	for _, note := range result.Notes {
+		fmt.Fprintf(&list, "note: %s\n", note)
+	}
+	return list.String()
+}

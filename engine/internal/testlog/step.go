@@ -1,0 +1,240 @@
+package testlog
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+const (
+	// maxHits bounds the different lines kept for each signal, and maxTests the names.
+	maxHits  = 100
+	maxTests = 1000
+	maxSigns = 100
+	// The first few hits of a signal keep the lines around them.
+	hitsInContext, linesBefore, linesAfter = 6, 4, 10
+)
+
+// A step is what is kept of the part of a log that one step printed.
+type step struct {
+	header                              record.LogLine
+	isScript, cleansUp, hasError, ended bool
+
+	// hits are by the signal's number, in the order of the log.
+	hits map[int][]*hit
+	// open are the hits that still take the lines after them.
+	open  []*hit
+	tests map[string]bool
+	tail  []record.LogLine
+	// mocha is set once Mocha has begun its list of failures, and title is the one being read.
+	mocha bool
+	title []string
+}
+
+type hit struct {
+	record.LogLine
+	essence       string
+	before, after []record.LogLine
+}
+
+func newStep(header record.LogLine) *step {
+	return &step{header: header, hits: map[int][]*hit{}, tests: map[string]bool{}}
+}
+
+func (s *step) add(line record.LogLine) {
+	if strings.TrimSpace(line.Text) == "" || line.Text == "##[endgroup]" {
+		return
+	}
+	s.hasError = s.hasError || strings.HasPrefix(line.Text, "##[error]")
+	s.open = slices.DeleteFunc(s.open, func(h *hit) bool {
+		h.after = append(h.after, line)
+		return len(h.after) == linesAfter
+	})
+	text, x := bare(line.Text), signalIndex()
+	s.readMocha(text)
+	for n, i := range x.matches(text) {
+		if n > 0 && x.signals[i].role != namesTest && x.signals[i].role != asserts {
+			continue
+		}
+		if x.signals[i].role == namesTest {
+			name := strings.Join(x.signals[i].pattern.FindStringSubmatch(text)[1:], ".")
+			if notATest().MatchString(name) {
+				continue
+			}
+			s.addTest(name)
+		}
+		s.addHit(i, line)
+	}
+	if s.tail = append(s.tail, line); len(s.tail) > maxExcerpt {
+		s.tail = s.tail[1:]
+	}
+}
+
+// Jest heads other things with the dot that marks a failed test.
+var notATest = Pattern(`^(?:Console$|Test suite failed to run|(?:Validation|Deprecation) (?:Warning|Error)|Cannot log after)`)
+
+func (s *step) addTest(name string) {
+	if len(s.tests) < maxTests {
+		s.tests[strings.Clone(name)] = true
+	}
+}
+
+func (s *step) addHit(signal int, line record.LogLine) {
+	hits := s.hits[signal]
+	if len(hits) == maxHits || len(hits) > 0 && hits[len(hits)-1].Text == line.Text {
+		return
+	}
+	h := &hit{LogLine: line, essence: essence(bare(line.Text))}
+	if slices.ContainsFunc(hits, func(other *hit) bool { return other.essence == h.essence }) {
+		return
+	}
+	if s.hits[signal] = append(hits, h); len(hits) < hitsInContext {
+		h.before, s.open = slices.Clone(s.tail[max(0, len(s.tail)-linesBefore):]), append(s.open, h)
+	}
+}
+
+var (
+	mochaCount = Pattern(`^\s+\d+ failing$`)
+	mochaStart = Pattern(`^  \d+\) (.+)`)
+)
+
+// readMocha joins a failure's title, which has a line for each suite and ends with a colon.
+func (s *step) readMocha(text string) {
+	if !s.mocha {
+		s.mocha = strings.HasSuffix(text, " failing") && mochaCount().MatchString(text)
+		return
+	}
+	if match := mochaStart().FindStringSubmatch(text); match != nil {
+		s.title = []string{match[1]}
+	} else if s.title != nil && len(s.title) < linesAfter {
+		s.title = append(s.title, strings.TrimSpace(text))
+	} else {
+		return
+	}
+	if name, whole := strings.CutSuffix(strings.Join(s.title, " "), ":"); whole {
+		s.addTest(name)
+		s.title = nil
+	}
+}
+
+// hitsOf lists the hits of the signals that pass a test, in the order of the log.
+func (s *step) hitsOf(test func(signal) bool) (hits []*hit) {
+	for _, i := range slices.Sorted(maps.Keys(s.hits)) {
+		if test(signalIndex().signals[i]) {
+			hits = append(hits, s.hits[i]...)
+		}
+	}
+	slices.SortStableFunc(hits, func(a, b *hit) int { return a.Line - b.Line })
+	return hits
+}
+
+func (s *step) withRole(r role) []*hit {
+	return s.hitsOf(func(found signal) bool { return found.role == r })
+}
+
+// decisive returns the signal that gives the step its category.
+func (s *step) decisive() signal {
+	asserted := len(s.withRole(asserts)) > 0
+	for _, i := range slices.Sorted(maps.Keys(s.hits)) {
+		if found := signalIndex().signals[i]; found.role < informs && (found.role != explains || !asserted) {
+			return found
+		}
+	}
+	return signal{category: record.CategoryUnknown, rank: -1}
+}
+
+func (s *step) explain(job record.LogLine) record.Triage {
+	decisive := s.decisive()
+	hits := s.hitsOf(func(found signal) bool { return found.rank == decisive.rank })
+	failure := record.Triage{
+		Category: decisive.category, Job: strings.TrimPrefix(job.Text, jobNamePrefix), FailedStep: strings.TrimPrefix(s.header.Text, "##[group]Run "),
+		Tests: slices.AppendSeq([]string{}, maps.Keys(s.tests)), Excerpt: s.excerpt(job, decisive), Cause: s.cause(decisive, hits),
+	}
+	slices.Sort(failure.Tests)
+	var signs []string
+	switch {
+	case len(s.tests) > 0 && (decisive.role != explains || decisive.category == record.CategoryTimeout):
+		for _, test := range failure.Tests {
+			signs = append(signs, testEssence(test))
+		}
+	case len(hits) > 0:
+		for _, h := range hits {
+			signs = append(signs, h.essence)
+		}
+	default:
+		for _, line := range s.lastWords() {
+			signs = append(signs, essence(bare(line.Text)))
+		}
+	}
+	signs = slices.Compact(slices.Sorted(slices.Values(signs)))
+	for _, sign := range signs[:min(len(signs), maxSigns)] {
+		failure.Signs = append(failure.Signs, record.Fingerprint(sign))
+	}
+	if len(hits) == 0 {
+		signs = append(signs, essence(failure.FailedStep))
+	}
+	failure.Fingerprint = record.Fingerprint(append(signs, string(failure.Category))...)
+	return failure
+}
+
+// cause picks the line that says most. A failed test's name says less than its assertion.
+func (s *step) cause(decisive signal, hits []*hit) string {
+	if decisive.category == record.CategoryTest || len(hits) == 0 {
+		details := slices.DeleteFunc(s.withRole(informs), func(h *hit) bool { return heading().MatchString(h.Text) })
+		hits = slices.Concat(s.withRole(asserts), details, hits)
+	}
+	if len(hits) > 0 {
+		return strings.TrimSpace(bare(hits[0].Text))
+	}
+	if last := s.lastWords(); len(last) > 0 {
+		return strings.TrimSpace(bare(last[0].Text))
+	}
+	return ""
+}
+
+var (
+	heading = Pattern(`^_{3,} |^\s*FAIL\s|^\* What went|\[FAILED\] \[|: Skipping `)
+	// boilerplate is what tools say of any failure, or on any day.
+	boilerplate = Pattern(`^##\[error\](?:Process completed|The process )|^##\[(?:group|debug|warning)|^make(?:\[\d+\])?: |^npm (?:ERR!|error|warn|WARN|notice)|` +
+		`^(?:> |\$ |\++ |\[command\])|^(?:error Command failed|info Visit|go: downloading|exit status \d)|ELIFECYCLE|^ERROR: Job failed|` +
+		`^\[ERROR\]\s*(?:$|Re-run Maven|To see the full|For more information|\[Help \d|After correcting)|^\s+at (?:org\.(?:apache\.maven|codehaus)|sun\.|java\.)`)
+)
+
+// lastWords are the step's own last lines, the very last first.
+func (s *step) lastWords() (lines []record.LogLine) {
+	for _, line := range slices.Backward(s.tail) {
+		if len(lines) < 3 && !boilerplate().MatchString(line.Text) {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+var (
+	// incidental is what differs between two runs of one failure: folders, places, times and ids.
+	incidental = Pattern(`(?:/tmp|/var/folders)/[^\s:'"]+|(?:[A-Za-z]:)?(?:[\w.~@+-]*[/\\])+|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|` +
+		`\b0x[0-9a-f]+|\b[0-9a-fA-F]{7,}\b|\d{4}-\d\d-\d\dT[\d:._]+Z?|\bv?\d+(?:\.\d+)*(?:[mµn]?s|m)?\b`)
+	// In a test's name, numbers and a subtest's slashes tell one case from another.
+	testFolder   = Pattern(`^\S*[/\\]([^/\\\s]+\.\w+(?:::| |$))|0x[0-9a-f]+`)
+	unittestName = Pattern(`^(\w+) \(([\w.]+)\)$`)
+)
+
+func essence(text string) string {
+	return strings.Join(strings.Fields(incidental().ReplaceAllString(text, "")), " ")
+}
+
+func testEssence(name string) string {
+	return cmp.Or(UnittestID(name), testFolder().ReplaceAllString(name, "$1"))
+}
+
+// UnittestID turns the name that any version of unittest prints into the one that it takes. It is empty for other names.
+func UnittestID(name string) string {
+	match := unittestName().FindStringSubmatch(name)
+	if match == nil {
+		return ""
+	}
+	return strings.TrimSuffix(match[2], "."+match[1]) + "." + match[1]
+}
