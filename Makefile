@@ -32,9 +32,11 @@ lint:
 	shellcheck .ci/run .ci/setup $$(git ls-files '*.sh')
 	ruff check --no-cache --select E,F,B,I,UP --line-length 120 $$(git ls-files '*.py')
 	mypy --strict --cache-dir /dev/null $$(git ls-files '*.py')
-	.tools/node_modules/.bin/eslint --config .ci/eslint.config.cjs $$(git ls-files '*.cjs')
+	.tools/node_modules/.bin/eslint --config .ci/eslint.config.cjs $$(git ls-files '*.cjs' '*.mjs')
 	.tools/node_modules/.bin/tsc --noEmit --allowJs --strict --skipLibCheck --target es2022 --module node16 \
 		--typeRoots .tools/node_modules/@types $$(git ls-files 'engine/*.cjs')
+	.tools/node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --target es2022 --module es2022 \
+		--moduleResolution bundler --typeRoots app $$(git ls-files 'app/*.mjs')
 
 # BENCH names the groups to run. Empty runs them all.
 bench: build

@@ -21,6 +21,8 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/internal/vault"
+	"github.com/pipeproof/pipeproof/app/internal/web"
 	"github.com/pipeproof/pipeproof/app/localpg"
 	"github.com/pipeproof/pipeproof/app/publish"
 	"github.com/pipeproof/pipeproof/app/store"
@@ -36,6 +38,8 @@ const (
 	drainPaces   = 10
 	closeTimeout = time.Minute
 	pruneEvery   = time.Hour
+	// What an operator changed on another server is read within this many paces.
+	vaultPaces = 5
 )
 
 // ErrSettings marks a failure to start that the operator's settings caused.
@@ -47,6 +51,8 @@ type Options struct {
 	// Addr is the host and port to listen on.
 	Addr   string
 	Engine jobs.Engine
+	// Models returns the server's own models, which the dashboard's go before. Nil means none.
+	Models func(context.Context) (config.Models, error)
 	// Log gets lines of JSON, with secrets hidden.
 	Log io.Writer
 	// Pace is the wait before a job's first retry, and sets other waits too.
@@ -58,10 +64,13 @@ type Options struct {
 type App struct {
 	// URL is where it listens.
 	URL string
+	// SetupLink opens the set-up page once. It is empty when set-up is over, or was never needed.
+	SetupLink string
 
 	settings config.Server
 	log      zerolog.Logger
 	store    *store.Store
+	vault    *vault.Vault
 	failed   chan error
 	// closers run last to first.
 	closers []func(context.Context) error
@@ -101,18 +110,31 @@ func (a *App) start(ctx context.Context, options Options, redactor *record.Redac
 	if err := a.openStore(ctx); err != nil {
 		return err
 	}
-	workers := &jobs.Workers{
-		Store: a.store, Forge: forge.New(identity, a.settings), Publisher: publish.New(identity), Engine: options.Engine,
-		Redactor: redactor, Log: a.log, SandboxJobs: max(1, a.settings.SandboxJobs), Pace: cmp.Or(options.Pace, defaultPace),
-		DailyAttacks: cmp.Or(a.settings.DailyAttacks, config.DefaultDailyAttacks), DashboardURL: func() string { return "" },
+	if a.vault, err = vault.Open(ctx, a.store, a.settings, identity, redactor); errors.Is(err, vault.ErrWrongKey) {
+		return fmt.Errorf("%w: %w", ErrSettings, err)
+	} else if err != nil {
+		return err
 	}
-	workers.Models = func(context.Context) (config.Models, error) { return config.ModelsFromEnv() }
+	tuned := tunedEngine{options.Engine, a.vault, options.Models}
+	workers := &jobs.Workers{
+		Store: a.store, Forge: forge.New(identity, a.settings), Publisher: publish.New(identity), Engine: tuned, Models: tuned.models,
+		Redactor: redactor, Log: a.log, SandboxJobs: max(1, a.settings.SandboxJobs), Pace: cmp.Or(options.Pace, defaultPace),
+		DailyAttacks: cmp.Or(a.settings.DailyAttacks, config.DefaultDailyAttacks), DashboardURL: a.vault.URL,
+	}
 	queue, err := a.startWorkers(ctx, workers)
 	if err != nil {
 		return err
 	}
-	a.startPruning(workers.Forge)
-	a.serve(listener, queue)
+	// Neither is a River job, since each machine has its own mirrors and its own copy of the vault.
+	a.every(pruneEvery, "Old mirrors could not be deleted", func(ctx context.Context) error { return workers.Forge.Prune(ctx, a.store.HasRepo) })
+	a.every(vaultPaces*workers.Pace, "The stored settings could not be read", a.vault.Refresh)
+	if err := a.offerSetup(ctx, identity); err != nil {
+		return err
+	}
+	a.serve(listener, a.routes(web.Options{
+		Settings: a.settings, Store: a.store, Queue: queue, GitHub: identity, Publisher: workers.Publisher, Vault: a.vault, Redactor: redactor,
+		Manifest: manifest, WebhookRoute: WebhookRoute, Models: tuned.models, ListRuns: a.listRuns,
+	}))
 	return nil
 }
 
@@ -147,18 +169,18 @@ func (a *App) startWorkers(ctx context.Context, workers *jobs.Workers) (jobs.Que
 	return jobs.Queue{Store: a.store, River: client}, nil
 }
 
-// startPruning is not a River job, since each machine has its own mirrors.
-func (a *App) startPruning(mirrors *forge.Forge) {
+// every repeats a chore until the App is closed.
+func (a *App) every(interval time.Duration, failure string, chore func(context.Context) error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		for ticks := time.Tick(pruneEvery); ; {
+		for ticks := time.Tick(interval); ; {
 			select {
 			case <-ctx.Done():
 				return
 			case <-ticks:
-				if err := mirrors.Prune(ctx, a.store.HasRepo); err != nil {
-					a.log.Warn().Err(err).Msg("Old mirrors could not be deleted")
+				if err := chore(ctx); err != nil && ctx.Err() == nil {
+					a.log.Warn().Err(err).Msg(failure)
 				}
 			}
 		}
@@ -166,9 +188,9 @@ func (a *App) startPruning(mirrors *forge.Forge) {
 	a.onClose(func(context.Context) error { cancel(); running.Wait(); return nil })
 }
 
-func (a *App) serve(listener net.Listener, queue jobs.Queue) {
+func (a *App) serve(listener net.Listener, routes http.Handler) {
 	server := &http.Server{
-		Handler:           a.routes(queue),
+		Handler:           routes,
 		BaseContext:       func(net.Listener) context.Context { return a.log.WithContext(context.Background()) },
 		ErrorLog:          serverLogger(a.log),
 		ReadHeaderTimeout: 10 * time.Second,
@@ -178,12 +200,6 @@ func (a *App) serve(listener net.Listener, queue jobs.Queue) {
 	go func() { a.failed <- server.Serve(listener) }()
 	a.onClose(server.Shutdown)
 	a.log.Info().Msg("Listening on " + a.URL)
-	if a.settings.GitHub.WebhookSecret == "" {
-		a.log.Warn().Msg("Every webhook is refused until GITHUB_APP_WEBHOOK_SECRET is set")
-	}
-	if a.settings.GitHub.PrivateKey == "" {
-		a.log.Warn().Msg("Nothing can be read from GitHub until GITHUB_APP_INTEGRATION_ID and GITHUB_APP_PRIVATE_KEY are set")
-	}
 }
 
 // Wait returns when ctx ends, or with an error if the HTTP server fails first.

@@ -5,22 +5,23 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
-	"net"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/palantir/go-githubapp/githubapp"
 
+	"github.com/pipeproof/pipeproof/app/internal/web"
 	"github.com/pipeproof/pipeproof/app/store"
 	"github.com/pipeproof/pipeproof/handlers"
-	"github.com/pipeproof/pipeproof/jobs"
 )
 
-// WebhookRoute is where GitHub delivers events.
-const WebhookRoute = githubapp.DefaultWebhookRoute
+// The routes that GitHub must be told of.
+const (
+	WebhookRoute = githubapp.DefaultWebhookRoute
+	SignInRoute  = web.CallbackRoute
+)
 
 const (
 	healthTimeout = 5 * time.Second
@@ -29,11 +30,14 @@ const (
 
 var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip"}
 
-func (a *App) routes(queue jobs.Queue) http.Handler {
+func (a *App) routes(dashboard web.Options) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", a.health)
-	mux.HandleFunc("GET /runs", a.listRuns)
-	mux.Handle("POST "+WebhookRoute, handlers.New(queue, a.settings.GitHub.WebhookSecret))
+	mux.HandleFunc("POST "+WebhookRoute, func(w http.ResponseWriter, r *http.Request) {
+		// Set-up may have brought the secret since the last delivery.
+		handlers.New(dashboard.Queue, dashboard.GitHub.Settings().WebhookSecret).ServeHTTP(w, r)
+	})
+	mux.Handle("/", web.New(dashboard))
 	return mux
 }
 
@@ -75,16 +79,7 @@ func (a *App) isOperator(r *http.Request) bool {
 // isLocal checks the Host header too, since a web page can point its own name at loopback.
 func isLocal(r *http.Request) bool {
 	proxied := slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header.Get(name) != "" })
-	return !proxied && isLoopback(r.RemoteAddr) && isLoopback(r.Host)
-}
-
-func isLoopback(hostPort string) bool {
-	host, _, err := net.SplitHostPort(hostPort)
-	if err != nil {
-		host = strings.Trim(hostPort, "[]")
-	}
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
+	return !proxied && web.IsLoopback(r.RemoteAddr) && web.IsLoopback(r.Host)
 }
 
 func (a *App) databaseFailed(w http.ResponseWriter, err error) {

@@ -62,3 +62,14 @@ func TestWrongServerVariableIsNamed(t *testing.T) {
 		assert.ErrorContains(t, err, name)
 	}
 }
+
+func FuzzParseOrigin(f *testing.F) {
+	for _, seed := range []string{"https://CI.example.com/", "http://[::1]:8080", "https://a;b", "https://user@host", "https://host/path", "https://a)b"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if origin, err := ParseOrigin(text); err == nil {
+			assert.Regexp(t, `^https?://[a-z0-9._:\[\]-]+$`, origin)
+		}
+	})
+}

@@ -53,7 +53,7 @@ func New(queue jobs.Queue, secret string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case secret == "":
-			refuse(w, r, http.StatusForbidden, "the server takes no webhooks until GITHUB_APP_WEBHOOK_SECRET is set")
+			refuse(w, r, http.StatusForbidden, "the server takes no webhooks until it is set up, or GITHUB_APP_WEBHOOK_SECRET is set")
 		case r.ContentLength > maxPayloadBytes:
 			dispatchFailed(w, r, &http.MaxBytesError{Limit: maxPayloadBytes})
 		case !signaturePattern.MatchString(r.Header.Get(github.SHA256SignatureHeader)):

@@ -47,6 +47,7 @@ func Start(t *testing.T, engine jobs.Engine, main fakehub.Files, adjust ...func(
 		GitHub: config.GitHub{
 			WebURL: w.Hub.URL, APIURL: w.Hub.URL,
 			AppID: fakehub.AppID, PrivateKey: w.Hub.PrivateKey(), WebhookSecret: w.Hub.WebhookSecret,
+			ClientID: fakehub.ClientID, ClientSecret: w.Hub.ClientSecret,
 		},
 	}
 	for _, change := range adjust {
@@ -68,6 +69,7 @@ func (w *World) start() {
 	w.App, err = app.Start(w.t.Context(), app.Options{Settings: w.Settings, Addr: "127.0.0.1:0", Engine: w.engine, Log: &w.log, Pace: pace})
 	require.NoError(w.t, err)
 	w.Hub.SetWebhookURL(w.App.URL + app.WebhookRoute)
+	w.Hub.SetCallbackURL(w.App.URL + app.SignInRoute)
 }
 
 func (w *World) showTroubles() {

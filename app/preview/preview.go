@@ -24,12 +24,16 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
 
-// The local GitHub has no outages to wait out.
-const pace = 100 * time.Millisecond
+const (
+	// The local GitHub has no outages to wait out.
+	pace  = 100 * time.Millisecond
+	owner = "preview"
+)
 
 // Options say how to run a [Stage].
 type Options struct {
 	Engine jobs.Engine
+	Models func(context.Context) (config.Models, error)
 	// Log gets the App's log, from LogLevel up.
 	Log      io.Writer
 	LogLevel string
@@ -77,16 +81,18 @@ func (s *Stage) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.app, err = app.Start(ctx, app.Options{
-		Addr: "127.0.0.1:0", Engine: s.options.Engine, Log: s.options.Log, Pace: pace,
+		Addr: "127.0.0.1:0", Engine: s.options.Engine, Models: s.options.Models, Log: s.options.Log, Pace: pace,
 		Settings: config.Server{
 			Host:        config.Host{DataDir: s.dir, CacheDir: s.dir},
 			DatabaseURL: s.db.URL("postgres"),
 			LogLevel:    s.options.LogLevel,
+			Operators:   []string{fakehub.Maintainer},
 			// The local GitHub knows no other repositories to ask about.
 			Offline: true,
 			GitHub: config.GitHub{
 				WebURL: s.hub.URL, APIURL: s.hub.URL,
 				AppID: fakehub.AppID, PrivateKey: s.hub.PrivateKey(), WebhookSecret: s.hub.WebhookSecret,
+				ClientID: fakehub.ClientID, ClientSecret: s.hub.ClientSecret,
 			},
 		},
 	})
@@ -94,6 +100,7 @@ func (s *Stage) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.hub.SetWebhookURL(s.app.URL + app.WebhookRoute)
+	s.hub.SetCallbackURL(s.app.URL + app.SignInRoute)
 	return nil
 }
 
@@ -133,7 +140,7 @@ func (s *Stage) createRepo(ctx context.Context, identity, name, branch string) (
 	if _, err := fmt.Sscanf(record.Fingerprint(identity), "%12x", &id); err != nil {
 		return nil, err
 	}
-	return s.hub.CreateRepo(ctx, fakehub.RepoOptions{ID: id, Owner: "preview", Name: name, DefaultBranch: branch, Private: true})
+	return s.hub.CreateRepo(ctx, fakehub.RepoOptions{ID: id, Owner: owner, Name: name, DefaultBranch: branch, Private: true})
 }
 
 func (s *Stage) play(ctx context.Context, repo *fakehub.Repo, branch string, runJobs bool) (*Result, error) {

@@ -26,6 +26,11 @@ func passedIf(passed bool) Status {
 	return Failed
 }
 
+// scored keeps an audit that had no file to read from looking perfect.
+func scored(run *record.Run) bool {
+	return run.Score != nil && (run.Kind != record.KindAudit || len(run.Files) > 0)
+}
+
 // statusOf judges a run by itself, whatever its base had.
 func statusOf(run *record.Run) Status {
 	ended := func(c record.Conclusion) bool {
@@ -49,7 +54,7 @@ func statusOf(run *record.Run) Status {
 		return passedIf(!ended(record.JobFailure))
 	case !passed || slices.ContainsFunc(run.Threats, func(t record.Threat) bool { return t.Verdict == record.ThreatFail }):
 		return Failed
-	case run.Score != nil && len(run.Skipped) == 0 && (len(run.Experiments) == 0 || !run.Score.StaticOnly):
+	case scored(run) && len(run.Skipped) == 0 && (len(run.Experiments) == 0 || !run.Score.StaticOnly):
 		return Passed
 	}
 	return Inconclusive

@@ -45,7 +45,7 @@ func (s *Store) SavePublishedRun(ctx context.Context, repoID int64, run *record.
 
 func (s *Store) insertRun(ctx context.Context, t *Task, run *record.Run, reuseKey, source string) error {
 	var score *int
-	if run.Score != nil {
+	if scored(run) {
 		score = &run.Score.Value
 	} else if run.Trust != nil {
 		score = &run.Trust.Value

@@ -16,11 +16,12 @@ import (
 // groups has one entry for each file of benchmarks. A group prints its figures,
 // and returns an error when it cannot run or misses a target.
 var groups = map[string]func(context.Context) error{
-	"attack":  benchAttack,
-	"audit":   benchAudit,
-	"repair":  benchRepair,
-	"sandbox": benchSandbox,
-	"siege":   benchSiege,
+	"attack":    benchAttack,
+	"audit":     benchAudit,
+	"dashboard": benchDashboard,
+	"repair":    benchRepair,
+	"sandbox":   benchSandbox,
+	"siege":     benchSiege,
 }
 
 var binary = flag.String("binary", "bin/pipeproof", "the `program` to measure")

@@ -25,7 +25,7 @@ func run() int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(commands()...)
+	root.AddCommand(withPublishing(commands())...)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return exitPassed
@@ -57,6 +57,8 @@ func commands() []*cobra.Command {
 		solveCommand(),
 		modelsCommand(),
 		serveCommand(),
+		statusCommand(),
+		topCommand(),
 		previewCommand(),
 		demoCommand(),
 		doctorCommand(),

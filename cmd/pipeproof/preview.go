@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pipeproof/pipeproof/app"
 	"github.com/pipeproof/pipeproof/app/preview"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
@@ -36,7 +38,7 @@ and reports those that fail. Only commits are read, and nothing is changed.`,
 			if err != nil {
 				return err
 			}
-			return onStage(cmd, func(stage *preview.Stage) error {
+			return onStage(cmd, func(stage *preview.Stage, _ func()) error {
 				result, err := stage.Play(cmd.Context(), change, args[0] == "failure")
 				if err != nil {
 					return err
@@ -63,24 +65,29 @@ func showPreview(w io.Writer, result *preview.Result, asJSON bool) (err error) {
 	return err
 }
 
-// onStage runs play beside a temporary App with the real engine.
-func onStage(cmd *cobra.Command, play func(*preview.Stage) error) (err error) {
+// onStage runs play beside a temporary App with the real engine. Once play calls hush, no more progress is printed.
+func onStage(cmd *cobra.Command, play func(stage *preview.Stage, hush func()) error) (err error) {
 	host, err := config.HostFromEnv()
 	if err != nil {
 		return err
 	}
-	progress := func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(message)) }
-	sandboxes, err := engine.New(engine.Options{Host: host, Models: modelsFromEnv, Progress: func(e record.Event) { progress("  " + e.Message) }})
+	var quiet atomic.Bool
+	progress := func(message string) {
+		if !quiet.Load() {
+			fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(message))
+		}
+	}
+	sandboxes, err := engine.New(engine.Options{Host: host, Models: app.Models, Progress: func(e record.Event) { progress("  " + e.Message) }})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, sandboxes.Close()) }()
 	stage, err := preview.Start(cmd.Context(), preview.Options{
-		Engine: sandboxes, Progress: progress, Log: cmd.ErrOrStderr(), LogLevel: cmp.Or(os.Getenv("PIPEPROOF_LOG_LEVEL"), "warn"),
+		Engine: sandboxes, Models: modelsFromEnv, Progress: progress, Log: cmd.ErrOrStderr(), LogLevel: cmp.Or(os.Getenv("PIPEPROOF_LOG_LEVEL"), "warn"),
 	})
 	if err != nil {
 		return cannotRun{err}
 	}
 	defer func() { err = errors.Join(err, stage.Close()) }()
-	return play(stage)
+	return play(stage, func() { quiet.Store(true) })
 }

@@ -40,6 +40,17 @@ func (s runStore) keep(run *record.Run, folder string) {
 	if err := writeRun(run); err != nil {
 		s.warn("the run was not recorded", err)
 	}
+	if out, ok := s.cmd.Context().Value(outboxKey{}).(*outbox); ok {
+		out.add(run)
+	}
+}
+
+// encodeRun returns a record's JSON without this process's secrets.
+func encodeRun(run *record.Run) (string, error) {
+	var data strings.Builder
+	err := json.NewEncoder(&data).Encode(run)
+	redactor := record.NewRedactor(os.Getenv("GH_TOKEN"), os.Getenv("GITHUB_TOKEN"), os.Getenv("PIPEPROOF_MODEL_KEY"), os.Getenv(tokenVariable))
+	return redactor.Text(data.String()), err
 }
 
 func writeRun(run *record.Run) error {
@@ -47,8 +58,8 @@ func writeRun(run *record.Run) error {
 	if err != nil {
 		return err
 	}
-	var data strings.Builder
-	if err = errors.Join(json.NewEncoder(&data).Encode(run), os.MkdirAll(dir, 0o700)); err != nil {
+	data, err := encodeRun(run)
+	if err = errors.Join(err, os.MkdirAll(dir, 0o700)); err != nil {
 		return err
 	}
 	temp, err := os.CreateTemp(dir, ".unfinished-")
@@ -56,8 +67,7 @@ func writeRun(run *record.Run) error {
 		return err
 	}
 	defer os.Remove(temp.Name())
-	redactor := record.NewRedactor(os.Getenv("GH_TOKEN"), os.Getenv("GITHUB_TOKEN"), os.Getenv("PIPEPROOF_MODEL_KEY"))
-	_, err = temp.WriteString(redactor.Text(data.String()))
+	_, err = temp.WriteString(data)
 	if err = errors.Join(err, temp.Close()); err != nil {
 		return err
 	}
@@ -142,8 +152,15 @@ func (s runStore) repairs(folder string) []*record.Run {
 	})
 }
 
-// find takes a run's id, the start of one, or "last".
+// find takes a run's id, the start of one, "last", or a record's file, which is taken to be of the current repository.
 func (s runStore) find(id string) (*record.Run, error) {
+	if strings.HasSuffix(id, ".json") {
+		run, err := readRun(id)
+		if err == nil {
+			run.Plan.Folder, err = folderOf(".")
+		}
+		return run, err
+	}
 	if id == "last" {
 		for _, name := range slices.Backward(s.list("", "")) {
 			run, err := readRun(name)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -15,9 +16,10 @@ func serveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the GitHub App",
-		Long: `Run the GitHub App: take webhooks at /api/github/hook, do the work and post the results.
+		Long: `Run the GitHub App: take webhooks at /api/github/hook, do the work, post the results and serve the dashboard.
 
-It reads GITHUB_APP_INTEGRATION_ID, GITHUB_APP_PRIVATE_KEY and GITHUB_APP_WEBHOOK_SECRET.
+With no credentials it prints a link to its set-up page. For an App that you registered yourself, set
+GITHUB_APP_INTEGRATION_ID, GITHUB_APP_PRIVATE_KEY and GITHUB_APP_WEBHOOK_SECRET.
 Without DATABASE_URL it starts a private Postgres in the data folder.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd, addr) },
@@ -31,16 +33,20 @@ func serve(cmd *cobra.Command, addr string) (err error) {
 	if err != nil {
 		return err
 	}
-	sandboxes, err := engine.New(engine.Options{Host: settings.Host, Models: modelsFromEnv})
+	sandboxes, err := engine.New(engine.Options{Host: settings.Host, Models: app.Models})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, sandboxes.Close()) }()
-	server, err := app.Start(cmd.Context(), app.Options{Settings: settings, Addr: addr, Engine: sandboxes, Log: cmd.ErrOrStderr()})
+	server, err := app.Start(cmd.Context(), app.Options{Settings: settings, Addr: addr, Engine: sandboxes, Models: modelsFromEnv, Log: cmd.ErrOrStderr()})
 	if errors.Is(err, app.ErrSettings) {
 		return err
 	}
 	if err == nil {
+		// The link is a secret, so it stays out of the log.
+		if server.SetupLink != "" {
+			fmt.Fprintf(cmd.OutOrStdout(), "To set up the GitHub App, open this link. It works once.\n\n    %s\n\n", server.SetupLink)
+		}
 		err = errors.Join(server.Wait(cmd.Context()), server.Close())
 	}
 	if err != nil {

@@ -67,6 +67,9 @@ func ScoreOf(findings []Finding, experiments []Experiment) *Score {
 	return score
 }
 
+// GradeOf returns the letter for a score or a trust from 0 to 100.
+func GradeOf(value int) string { return grade(value) }
+
 func grade(value int) string {
 	switch {
 	case value >= 90:

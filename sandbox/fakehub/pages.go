@@ -16,6 +16,7 @@ func (h *Hub) addPages(mux *http.ServeMux) {
 	mux.HandleFunc("POST /login/oauth/access_token", h.tradeCode)
 	mux.HandleFunc("POST /settings/apps/new", h.manifestPage)
 	mux.HandleFunc("POST /organizations/{org}/settings/apps/new", h.manifestPage)
+	mux.HandleFunc("GET /favicon.ico", http.NotFound)
 	mux.HandleFunc("POST /graphql", h.graphQL)
 	mux.HandleFunc("POST /api/graphql", h.graphQL)
 }
@@ -24,7 +25,7 @@ func (h *Hub) addPages(mux *http.ServeMux) {
 func ask(w http.ResponseWriter, question string, choices ...string) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	fmt.Fprintf(w, `<!doctype html><html lang="en"><meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
-<title>The local GitHub</title><link rel="icon" href="data:,"><body style="font: 16px system-ui, sans-serif; text-align: center; margin: 20vh 1em">
+<title>The local GitHub</title><body style="font: 16px system-ui, sans-serif; text-align: center; margin: 20vh 1em">
 <p>The local GitHub</p><h1>%s</h1><form method="post">`, html.EscapeString(question))
 	for _, choice := range choices {
 		fmt.Fprintf(w, `<button name="choice" value="%s" style="font: inherit; margin: .3em; padding: .5em 1.5em">%[1]s</button>`, html.EscapeString(choice))

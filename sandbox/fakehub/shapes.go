@@ -75,7 +75,7 @@ func (h *Hub) authorship(login string, id int64, url string) object {
 }
 
 func (h *Hub) appJSON() object {
-	return with(urls(h.URL+"/apps/"+appSlug, "external html"), each("created_at updated_at", stamp(time.Now())), object{
+	return with(each("external_url html_url", h.URL+"/apps/"+appSlug), each("created_at updated_at", stamp(time.Now())), object{
 		"id": AppID, "node_id": appSlug, "slug": appSlug, "name": appSlug, "description": nil,
 		"owner": h.userJSON(Maintainer), "permissions": h.options.Permissions, "events": []string{},
 	})

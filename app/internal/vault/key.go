@@ -23,7 +23,7 @@ func newCipher(key, dataDir string) (cipher.AEAD, error) {
 	if key == "" {
 		var err error
 		if key, err = keyIn(dataDir); err != nil {
-			return nil, fmt.Errorf("the key for stored secrets: %w", err)
+			return nil, fmt.Errorf("the key for stored secrets, which PIPEPROOF_SECRET_KEY can give instead: %w", err)
 		}
 	}
 	sum := sha256.Sum256([]byte(key))

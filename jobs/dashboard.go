@@ -1,6 +1,8 @@
 package jobs
 
 import (
+	"context"
+
 	"github.com/pipeproof/pipeproof/app/store"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -15,4 +17,9 @@ func (w *Workers) pageOf(task *store.Task, kind record.Kind) string {
 		return root + "/tasks/" + task.Key
 	}
 	return root + "/tasks/" + task.Key + "?check=" + string(kind)
+}
+
+// FixPullDecided has a fix reviewed after a person merged or closed it, in case GitHub's own word of that is lost.
+func (q Queue) FixPullDecided(ctx context.Context, repoID int64, pull int) error {
+	return q.transact(ctx, func(tx *Tx) error { return tx.FixPullChanged(ctx, repoID, pull) })
 }

@@ -1,0 +1,45 @@
+package web
+
+import (
+	"net"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/config"
+)
+
+// IsLoopback reports whether a host, with or without a port, is this machine.
+func IsLoopback(hostPort string) bool {
+	host, _, err := net.SplitHostPort(hostPort)
+	if err != nil {
+		host = strings.Trim(hostPort, "[]")
+	}
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && address.IsLoopback()
+}
+
+func hostOf(origin string) string {
+	_, host, _ := strings.Cut(origin, "://")
+	return host
+}
+
+// origin is this server as the browser knows it.
+func (c *call) origin() string {
+	if origin, err := config.ParseOrigin(c.Header.Get("Origin")); err == nil {
+		return origin
+	}
+	if c.Header.Get("X-Forwarded-Proto") == "https" {
+		return "https://" + c.Host
+	}
+	return "http://" + c.Host
+}
+
+// ownPath returns a path on this site that is safe to send a browser to.
+func ownPath(target string) string {
+	parsed, err := url.Parse(target)
+	if err != nil || parsed.Scheme+parsed.Host != "" || !strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//") || strings.Contains(target, `\`) {
+		return "/"
+	}
+	return target
+}

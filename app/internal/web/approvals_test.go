@@ -1,0 +1,64 @@
+package web_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox/fakehub"
+)
+
+func (s *site) decide(c *client, verb string, fields ...string) answer {
+	got := c.post("/approvals/"+s.fixKey()+"/"+verb, fields...)
+	s.Settle()
+	return got
+}
+
+func TestRejectingRecordsWhyAndDropsThePatch(t *testing.T) {
+	s := startSite(t)
+	writer := s.signIn("writer")
+	assert.Equal(t, http.StatusBadRequest, s.decide(writer, "reject").status, "it needs a reason")
+	assert.Equal(t, http.StatusConflict, s.decide(writer, "merge").status)
+	s.decide(writer, "reject", "reason", "The first price is a header")
+	assert.Equal(t, http.StatusConflict, s.decide(writer, "approve").status)
+	assert.Equal(t, []string{"writer rejected: The first price is a header"},
+		s.column(`SELECT actor || ' ' || split_part(action, ' ', 1) || ': ' || detail FROM audit_log`))
+	assert.Contains(t, s.Check(record.KindRepair).Summary, "The first price is a header")
+
+	s.UpdatePull(s.pull, "add-discounts", fakehub.Files{"README.md": "Again"})
+	s.failPull(s.pull)
+	assert.Equal(t, store.FixCounts{}, writer.overview("").Fixes, "the same patch does not wait again")
+	assert.Empty(t, s.Repo.Activity().PullRequests)
+}
+
+func TestMergingIsThePersonsOwnAct(t *testing.T) {
+	s := startSite(t)
+	writer := s.signIn("writer")
+	s.decide(writer, "approve")
+	require.Equal(t, store.FixCounts{Open: 1}, writer.overview("").Fixes)
+
+	s.Hub.Inject(fakehub.Fault{Route: "PUT /repos/{owner}/{repo}/pulls/{pull_number}/merge", Status: http.StatusForbidden, Times: 1})
+	assert.Contains(t, s.decide(writer, "merge").body, "Could not merge the pull request: GitHub answered 403")
+	assert.Equal(t, http.StatusSeeOther, s.decide(writer, "merge").status)
+	pull := s.Repo.Activity().PullRequests[0]
+	assert.Equal(t, "writer", pull.MergedBy)
+	assert.Equal(t, store.FixCounts{Merged: 1}, writer.overview("").Fixes)
+	assert.Contains(t, writer.get("/approvals?show=past").body, s.fixKey())
+}
+
+func TestAFixThatHasChangedCanBeClosedButNotMerged(t *testing.T) {
+	s := startSite(t)
+	writer := s.signIn("writer")
+	s.decide(writer, "approve")
+	pull := s.Repo.Activity().PullRequests[0]
+	s.UpdatePull(pull.Number, pull.Head, fakehub.Files{"unseen.go": "package shop\n"})
+	assert.Contains(t, s.decide(writer, "merge").body, "has changed since its patch was verified")
+	s.decide(writer, "close")
+	pull = s.Repo.Activity().PullRequests[0]
+	assert.Equal(t, []string{"", "writer"}, []string{pull.MergedBy, pull.ClosedBy})
+	assert.Equal(t, []string{string(store.FixClosed)}, s.column(`SELECT state FROM fixes`))
+}

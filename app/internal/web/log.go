@@ -1,0 +1,53 @@
+package web
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/pipeproof/pipeproof/engine/report/markdown"
+)
+
+const (
+	maxLogLines     = 400
+	maxLogLineBytes = 2000
+)
+
+type logView struct {
+	Lines []logLine
+	// Omitted counts the lines before the first one shown.
+	Omitted int
+}
+
+type logLine struct {
+	Number int
+	// Kind is group, error, warning or empty.
+	Kind, Text string
+}
+
+// logNoise matches a line's timestamp, and colour codes.
+var logNoise = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\x{FEFF}?\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[0-9;?]*[A-Za-z]|\r$`)
+})
+
+// parseLog keeps the end of a job's log, where its failure is.
+func parseLog(log string) (view logView) {
+	log = strings.TrimSuffix(log, "\n")
+	view.Omitted = max(0, strings.Count(log, "\n")+1-maxLogLines)
+	number := 0
+	for text := range strings.SplitSeq(log, "\n") {
+		if number++; number <= view.Omitted {
+			continue
+		}
+		line := logLine{Number: number, Text: logNoise().ReplaceAllString(markdown.Clip(text, maxLogLineBytes), "")}
+		for _, kind := range []string{"group", "error", "warning"} {
+			if rest, marked := strings.CutPrefix(line.Text, "##["+kind+"]"); marked {
+				line.Kind, line.Text = kind, rest
+			}
+		}
+		if line.Text = visible(line.Text); line.Text != "##[endgroup]" {
+			view.Lines = append(view.Lines, line)
+		}
+	}
+	return view
+}

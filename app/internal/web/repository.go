@@ -1,0 +1,159 @@
+package web
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/engine/report"
+)
+
+const (
+	chartScores  = 60
+	flakeHistory = 200
+	maxTokenName = 60
+)
+
+type repositoryScreen struct {
+	Repository store.RepoLine `json:"repository"`
+	// Standing is nil until the first audit.
+	Standing *store.Standing    `json:"standing"`
+	Scores   []store.ScorePoint `json:"scores"`
+	Flaky    []record.FlakyTest `json:"flaky_tests"`
+	Runs     []store.RunSummary `json:"runs"`
+	Deeds    []store.Deed       `json:"activity"`
+	// Tokens are listed for admins. NewToken is shown once.
+	Tokens   []store.APIToken `json:"-"`
+	NewToken string           `json:"-"`
+}
+
+func (r repositoryScreen) Title() string { return r.Repository.Name }
+
+func (r repositoryScreen) refreshEvery() time.Duration {
+	if r.Standing == nil {
+		return liveRefresh
+	}
+	return 6 * calmRefresh
+}
+
+// Chart draws the scores.
+func (r repositoryScreen) Chart() []chartPoint { return scoreChart(r.Scores) }
+
+// Findings groups the open ones.
+func (r repositoryScreen) Findings(gitHub string) findingList {
+	return listFindings(r.Standing.Findings, nil, blobURL(gitHub, r.Repository.Name, r.Standing.Commit))
+}
+
+func (s *server) namedRepo(c *call, scope store.Scope) (store.RepoLine, error) {
+	return s.Store.RepoNamed(c.ctx, scope, c.PathValue("owner"), c.PathValue("name"))
+}
+
+func (s *server) repository(c *call) (r repositoryScreen, err error) {
+	if r.Repository, err = s.namedRepo(c, c.viewer.scope); err != nil {
+		return r, err
+	}
+	id := r.Repository.ID
+	if r.Standing, err = s.Store.Standing(c.ctx, id); err != nil {
+		return r, err
+	}
+	if r.Scores, err = s.Store.Scores(c.ctx, id, chartScores); err != nil {
+		return r, err
+	}
+	repairs, err := s.Store.Digests(c.ctx, store.Only(id), record.KindRepair, store.FromApp, flakeHistory)
+	if err != nil {
+		return r, err
+	}
+	r.Flaky = append([]record.FlakyTest{}, record.FlakeHistory(repairs)...)
+	if r.Runs, err = s.Store.Runs(c.ctx, store.Only(id), store.RunFilter{Limit: shortList}); err != nil {
+		return r, err
+	}
+	if r.Deeds, err = s.Store.Deeds(c.ctx, id, shortList); err != nil || !c.viewer.CanAdminister(id) {
+		return r, err
+	}
+	r.Tokens, err = s.Store.APITokens(c.ctx, id)
+	return r, err
+}
+
+func (s *server) badge(c *call) error {
+	repo, err := s.namedRepo(c, store.Scope{All: true})
+	if err != nil {
+		return err
+	}
+	public := !repo.Private || repo.Badge
+	if repo.Score == nil || !public && !c.viewer.scope.Has(repo.ID, true) {
+		return errNotFound
+	}
+	if public {
+		c.w.Header().Set("Cache-Control", "max-age=300")
+	}
+	score := record.Score{Value: *repo.Score, Grade: record.GradeOf(*repo.Score), StaticOnly: repo.Summary.Basis == store.StaticBasis}
+	c.send(http.StatusOK, "image/svg+xml", []byte(report.ScoreBadge(score)))
+	return nil
+}
+
+func (s *server) administeredRepo(c *call) (store.RepoLine, error) {
+	repo, err := s.namedRepo(c, c.viewer.scope)
+	if err != nil {
+		return repo, err
+	}
+	return repo, s.require(c, ghapp.Admin, repo.ID, repo.Name)
+}
+
+func (s *server) setBadge(c *call) error {
+	repo, err := s.administeredRepo(c)
+	if err != nil {
+		return err
+	}
+	public := c.field("public") != ""
+	if err := s.Store.SetBadge(c.ctx, repo.ID, public); err != nil {
+		return err
+	}
+	if err := c.logDeed(repo.ID, "made the badge "+map[bool]string{true: "public", false: "private"}[public], ""); err != nil {
+		return err
+	}
+	return c.redirect("/repos/" + repo.Name + "?done=badge")
+}
+
+func (s *server) createToken(c *call) error {
+	repo, err := s.administeredRepo(c)
+	if err != nil {
+		return err
+	}
+	name := c.field("token_name")
+	if name == "" || utf8.RuneCountInString(name) > maxTokenName {
+		return pageAfter(c, "repository", s.repository, badInput("A token's name must have 1 to %d characters.", maxTokenName))
+	}
+	secret, err := s.Store.NewAPIToken(c.ctx, repo.ID, name, c.viewer.Name)
+	if err != nil {
+		return err
+	}
+	if err := c.logDeed(repo.ID, "created an API token", name); err != nil {
+		return err
+	}
+	screen, err := s.repository(c)
+	if err != nil {
+		return err
+	}
+	screen.NewToken = secret
+	return c.render("repository", screen, problem{})
+}
+
+func (s *server) revokeToken(c *call) error {
+	repo, err := s.administeredRepo(c)
+	if err != nil {
+		return err
+	}
+	id, _ := strconv.ParseInt(c.PathValue("id"), 10, 64) // 0 names no token
+	name, err := s.Store.RevokeAPIToken(c.ctx, repo.ID, id)
+	if err != nil {
+		return err
+	}
+	if err := c.logDeed(repo.ID, "revoked an API token", name); err != nil {
+		return err
+	}
+	return c.redirect("/repos/" + repo.Name + "?done=revoked")
+}

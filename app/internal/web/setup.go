@@ -1,0 +1,128 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/jobs"
+)
+
+const setupLife = 24 * time.Hour
+
+var errNoSetupLink = forbidden("Set-up needs the link that the server printed when it started. A link works once: restart the server to get another.")
+
+// SetupLink returns a link that lets one browser in to the set-up page.
+func SetupLink(ctx context.Context, db *store.Store, origin string) (string, error) {
+	secret, err := db.NewSetupLink(ctx, setupLife)
+	return origin + "/setup?token=" + secret, err
+}
+
+type setupScreen struct {
+	// Registered is set once there is an App. Until then the page is a form, which starts with these addresses.
+	Registered     bool
+	URL, GitHubURL string
+	FixedURL       bool
+
+	App ghapp.Profile
+	// Trouble says why GitHub could not be asked.
+	Trouble     string
+	Undelivered []ghapp.Delivery
+	store.Vitals
+	Fleet                   store.Fleet
+	AuditCheck, AttackCheck string
+}
+
+func (setupScreen) Title() string { return "Set up" }
+
+func (s setupScreen) refreshEvery() time.Duration {
+	if !s.Registered {
+		return 0
+	}
+	// Each look costs a request to GitHub.
+	if s.LastWebhook != nil && s.Installations > 0 && s.Fleet.Audited == s.Fleet.Repositories && len(s.Undelivered) == 0 {
+		return time.Minute
+	}
+	return 2 * liveRefresh
+}
+
+// enterSetup trades a link for a cookie, so that the link's secret leaves the address bar.
+func (s *server) enterSetup(c *call) error {
+	good, err := s.Store.UseSetupLink(c.ctx, c.query("token"))
+	switch {
+	case err != nil:
+		return err
+	case !good && !c.viewer.Operator && c.viewer.setupCookie == "":
+		return errNoSetupLink
+	case !good:
+		return pageAfter(c, "setup", s.setup, nil)
+	}
+	cookie, err := s.Store.NewSession(c.ctx, store.Session{Kind: store.SetupSession}, setupLife)
+	if err != nil {
+		return err
+	}
+	c.setCookie(setupCookie, cookie, setupLife)
+	if c.query("then") == "sign-in" {
+		return c.redirect("/auth/start")
+	}
+	return c.redirect("/setup")
+}
+
+func (s *server) setup(c *call) (screen setupScreen, err error) {
+	app := s.GitHub.Settings()
+	screen = setupScreen{
+		Registered: app.PrivateKey != "", URL: cmp.Or(s.Vault.URL(), c.origin()), GitHubURL: app.WebURL, FixedURL: s.Settings.URL != "",
+		AuditCheck: jobs.CheckName(record.KindAudit), AttackCheck: jobs.CheckName(record.KindAttack),
+	}
+	if !screen.Registered {
+		return screen, nil
+	}
+	if screen.App, err = s.GitHub.Profile(c.ctx); err == nil {
+		screen.Undelivered, err = s.GitHub.Undelivered(c.ctx)
+	}
+	if err != nil {
+		screen.Trouble = s.fromGitHub("ask GitHub about the App", err).Error()
+	}
+	if screen.Vitals, err = s.Store.Vitals(c.ctx); err != nil {
+		return screen, err
+	}
+	screen.Fleet, err = s.Store.Fleet(c.ctx, store.Scope{All: true})
+	return screen, err
+}
+
+func (s *server) redeliver(c *call) error {
+	if err := s.redeliverAll(c.ctx); err != nil {
+		return pageAfter(c, "setup", s.setup, s.fromGitHub("have the webhooks sent again", err))
+	}
+	return c.redirect("/setup?done=redelivered")
+}
+
+func (s *server) redeliverAll(ctx context.Context) error {
+	failed, err := s.GitHub.Undelivered(ctx)
+	for _, delivery := range slices.Backward(failed) {
+		if err := s.GitHub.Redeliver(ctx, delivery.ID); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// becomeOperator carries the set-up cookie over to the public address, where GitHub returns from a sign-in.
+func (s *server) becomeOperator(c *call) error {
+	if c.viewer.setupCookie == "" {
+		return c.redirect("/")
+	}
+	if s.GitHub.Settings().ClientID == "" {
+		return problem{http.StatusConflict, "Register the App first."}
+	}
+	link, err := SetupLink(c.ctx, s.Store, s.Vault.URL())
+	if err != nil {
+		return err
+	}
+	return c.redirect(link + "&then=sign-in")
+}

@@ -1,0 +1,52 @@
+package web
+
+import (
+	"time"
+
+	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// The leaderboard pools this many of the newest sieges.
+const rankedSieges = 100
+
+type siegeScreen struct {
+	Working []store.Work       `json:"working"`
+	Runs    []store.RunSummary `json:"runs"`
+	// Anyone with an API token can claim any result, so those are ranked apart.
+	Leaderboard []record.Standing `json:"leaderboard"`
+	Published   []record.Standing `json:"published_leaderboard"`
+	// Events are the newest of the oldest siege under way.
+	Events []record.Event `json:"events,omitempty"`
+}
+
+func (siegeScreen) Title() string { return "Siege" }
+
+func (s siegeScreen) refreshEvery() time.Duration {
+	if len(s.Working) > 0 {
+		return liveRefresh
+	}
+	return calmRefresh
+}
+
+func (s *server) siege(c *call) (screen siegeScreen, err error) {
+	scope := c.viewer.scope
+	for source, board := range map[string]*[]record.Standing{store.FromApp: &screen.Leaderboard, store.FromCommandLine: &screen.Published} {
+		sieges, err := s.Store.Digests(c.ctx, scope, record.KindSiege, source, rankedSieges)
+		if err != nil {
+			return screen, err
+		}
+		*board = record.Leaderboard(sieges)
+	}
+	if screen.Runs, err = s.Store.Runs(c.ctx, scope, store.RunFilter{Kind: record.KindSiege, Limit: shortList}); err != nil {
+		return screen, err
+	}
+	if screen.Working, err = s.Store.Working(c.ctx, scope, record.KindSiege, shortList); err != nil || len(screen.Working) == 0 {
+		return screen, err
+	}
+	events, err := s.Store.Events(c.ctx, &store.Task{ID: screen.Working[0].ID}, 0, runsPerPage)
+	for _, event := range events {
+		screen.Events = append(screen.Events, event.Event)
+	}
+	return screen, err
+}

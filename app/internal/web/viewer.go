@@ -1,0 +1,195 @@
+package web
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/hex"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/store"
+)
+
+const (
+	sessionCookie = "pipeproof_session"
+	setupCookie   = "pipeproof_setup"
+	// GitHub's tokens for people last this long.
+	sessionLife = 8 * time.Hour
+	// What GitHub said that a person may read is trusted this long. Writing is checked each time.
+	accessTrust    = 5 * time.Minute
+	recheckTimeout = 2 * time.Minute
+)
+
+// viewer is who made a request. The zero value is a stranger.
+type viewer struct {
+	Name     string
+	Operator bool
+
+	scope  store.Scope
+	access store.Access
+	// person is the GitHub token of someone who signed in there.
+	person ghapp.Token
+	// publishesTo is the repository of an API token.
+	publishesTo *store.RepoLine
+	// setupCookie is set only while it is good.
+	setupCookie string
+}
+
+// CanWrite decides which buttons to show. [server.require] decides what they may do.
+func (v viewer) CanWrite(repoID int64) bool { return slices.Contains(v.access.Writable, repoID) }
+
+// CanAdminister is as [viewer.CanWrite].
+func (v viewer) CanAdminister(repoID int64) bool {
+	return v.scope.All || slices.Contains(v.access.Administered, repoID)
+}
+
+func digest(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// same takes a time that depends on neither the texts nor their lengths.
+func same(a, b string) bool {
+	return subtle.ConstantTimeCompare([]byte(digest(a)), []byte(digest(b))) == 1
+}
+
+func (c *call) cookie(name string) string {
+	if cookie, err := c.Cookie(name); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+// setCookie deletes the cookie when its life is negative.
+func (c *call) setCookie(name, value string, life time.Duration) {
+	secure := c.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(c.server.Vault.URL(), "https:") && !IsLoopback(c.Host)
+	http.SetCookie(c.w, &http.Cookie{
+		Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode,
+	})
+}
+
+// formToken is known only to pages that were rendered for these cookies.
+func (c *call) formToken() string {
+	return digest("form " + c.cookie(sessionCookie) + " " + c.cookie(setupCookie))
+}
+
+func (s *server) isOperatorToken(token string) bool {
+	return s.Settings.OperatorToken != "" && same(token, s.Settings.OperatorToken)
+}
+
+func (s *server) identify(c *call) error {
+	if header := c.Header.Get("Authorization"); strings.HasPrefix(header, "Bearer ") && c.isAPI() {
+		return s.identifyBearer(c, strings.TrimPrefix(header, "Bearer "))
+	}
+	if cookie := c.cookie(setupCookie); cookie != "" {
+		session, err := s.Store.Session(c.ctx, cookie, accessTrust)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		if session.Kind == store.SetupSession {
+			c.viewer.setupCookie = cookie
+		}
+	}
+	if cookie := c.cookie(sessionCookie); cookie != "" {
+		if err := s.identifySession(c, cookie); !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *viewer) holdOperatorToken() {
+	v.Name, v.Operator, v.scope = "operator", true, store.Scope{All: true}
+}
+
+func (s *server) identifyBearer(c *call, token string) error {
+	if s.isOperatorToken(token) {
+		c.viewer.holdOperatorToken()
+		return nil
+	}
+	repo, err := s.Store.UseAPIToken(c.ctx, token)
+	if errors.Is(err, store.ErrNotFound) {
+		return problem{http.StatusUnauthorized, "The token is not known. It may have been revoked."}
+	} else if err != nil {
+		return err
+	}
+	c.viewer = viewer{Name: "API token", scope: store.Only(repo.ID), publishesTo: &repo}
+	return nil
+}
+
+// identifySession returns [store.ErrNotFound] for a session that is no longer good.
+func (s *server) identifySession(c *call, cookie string) error {
+	session, err := s.Store.Session(c.ctx, cookie, accessTrust)
+	if err != nil {
+		return err
+	}
+	token, err := s.Vault.Unseal(sessionCookie, session.Sealed)
+	switch {
+	case err == nil && session.Kind == store.OperatorSession && s.isOperatorToken(string(token)):
+		c.viewer.holdOperatorToken()
+		return nil
+	case err != nil || session.Kind != store.PersonSession:
+		return store.ErrNotFound
+	}
+	person := ghapp.Token{Secret: string(token)}
+	if session.Stale {
+		if session.Access, err = s.recheck(c.ctx, cookie, person, session.AsOf); err != nil {
+			return err
+		}
+	}
+	v := &c.viewer
+	v.Name, v.person, v.access, v.scope = session.Login, person, session.Access, store.Scope{Repos: session.Readable}
+	v.Operator = session.Operator || slices.ContainsFunc(s.Settings.Operators, func(login string) bool { return strings.EqualFold(login, session.Login) })
+	return nil
+}
+
+// recheck asks GitHub once for all of a session's waiting requests. If it cannot say, they see nothing.
+func (s *server) recheck(ctx context.Context, cookie string, person ghapp.Token, now time.Time) (store.Access, error) {
+	shared, err, _ := s.rechecking.Do(cookie, func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recheckTimeout)
+		defer cancel()
+		roles, err := s.GitHub.Roles(ctx, person)
+		if ghapp.Status(err) == http.StatusUnauthorized {
+			return nil, errors.Join(store.ErrNotFound, s.Store.EndSession(ctx, cookie))
+		} else if err != nil {
+			return nil, s.fromGitHub("ask GitHub what you may see", err)
+		}
+		access := store.Access{Readable: atLeast(roles, ghapp.Reader), Writable: atLeast(roles, ghapp.Writer), Administered: atLeast(roles, ghapp.Admin)}
+		return access, s.Store.SaveAccess(ctx, cookie, access, now)
+	})
+	access, _ := shared.(store.Access)
+	return access, err
+}
+
+func atLeast(roles map[int64]ghapp.Role, least ghapp.Role) (repos []int64) {
+	for id, role := range roles {
+		if role >= least {
+			repos = append(repos, id)
+		}
+	}
+	slices.Sort(repos)
+	return repos
+}
+
+// require asks GitHub for the viewer's role at this moment. The operator token
+// administers what is the server's own, but stands for nobody on GitHub.
+func (s *server) require(c *call, least ghapp.Role, repoID int64, name string) (err error) {
+	if least == ghapp.Admin && c.viewer.scope.All {
+		return nil
+	}
+	role := ghapp.NoRole
+	if c.viewer.person.Secret != "" {
+		if role, err = s.GitHub.RoleIn(c.ctx, c.viewer.person, repoID, name); err != nil {
+			return s.fromGitHub("ask GitHub what you may do", err)
+		}
+	}
+	if role < least {
+		return forbidden("This needs " + map[ghapp.Role]string{ghapp.Writer: "write", ghapp.Admin: "admin"}[least] + " access to " + name + " on GitHub.")
+	}
+	return nil
+}

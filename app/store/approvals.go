@@ -1,0 +1,66 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// FixCounts counts fixes by state. Merged covers the last [EffortDays].
+type FixCounts struct {
+	Waiting int `json:"waiting"`
+	Open    int `json:"open"`
+	Merged  int `json:"merged"`
+}
+
+// FixCounts returns those of a scope.
+func (s *Store) FixCounts(ctx context.Context, scope Scope) (FixCounts, error) {
+	return first(scoped(ctx, s, pgx.RowToStructByPos[FixCounts], scope, `
+		SELECT count(*) FILTER (WHERE state = @waiting), count(*) FILTER (WHERE state IN (@ready, @opened)), count(*) FILTER (WHERE state = @merged)
+		FROM fixes WHERE `+scope.on("repository_id")+`
+			AND (state IN (@waiting, @ready, @opened) OR state = @merged AND changed_at > now() - make_interval(days => @days))`,
+		pgx.NamedArgs{"waiting": FixWaiting, "ready": FixReady, "opened": FixOpened, "merged": FixMerged, "days": EffortDays}))
+}
+
+// FixLine is one line of a list of fixes.
+type FixLine struct {
+	// Key is that of its task.
+	Key        string    `json:"key"`
+	Repository string    `json:"repository"`
+	Commit     string    `json:"commit"`
+	Branch     string    `json:"branch"`
+	Pull       int       `json:"pull,omitempty"`
+	State      FixState  `json:"state"`
+	FixPull    int       `json:"fix_pull,omitempty"`
+	CI         Status    `json:"ci,omitempty"`
+	ApprovedBy string    `json:"approved_by,omitempty"`
+	RejectedBy string    `json:"rejected_by,omitempty"`
+	Note       string    `json:"note,omitempty"`
+	Changed    time.Time `json:"changed"`
+}
+
+// FixFilter chooses fixes in some states, or else the one of a task.
+type FixFilter struct {
+	States        []FixState
+	TaskID        int64
+	Offset, Limit int
+}
+
+// Fixes lists fixes, newest first.
+func (s *Store) Fixes(ctx context.Context, scope Scope, filter FixFilter) ([]FixLine, error) {
+	return scoped(ctx, s, pgx.RowToStructByPos[FixLine], scope, `
+		SELECT t.key::text, (SELECT owner || '/' || name FROM repositories WHERE id = t.repository_id), t.commit_sha,
+			coalesce(t.subject->>'branch', ''), coalesce((t.subject->>'pull')::integer, 0), state, pull_number, ci, approved_by, rejected_by, note, changed_at
+		FROM (
+			SELECT task_id, state, pull_number, ci, approved_by, rejected_by, note, changed_at FROM fixes
+			WHERE `+scope.on("repository_id")+` AND CASE WHEN @task::bigint = 0 THEN state = ANY (@states) ELSE task_id = @task END
+			ORDER BY task_id DESC OFFSET @offset LIMIT @limit) f
+		JOIN tasks t ON t.id = task_id ORDER BY task_id DESC`,
+		pgx.NamedArgs{"states": filter.States, "task": filter.TaskID, "offset": filter.Offset, "limit": filter.Limit})
+}
+
+// FixLine returns that of one task, or [ErrNotFound].
+func (s *Store) FixLine(ctx context.Context, scope Scope, taskID int64) (FixLine, error) {
+	return first(s.Fixes(ctx, scope, FixFilter{TaskID: taskID, Limit: 1}))
+}
