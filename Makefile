@@ -36,7 +36,7 @@ lint:
 	.tools/node_modules/.bin/tsc --noEmit --allowJs --strict --skipLibCheck --target es2022 --module node16 \
 		--typeRoots .tools/node_modules/@types $$(git ls-files 'engine/*.cjs')
 	.tools/node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --skipLibCheck --target es2022 --module es2022 \
-		--moduleResolution bundler --typeRoots app $$(git ls-files 'app/*.mjs')
+		--moduleResolution bundler $$(git ls-files 'app/*.mjs')
 
 # BENCH names the groups to run. Empty runs them all.
 bench: build
