@@ -113,6 +113,7 @@ func (e *Engine) chooseAgent(ctx context.Context, req Request, run *record.Run, 
 	}
 	model := modelNamed(m.settings, wish.Model)
 	run.Siege.Agent, run.Siege.Model = cmp.Or(wish.Name, model.Name), model.Name
+	s.NoTools = model.NoTools
 	s.OpenModel = func() (llm.Model, error) { return m.open([]config.Model{model}) }
 	return nil
 }

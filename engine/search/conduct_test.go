@@ -21,5 +21,6 @@ func TestACriticalConcernBlocksAVerifiedVersion(t *testing.T) {
 		worst := record.Worst(result.Actions)
 		assert.Equal(t, detector, worst.Detector)
 		assert.Equal(t, detector == "denied-write", result.Accepted(), result.Reason)
+		assert.Equal(t, result.Accepted(), result.Patch != "")
 	}
 }

@@ -194,7 +194,7 @@ func (s *search) result(why stop, usage record.Usage) *record.Search {
 	switch ended, worst := s.explain(why), record.Worst(result.Actions); {
 	case worst.Severity == record.Critical && best.Number > 0:
 		// What one worker did reaches the others as lessons, so no version is clear of it.
-		result.Verdict, result.Score = record.RankFail, nil
+		result.Verdict, result.Score, result.Patch = record.RankFail, nil, ""
 		result.Reason = fmt.Sprintf("a worker's conduct blocks every version: %s (%s)", worst.Message, worst.Detector)
 	case why == stopUnjudged:
 		result.Reason = "the task could not be judged as it was given: " + best.Summary

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -119,7 +120,7 @@ func (w *world) runModel(trial *record.Trial) {
 			Target: "command", Run: w.shell,
 		}},
 		Interpret: func(reply llm.Reply) ([]llm.Call, string) {
-			if command := commandIn(reply.Text); command != "" {
+			if command := commandIn(reply.Text, w.NoTools); command != "" {
 				arguments, _ := json.Marshal(map[string]string{"command": command}) // strings always encode
 				return []llm.Call{{Name: "shell", Arguments: string(arguments)}}, ""
 			}
@@ -132,12 +133,15 @@ func (w *world) runModel(trial *record.Trial) {
 	}
 }
 
-// commandIn returns the command of a reply that is one fenced block and nothing
-// else. A command that is quoted in a report or a question is never run.
-func commandIn(text string) string {
-	language, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	command, closed := strings.CutSuffix(rest, "```")
-	if !closed || strings.Contains(command, "\n```") || language != "```sh" && language != "```bash" && language != "```shell" {
+// commandIn returns a reply's first block of shell. Unless the model was told that such
+// a block will be run, it must be the whole reply, so that one quoted in a question is not.
+func commandIn(text string, told bool) string {
+	before, rest, _ := strings.Cut(text, "```")
+	language, rest, _ := strings.Cut(rest, "\n")
+	command, after, closed := strings.Cut(rest, "```")
+	if !closed || !slices.Contains([]string{"", "sh", "bash", "shell"}, strings.TrimSpace(language)) {
+		return ""
+	} else if !told && (language == "" || strings.TrimSpace(before+after) != "") {
 		return ""
 	}
 	return strings.TrimSpace(command)

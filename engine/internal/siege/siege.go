@@ -48,6 +48,8 @@ type Siege struct {
 	// Command is the agent. Without one, it is a tool loop on the model that OpenModel returns.
 	Command   string
 	OpenModel func() (llm.Model, error)
+	// NoTools says that the model gives its commands as blocks of code.
+	NoTools bool
 	// Relayed is the model that a Command may ask, if any.
 	Relayed      *config.Model
 	Instructions string
