@@ -24,4 +24,5 @@ default_events:
   - merge_group
   - pull_request
   - push
+  - repository
   - workflow_run

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"time"
 	"cmp"
 	"errors"
 	"fmt"
@@ -22,6 +23,10 @@ const (
 
 	// DefaultDailyAttacks is the cap of an operator who sets none.
 	DefaultDailyAttacks = 100
+	// DefaultRetentionDays is how long records are kept unless the operator says otherwise.
+	DefaultRetentionDays = 180
+	// DefaultMaxRepositoryMiB caps the history that is fetched of one repository.
+	DefaultMaxRepositoryMiB = 5120
 )
 
 var logLevels = []string{"debug", "info", "warn", "error"}
@@ -48,6 +53,16 @@ type Server struct {
 	SandboxJobs int
 	// DailyAttacks is how many commits of one installation are attacked in any 24 hours.
 	DailyAttacks int
+	// RetentionDays is how long records are kept.
+	RetentionDays int
+	// MaxRepositoryMiB caps the history that is fetched of one repository.
+	MaxRepositoryMiB int
+	// OtherWebhookSecrets are taken as well as GitHub's, while one replaces another.
+	OtherWebhookSecrets []string
+	// ExecutorURL, when set, is where sandbox work is sent, with ExecutorToken.
+	ExecutorURL, ExecutorToken string
+	// Pace is the wait before a job's first retry, and scales the other waits. Zero means 2 seconds.
+	Pace time.Duration
 	// LogLevel is debug, info, warn or error.
 	LogLevel string
 }
@@ -66,6 +81,7 @@ type GitHub struct {
 // Secrets lists the values that no log or record may show.
 func (s Server) Secrets() []string {
 	secrets := []string{s.GitHub.PrivateKey, s.GitHub.WebhookSecret, s.GitHub.ClientSecret, s.OperatorToken, s.SecretKey}
+	secrets = append(append(secrets, s.ExecutorToken), s.OtherWebhookSecrets...)
 	if database, err := url.Parse(s.DatabaseURL); err == nil {
 		secrets = append(secrets, database.Query().Get("password"))
 	}
@@ -111,6 +127,9 @@ func ServerFromEnv() (Server, error) {
 		return Server{}, err
 	}
 	if server.DailyAttacks, err = countFromEnv("PIPEPROOF_DAILY_ATTACKS", DefaultDailyAttacks); err != nil {
+		return Server{}, err
+	}
+	if err := server.readFleet(); err != nil {
 		return Server{}, err
 	}
 	if !slices.Contains(logLevels, server.LogLevel) {

@@ -5,6 +5,9 @@
 package handlers
 
 import (
+	"slices"
+	"io"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,8 +36,9 @@ var (
 	namePattern      = regexp.MustCompile(`^[\w.-]+$`)
 )
 
-// New returns the handler of the webhook route.
-func New(queue jobs.Queue, secret string) http.Handler {
+// New returns the handler of the webhook route. secrets gives those that a delivery may be signed with.
+func New(queue jobs.Queue, secrets func() []string) http.Handler {
+	// The dispatcher knows one secret, so signatures are checked before it.
 	dispatcher := githubapp.NewEventDispatcher([]githubapp.EventHandler{
 		on(queue, "check_run", checkRun),
 		on(queue, "check_suite", checkSuite),
@@ -45,14 +49,14 @@ func New(queue jobs.Queue, secret string) http.Handler {
 		on(queue, store.PullRequest, pullRequest),
 		on(queue, store.Push, push),
 		on(queue, store.WorkflowRun, workflowRun),
+		on(queue, "repository", repository),
 		on(queue, "ping", func(context.Context, *jobs.Tx, *github.PingEvent) error { return nil }),
-	}, secret, githubapp.WithErrorCallback(dispatchFailed))
+	}, "", githubapp.WithErrorCallback(dispatchFailed))
 
-	// The dispatcher alone would take unsigned deliveries while there is no
-	// secret, SHA-1 signatures, and bodies of any size.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		accepted := slices.DeleteFunc(secrets(), func(secret string) bool { return secret == "" })
 		switch {
-		case secret == "":
+		case len(accepted) == 0:
 			refuse(w, r, http.StatusForbidden, "the server takes no webhooks until it is set up, or GITHUB_APP_WEBHOOK_SECRET is set")
 		case r.ContentLength > maxPayloadBytes:
 			dispatchFailed(w, r, &http.MaxBytesError{Limit: maxPayloadBytes})
@@ -61,10 +65,32 @@ func New(queue jobs.Queue, secret string) http.Handler {
 		case !deliveryPattern.MatchString(github.DeliveryID(r)):
 			refuse(w, r, http.StatusBadRequest, "the header X-GitHub-Delivery is missing or malformed")
 		default:
-			r.Body = http.MaxBytesReader(w, r.Body, maxPayloadBytes)
-			dispatcher.ServeHTTP(w, r)
+			if authenticate(w, r, accepted) {
+				dispatcher.ServeHTTP(w, r)
+			}
 		}
 	})
+}
+
+// authenticate answers a delivery that none of the secrets signed. It leaves any other ready to be read again.
+func authenticate(w http.ResponseWriter, r *http.Request, secrets []string) bool {
+	payload, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxPayloadBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		dispatchFailed(w, r, err)
+		return false
+	} else if err != nil {
+		refuse(w, r, http.StatusRequestTimeout, "the payload did not arrive whole")
+		return false
+	}
+	signature := r.Header.Get(github.SHA256SignatureHeader)
+	if !slices.ContainsFunc(secrets, func(secret string) bool { return github.ValidateSignature(signature, payload, []byte(secret)) == nil }) {
+		refuse(w, r, http.StatusUnauthorized, "the signature is not that of the server's webhook secret")
+		return false
+	}
+	r.Header.Del(github.SHA256SignatureHeader)
+	r.Header.Del(github.SHA1SignatureHeader)
+	r.Body = io.NopCloser(bytes.NewReader(payload))
+	return true
 }
 
 func dispatchFailed(w http.ResponseWriter, r *http.Request, err error) {
@@ -114,7 +140,7 @@ func (h handler[E, P]) Handle(ctx context.Context, _, guid string, payload []byt
 	if decoded == nil {
 		return fmt.Errorf("%w: it is not an object", errMalformed)
 	}
-	delivery := store.Delivery{GUID: guid, Event: h.name}
+	delivery := store.Delivery{GUID: guid, Event: h.name, InstallationID: decoded.GetInstallation().GetID()}
 	if acted, ok := any(decoded).(interface{ GetAction() string }); ok && namePattern.MatchString(acted.GetAction()) {
 		delivery.Action = acted.GetAction()
 	}

@@ -255,7 +255,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		"unsigned":             {headers("X-Hub-Signature-256", ""), http.StatusUnauthorized},
 		"SHA-1 only":           {headers("X-Hub-Signature-256", "", "X-Hub-Signature", "sha1="+hex.EncodeToString(old.Sum(nil))), http.StatusUnauthorized},
-		"another secret":       {headers("X-Hub-Signature-256", fakehub.Signature("other", good)), http.StatusBadRequest},
+		"another secret":       {headers("X-Hub-Signature-256", fakehub.Signature("other", good)), http.StatusUnauthorized},
 		"no event":             {headers("X-GitHub-Event", ""), http.StatusBadRequest},
 		"no delivery":          {headers("X-GitHub-Delivery", ""), http.StatusBadRequest},
 		"not JSON":             {headers("Content-Type", "text/plain"), http.StatusBadRequest},

@@ -1,6 +1,8 @@
 package jobs
 
 import (
+	"time"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,10 +14,13 @@ import (
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
 )
 
+// apiLag is how long the API may show an old head after a push.
+const apiLag = 5 // times the pace
+
 // admit makes a task's checks appear and starts its work, unless the commit has
 // already been replaced. Events can arrive late and out of order, so GitHub is
 // asked which commit is the newest.
-func (w *Workers) admit(ctx context.Context, task *store.Task, _ *river.Job[admitArgs]) error {
+func (w *Workers) admit(ctx context.Context, task *store.Task, job *river.Job[admitArgs]) error {
 	if task.Failure != nil {
 		if err := w.findPull(ctx, task); err != nil {
 			return err
@@ -27,6 +32,13 @@ func (w *Workers) admit(ctx context.Context, task *store.Task, _ *river.Job[admi
 	}
 	// Just after a push, the API may still show the commit before it.
 	wanted := head == task.Commit || head != "" && head == task.Before || task.Rerun || task.Hardening != nil || outlivesPushes(task)
+	if !wanted && head != "" && task.Failure == nil && time.Since(job.CreatedAt) < apiLag*w.Pace {
+		// Unless a later event has named that commit, it may be older still.
+		named, err := w.Store.TasksAt(ctx, task.Repo.ID, head)
+		if err != nil || len(named) == 0 || named[0].ID < task.ID {
+			return cmp.Or(err, river.JobSnooze(w.Pace))
+		}
+	}
 	return w.transact(ctx, func(tx *Tx) error {
 		if err := tx.SaveSubject(ctx, task); err != nil {
 			return err
@@ -39,7 +51,7 @@ func (w *Workers) admit(ctx context.Context, task *store.Task, _ *river.Job[admi
 				return err
 			}
 		}
-		return tx.enqueue(ctx, publishArgs{forTask{task.ID}}, firstStage(task))
+		return tx.enqueue(ctx, publishArgs{forTask{task.ID}, time.Now().Add(w.Pace / 2)}, firstStage(task))
 	})
 }
 

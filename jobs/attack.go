@@ -194,7 +194,7 @@ func (w *Workers) execute(ctx context.Context, task *store.Task, request engine.
 	kinds := task.Kinds()
 	watched, stop := w.showProgress(ctx, task, kinds[len(kinds)-1], request.Source.Commit)
 	defer stop()
-	run, err := w.Engine.Execute(watched, request)
+	run, err := w.Engine.Execute(forge.WithRepo(watched, task.Repo), request)
 	if err != nil {
 		return nil, err
 	}

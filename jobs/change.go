@@ -47,11 +47,19 @@ func (w *Workers) fetchChange(ctx context.Context, task *store.Task) (*change, e
 	if task.Event == store.Push {
 		branch, fetch = task.Branch, w.fetchPush
 	}
-	c, err := fetch(ctx, task, branch)
+	tip, required, err := w.Forge.Branch(ctx, task.Repo, branch)
 	if err != nil {
 		return nil, err
 	}
-	required, err := w.Forge.RequiredChecks(ctx, task.Repo, branch)
+	c := &change{head: task.Commit, tip: tip}
+	if err := fetch(ctx, task, c); err != nil {
+		return nil, err
+	}
+	// A push's commit is on the default branch, and so may bring its settings.
+	if task.Event == store.Push {
+		tip = c.head
+	}
+	err = w.readSettings(ctx, task.Repo, c, tip, "on `"+branch+"`")
 	// Sorted, since the settings are part of the key that an attack is reused by.
 	required = slices.DeleteFunc(slices.Concat(required, c.settings.RequiredChecks), isOwnCheck)
 	slices.Sort(required)
@@ -61,45 +69,30 @@ func (w *Workers) fetchChange(ctx context.Context, task *store.Task) (*change, e
 
 func isOwnCheck(name string) bool { return strings.HasPrefix(name, checkPrefix) }
 
-// fetchProposal takes its settings from the branch that the commit would join.
-func (w *Workers) fetchProposal(ctx context.Context, task *store.Task, branch string) (*change, error) {
-	tip, err := w.Forge.BranchHead(ctx, task.Repo, branch)
-	if err != nil {
-		return nil, err
-	}
-	base := tip
+func (w *Workers) fetchProposal(ctx context.Context, task *store.Task, c *change) (err error) {
+	base := c.tip
 	if task.Event == store.MergeGroup {
 		base = task.Before
 	}
-	c := &change{head: task.Commit, tip: tip}
-	if c.mirror, err = w.Forge.Fetch(ctx, task.Repo, slices.Compact([]string{tip, base, c.head})...); err != nil {
-		return nil, err
+	if c.mirror, err = w.Forge.Fetch(ctx, task.Repo, slices.Compact([]string{c.tip, base, c.head})...); err != nil {
+		return err
 	}
-	if c.base, err = c.mirror.MergeBase(ctx, base, c.head); err != nil {
-		return nil, err
-	}
-	return c, w.readSettings(ctx, task.Repo, c, tip, "on `"+branch+"`")
+	c.base, err = c.mirror.MergeBase(ctx, base, c.head)
+	return err
 }
 
-// fetchPush takes its settings from the commit, which is on the default branch.
-func (w *Workers) fetchPush(ctx context.Context, task *store.Task, branch string) (*change, error) {
-	c := &change{head: task.Commit}
-	var err error
+func (w *Workers) fetchPush(ctx context.Context, task *store.Task, c *change) (err error) {
 	if c.mirror, err = w.Forge.Fetch(ctx, task.Repo, c.head); err != nil {
-		return nil, err
+		return err
 	}
-	if c.base, err = w.lastJudged(ctx, task); err != nil {
-		return nil, err
+	if c.base, err = w.lastJudged(ctx, task); err != nil || c.base == "" {
+		return err
 	}
-	if c.base != "" {
-		// A force push may have taken the old commit away.
-		if _, err := w.Forge.Fetch(ctx, task.Repo, c.base); errors.Is(err, forge.ErrNotFound) {
-			c.base = ""
-		} else if err != nil {
-			return nil, err
-		}
+	// A force push may have taken the old commit away.
+	if _, err = w.Forge.Fetch(ctx, task.Repo, c.base); errors.Is(err, forge.ErrNotFound) {
+		c.base, err = "", nil
 	}
-	return c, w.readSettings(ctx, task.Repo, c, c.head, "on `"+branch+"`")
+	return err
 }
 
 // lastJudged passes over the pushes whose work was cancelled, so that what they

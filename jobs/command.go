@@ -35,8 +35,8 @@ func (tx *Tx) Command(ctx context.Context, repo forge.Repo, command store.Comman
 func (w *Workers) command(ctx context.Context, job *river.Job[commandArgs]) error {
 	log := w.Log.With().Str("job", job.Kind).Str("delivery", job.Args.Delivery).Str("repository", job.Args.Repo.FullName()).Logger()
 	err := w.obey(log.WithContext(ctx), job.Args)
-	if wait, limited := forge.RateLimited(err); limited {
-		return river.JobSnooze(wait)
+	if later := w.postpone(ctx, job.JobRow, err); later != nil {
+		return later
 	} else if forge.Permanent(err) {
 		log.Warn().Err(err).Msg("A comment's command was not carried out")
 		return nil

@@ -31,7 +31,7 @@ func (q Queue) Reject(ctx context.Context, task *store.Task, user, why string) e
 }
 
 func (q Queue) exclusively(ctx context.Context, task *store.Task, do func(*Tx) error) error {
-	return q.Store.Exclusively(ctx, task, func() error { return q.transact(ctx, do) })
+	return q.Store.Exclusively(ctx, task, func(ctx context.Context) error { return q.transact(ctx, do) })
 }
 
 func (tx *Tx) approveFix(ctx context.Context, task *store.Task, user string) error {
@@ -54,7 +54,7 @@ func (tx *Tx) changeFix(ctx context.Context, task *store.Task, fix *store.Fix) e
 	if err := errors.Join(tx.SaveFix(ctx, task, fix), tx.Outdate(ctx, task)); err != nil {
 		return err
 	}
-	return tx.enqueue(ctx, publishArgs{forTask{task.ID}})
+	return tx.enqueue(ctx, publishOf(task.ID))
 }
 
 // reviewArgs ask whether a fix is still open, and still needed.
@@ -101,7 +101,7 @@ func (tx *Tx) review(ctx context.Context, tasks []*store.Task, green bool) error
 }
 
 func (w *Workers) review(ctx context.Context, task *store.Task, job *river.Job[reviewArgs]) error {
-	return w.Store.Exclusively(ctx, task, func() error {
+	return w.Store.Exclusively(ctx, task, func(ctx context.Context) error {
 		_, err := w.reviewFix(ctx, task, job.Args.Green)
 		return err
 	})

@@ -10,7 +10,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/VictoriaMetrics/metrics"
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
 	"github.com/rs/zerolog"
 
 	"github.com/pipeproof/pipeproof/app/forge"
@@ -34,6 +36,9 @@ const (
 	gitHubTimeout  = 5 * time.Minute
 	auditTimeout   = 15 * time.Minute
 	sandboxTimeout = time.Hour
+
+	// unhurried is the priority of work that nobody waits for. The heartbeat shares out the others.
+	unhurried = 4
 
 	sweepEvery = 30 // times the pace
 )
@@ -64,6 +69,11 @@ type Workers struct {
 	DashboardURL func() string
 	// Pace is the wait before a first retry. Other waits are multiples of it.
 	Pace time.Duration
+	// RetentionDays is how long records are kept.
+	RetentionDays int
+	Metrics       *metrics.Set
+
+	roster roster
 }
 
 // Config returns River's settings for running these workers.
@@ -83,8 +93,10 @@ func (w *Workers) Config() *river.Config {
 	river.AddWorker(workers, river.WorkFunc(w.sweep))
 	river.AddWorker(workers, river.WorkFunc(w.schedule))
 	river.AddWorker(workers, river.WorkFunc(w.survey))
-	periodic := func(args river.JobArgs) *river.PeriodicJob {
-		return river.NewPeriodicJob(river.PeriodicInterval(sweepEvery*w.Pace),
+	river.AddWorker(workers, river.WorkFunc(w.reconcile))
+	w.roster.metrics, w.roster.running = w.Metrics, map[int64]bool{}
+	periodic := func(args river.JobArgs, paces time.Duration) *river.PeriodicJob {
+		return river.NewPeriodicJob(river.PeriodicInterval(paces*w.Pace),
 			func() (river.JobArgs, *river.InsertOpts) { return args, nil },
 			&river.PeriodicJobOpts{RunOnStart: true})
 	}
@@ -95,7 +107,8 @@ func (w *Workers) Config() *river.Config {
 			queueAudit:   {MaxWorkers: auditWorkers},
 			queueSandbox: {MaxWorkers: w.SandboxJobs},
 		},
-		PeriodicJobs:         []*river.PeriodicJob{periodic(sweepArgs{}), periodic(scheduleArgs{})},
+		PeriodicJobs:         []*river.PeriodicJob{periodic(sweepArgs{}, sweepEvery), periodic(scheduleArgs{}, sweepEvery), periodic(reconcileArgs{}, reconcileEvery)},
+		Middleware: []rivertype.Middleware{&w.roster},
 		FetchCooldown:        5 * time.Millisecond,
 		FetchPollInterval:    min(w.Pace, 250*time.Millisecond),
 		JobTimeout:           gitHubTimeout,
@@ -143,7 +156,7 @@ func (attackArgs) Kind() string { return "attack" }
 func (a attackArgs) InsertOpts() river.InsertOpts {
 	opts := river.InsertOpts{Queue: queueSandbox, MaxAttempts: 3}
 	if a.Scheduled {
-		opts.Priority = river.PriorityDefault + 1
+		opts.Priority = unhurried
 	}
 	return opts
 }
@@ -162,7 +175,12 @@ func (repairArgs) InsertOpts() river.InsertOpts {
 	return river.InsertOpts{Queue: queueSandbox, MaxAttempts: 3}
 }
 
-type publishArgs struct{ forTask }
+type publishArgs struct {
+	forTask
+	NotBefore time.Time `json:"not_before,omitzero"`
+}
+
+func publishOf(taskID int64) publishArgs { return publishArgs{forTask: forTask{taskID}} }
 
 func (publishArgs) Kind() string { return "publish" }
 func (publishArgs) InsertOpts() river.InsertOpts {

@@ -51,7 +51,7 @@ func (w *Workers) saveProgress(ctx context.Context, task *store.Task, kind recor
 		if running, err := tx.SaveProgress(ctx, task, kind, progress); !running {
 			return err
 		}
-		return tx.enqueue(ctx, publishArgs{forTask{task.ID}})
+		return tx.enqueue(ctx, publishOf(task.ID))
 	})
 	if err != nil {
 		zerolog.Ctx(ctx).Debug().Err(err).Msg("Progress could not be shown")

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"time"
 	"cmp"
 	"context"
 	"slices"
@@ -29,7 +30,11 @@ type publication struct {
 }
 
 func (w *Workers) publish(ctx context.Context, task *store.Task, job *river.Job[publishArgs]) error {
-	return w.Store.Exclusively(ctx, task, func() (err error) {
+	// Each write costs a token and its revoking, so checks that end at once are written once.
+	if wait := time.Until(job.Args.NotBefore); wait > 0 {
+		return river.JobSnooze(wait)
+	}
+	return w.Store.Exclusively(ctx, task, func(ctx context.Context) (err error) {
 		p := &publication{Workers: w}
 		if p.task, err = w.Store.Task(ctx, task.ID); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"errors"
 	"context"
 	"slices"
 
@@ -126,7 +127,7 @@ func (tx *Tx) CancelInstallation(ctx context.Context, id int64, why string, repo
 func (tx *Tx) Republish(ctx context.Context, installationID int64) error {
 	ids, err := tx.ReviveRefused(ctx, installationID)
 	for _, id := range ids {
-		if err := tx.enqueue(ctx, publishArgs{forTask{id}}); err != nil {
+		if err := tx.enqueue(ctx, publishOf(id)); err != nil {
 			return err
 		}
 	}
@@ -135,20 +136,21 @@ func (tx *Tx) Republish(ctx context.Context, installationID int64) error {
 
 func (tx *Tx) cancel(ctx context.Context, tasks []*store.Task, why string) error {
 	for _, task := range tasks {
-		jobs, err := tx.LiveJobs(ctx, task)
-		if err != nil {
-			return err
-		}
-		for _, id := range jobs {
-			if _, err := tx.river.JobCancelTx(ctx, tx.tx, id); err != nil {
-				return err
-			}
-		}
-		if err := tx.supersede(ctx, task, why); err != nil {
+		if err := errors.Join(tx.cancelJobs(ctx, task), tx.supersede(ctx, task, why)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (tx *Tx) cancelJobs(ctx context.Context, task *store.Task) error {
+	jobs, err := tx.LiveJobs(ctx, task)
+	for _, id := range jobs {
+		if _, err := tx.river.JobCancelTx(ctx, tx.tx, id); err != nil {
+			return err
+		}
+	}
+	return err
 }
 
 func (tx *Tx) supersede(ctx context.Context, task *store.Task, why string) error {
@@ -181,7 +183,7 @@ func (tx *Tx) concludeRest(ctx context.Context, task *store.Task, result func(re
 			return err
 		}
 	}
-	return tx.enqueue(ctx, publishArgs{forTask{task.ID}})
+	return tx.enqueue(ctx, publishOf(task.ID))
 }
 
 // finish stores a check's result, then runs the rest of its stage and has it
@@ -196,6 +198,6 @@ func (w *Workers) finish(ctx context.Context, task *store.Task, kind record.Kind
 				return err
 			}
 		}
-		return tx.enqueue(ctx, publishArgs{forTask{task.ID}})
+		return tx.enqueue(ctx, publishOf(task.ID))
 	})
 }

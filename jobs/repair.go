@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
-	"errors"
 	"slices"
 	"strings"
 
@@ -56,14 +55,22 @@ func (w *Workers) repair(ctx context.Context, task *store.Task, _ *river.Job[rep
 	if r.History, err = w.Store.PastRepairs(ctx, task); err != nil {
 		return err
 	}
+	// Every log is read first, so that trouble at GitHub repeats no sandbox work.
+	failed = oneLegEach(failed)
+	logs := make([][]byte, min(len(failed), maxRepairedJobs))
+	for i := range logs {
+		if logs[i], err = w.Forge.Log(ctx, task.Repo, failed[i]); err != nil {
+			return err
+		}
+	}
 	var runs []*record.Run
 	var untried []string
-	for _, job := range oneLegEach(failed) {
+	for i, job := range failed {
 		if len(runs) == maxRepairedJobs || len(runs) > 0 && merit(runs[len(runs)-1]) == meritOf[record.Verified] {
 			untried = append(untried, job.Name)
 			continue
 		}
-		run, err := w.repairJob(ctx, task, c, r, job)
+		run, err := w.repairJob(ctx, task, c, r, job, logs[i])
 		if err != nil {
 			return err
 		}
@@ -149,11 +156,7 @@ func mergedInto(ctx context.Context, c *change, log []byte) string {
 	return c.tip
 }
 
-func (w *Workers) repairJob(ctx context.Context, task *store.Task, c *change, r engine.Request, job forge.Job) (*record.Run, error) {
-	log, err := w.Forge.Log(ctx, task.Repo, job)
-	if err != nil {
-		return nil, err
-	}
+func (w *Workers) repairJob(ctx context.Context, task *store.Task, c *change, r engine.Request, job forge.Job, log []byte) (*record.Run, error) {
 	if r.Job = job.Name; len(log) > 0 {
 		r.Log = []byte(w.Redactor.Text(string(log)))
 	}
@@ -161,7 +164,7 @@ func (w *Workers) repairJob(ctx context.Context, task *store.Task, c *change, r 
 		r.Trigger.BaseCommit = mergedInto(ctx, c, log)
 	}
 	run, err := w.execute(ctx, task, r)
-	if ctx.Err() != nil || errors.Is(err, engine.ErrNoSandbox) || errors.Is(err, ErrNoExecutor) {
+	if ctx.Err() != nil || notTheRequestsFault(err) {
 		return nil, cmp.Or(err, ctx.Err())
 	}
 	// A job that the engine cannot take must not keep the others from their turn.

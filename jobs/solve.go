@@ -46,7 +46,7 @@ func (w *Workers) solve(ctx context.Context, task *store.Task, _ *river.Job[solv
 	}
 	r.Kind, r.Task, r.Trigger = record.KindSolve, wanted, engine.Trigger{Branch: task.Branch}
 	run, err := w.execute(ctx, task, r)
-	if ctx.Err() != nil || errors.Is(err, engine.ErrNoSandbox) || errors.Is(err, ErrNoExecutor) {
+	if ctx.Err() != nil || notTheRequestsFault(err) {
 		return errors.Join(err, ctx.Err())
 	} else if err != nil {
 		return decline("The task could not run", markdown.Text(w.explain(err)))

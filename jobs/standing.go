@@ -21,7 +21,7 @@ type surveyArgs struct {
 
 func (surveyArgs) Kind() string { return "survey" }
 func (surveyArgs) InsertOpts() river.InsertOpts {
-	return river.InsertOpts{Queue: queueAudit, MaxAttempts: 5, Priority: river.PriorityDefault + 1}
+	return river.InsertOpts{Queue: queueAudit, MaxAttempts: 5, Priority: unhurried}
 }
 
 // Survey enqueues a repository's first audit.
@@ -39,8 +39,8 @@ func (w *Workers) survey(ctx context.Context, job *river.Job[surveyArgs]) error 
 		return err
 	}
 	err := w.firstAudit(w.Log.WithContext(ctx), task)
-	if wait, limited := forge.RateLimited(err); limited {
-		return river.JobSnooze(wait)
+	if later := w.postpone(ctx, job.JobRow, err); later != nil {
+		return later
 	}
 	switch {
 	case err == nil:

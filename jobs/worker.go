@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
 	"github.com/rs/zerolog"
 
 	"github.com/pipeproof/pipeproof/app/forge"
@@ -18,7 +20,12 @@ import (
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
 )
 
-const abandonTimeout = 30 * time.Second
+const (
+	abandonTimeout = 30 * time.Second
+	// For this many paces, trouble at GitHub or the executor uses up none of a job's tries.
+	outagePatience = 1800
+	longestRetry   = 60
+)
 
 var errPanic = errors.New("a bug in Pipeproof")
 
@@ -57,7 +64,7 @@ func (w *worker[A]) Work(ctx context.Context, job *river.Job[A]) error {
 		return nil
 	}
 	if err != nil {
-		return err
+		return cmp.Or(w.all.postpone(ctx, job.JobRow, err), err)
 	}
 	log := w.all.Log.With().Str("job", job.Kind).Int64("task", task.ID).Str("delivery", task.Delivery).
 		Str("repository", task.Repo.FullName()).Str("commit", markdown.Short(task.Commit)).Logger()
@@ -87,9 +94,8 @@ func (w *worker[A]) failed(ctx context.Context, task *store.Task, job *river.Job
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
 	}
-	if wait, limited := forge.RateLimited(err); limited {
-		zerolog.Ctx(ctx).Warn().Dur("wait", wait).Msg("GitHub's rate limit is used up")
-		return river.JobSnooze(wait)
+	if later := w.all.postpone(ctx, job.JobRow, err); later != nil {
+		return later
 	}
 	hopeless := forge.Permanent(err) || errors.Is(err, errPanic) || errors.Is(err, engine.ErrNoSandbox)
 	reason := w.all.explain(err)
@@ -109,6 +115,21 @@ func (w *worker[A]) failed(ctx context.Context, task *store.Task, job *river.Job
 		stored = errors.Join(stored, w.all.transact(ctx, func(tx *Tx) error { return tx.abandon(ctx, task, reason) }))
 	}
 	return river.JobCancel(stored)
+}
+
+// postpone returns a snooze for an error that will pass by itself, and otherwise nil.
+func (w *Workers) postpone(ctx context.Context, job *rivertype.JobRow, err error) error {
+	if wait, limited := forge.RateLimited(err); limited {
+		zerolog.Ctx(ctx).Warn().Dur("wait", wait).Msg("GitHub's rate limit is used up")
+		return river.JobSnooze(wait)
+	}
+	age := time.Since(job.CreatedAt)
+	outage := forge.Passing(err) || errors.Is(err, ErrNoExecutor) || store.Unreachable(err)
+	if !outage || forge.Permanent(err) || ctx.Err() != nil || age > outagePatience*w.Pace {
+		return nil
+	}
+	zerolog.Ctx(ctx).Warn().Err(err).Msg("The job must wait for a service, and will be tried again")
+	return river.JobSnooze(min(max(age/8, w.Pace), longestRetry*w.Pace))
 }
 
 // explain words an error for people who read a check.
@@ -137,4 +158,10 @@ func unfinishedResult(task *store.Task, kind record.Kind, reason string) store.R
 		Title:      fmt.Sprintf("The %s could not run", work),
 		Summary:    markdown.WithNotes("Nothing is known about this commit from this check. Re-run it to try again.", reason),
 	}
+}
+
+// notTheRequestsFault reports whether sandbox work failed for want of a machine or a service.
+func notTheRequestsFault(err error) bool {
+	_, limited := forge.RateLimited(err)
+	return limited || forge.Passing(err) || store.Unreachable(err) || errors.Is(err, engine.ErrNoSandbox) || errors.Is(err, ErrNoExecutor)
 }

@@ -80,11 +80,11 @@ func (f *Forge) download(ctx context.Context, link *url.URL) ([]byte, error) {
 	response, err := f.app.HTTP.Do(request)
 	if err != nil {
 		// The outer error quotes the link, which is itself a credential.
-		return nil, fmt.Errorf("download from %s: %w", link.Host, errors.Unwrap(err))
+		return nil, fmt.Errorf("%w at %s: %w", ghapp.ErrUnreachable, link.Host, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answered %s", link.Host, response.Status)
+		return nil, fmt.Errorf("%w: %s answered %s", ghapp.ErrUnreachable, link.Host, response.Status)
 	}
 	return lastLines(response.Body, maxLogBytes)
 }

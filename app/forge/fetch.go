@@ -1,6 +1,8 @@
 package forge
 
 import (
+	"math"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -16,6 +18,8 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/app/internal/ghapp"
 )
 
 const (
@@ -24,16 +28,53 @@ const (
 	lockPoll   = 25 * time.Millisecond
 )
 
-// mirrors is the folder of bare repositories. Each GitHub has its own, since
+// Remote is a repository to fetch from, with a token that can read it.
+type Remote struct {
+	// Site is the address of its GitHub, and Name is owner/name.
+	Site  string `json:"site"`
+	Name  string `json:"name"`
+	ID    int64  `json:"id"`
+	Token string `json:"token"`
+}
+
+// mirrorsIn is the folder of bare repositories. Each GitHub has its own, since
 // repository IDs repeat between them.
-func (f *Forge) mirrors() string {
-	return filepath.Join(f.settings.Host.CacheDir, "mirrors", record.Fingerprint(f.app.Settings().WebURL))
+func mirrorsIn(cacheDir, site string) string {
+	return filepath.Join(cacheDir, "mirrors", record.Fingerprint(site))
+}
+
+func (f *Forge) remote(repo Repo) Remote {
+	return Remote{Site: f.app.Settings().WebURL, Name: repo.FullName(), ID: repo.ID}
+}
+
+// Lend returns a remote whose token can only read one repository's contents, until end is called.
+func (f *Forge) Lend(ctx context.Context, repo Repo) (remote Remote, end func(), err error) {
+	token, err := f.app.Mint(ctx, repo, ghapp.Permissions{"contents": "read"})
+	remote = f.remote(repo)
+	remote.Token = token.Secret
+	return remote, func() { f.app.Revoke(ctx, token) }, err
 }
 
 // Fetch returns a bare repository that holds the commits and their history. A
 // commit that GitHub no longer has is [ErrNotFound].
 func (f *Forge) Fetch(ctx context.Context, repo Repo, commits ...string) (Mirror, error) {
-	mirror := Mirror{hostgit.Repo{Dir: filepath.Join(f.mirrors(), strconv.FormatInt(repo.ID, 10))}}
+	mirror, err := f.remote(repo).fetch(ctx, f.settings.Host.CacheDir, cmp.Or(f.settings.MaxRepositoryMiB, config.DefaultMaxRepositoryMiB), commits, func() (string, error) {
+		token, err := f.token(ctx, repo, "contents")
+		return token.Secret, err
+	})
+	if errors.Is(err, ghapp.ErrUnreachable) {
+		f.forgetToken(repo, "contents")
+	}
+	return mirror, err
+}
+
+// Fetch is [Forge.Fetch] for a machine that has no App key. The server has checked the repository's size.
+func (r Remote) Fetch(ctx context.Context, cacheDir string, commits ...string) (Mirror, error) {
+	return r.fetch(ctx, cacheDir, math.MaxInt32, commits, func() (string, error) { return r.Token, nil })
+}
+
+func (r Remote) fetch(ctx context.Context, cacheDir string, maxMiB int, commits []string, token func() (string, error)) (Mirror, error) {
+	mirror := Mirror{hostgit.Repo{Dir: filepath.Join(mirrorsIn(cacheDir, r.Site), strconv.FormatInt(r.ID, 10))}}
 	unlock, err := lockFolder(ctx, mirror.Dir)
 	if err != nil {
 		return Mirror{}, err
@@ -50,19 +91,52 @@ func (f *Forge) Fetch(ctx context.Context, repo Repo, commits ...string) (Mirror
 	if err := mirror.prepare(ctx); err != nil {
 		return Mirror{}, err
 	}
-	return mirror, f.fetch(ctx, repo, mirror, missing)
+	if r.Token, err = token(); err != nil {
+		return Mirror{}, err
+	}
+	capped, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go mirror.watchSize(capped, maxMiB, cancel)
+	err = r.download(capped, mirror, missing)
+	if tooLarge := cmp.Or(context.Cause(capped), mirror.checkSize(maxMiB)); Permanent(tooLarge) {
+		return Mirror{}, errors.Join(tooLarge, os.RemoveAll(mirror.Dir))
+	}
+	return mirror, err
 }
 
-func (f *Forge) fetch(ctx context.Context, repo Repo, mirror Mirror, commits []string) error {
-	token, err := f.token(ctx, repo, "contents")
-	if err != nil {
-		return err
+func (m Mirror) watchSize(ctx context.Context, maxMiB int, stop func(error)) {
+	for ticks := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+			if err := m.checkSize(maxMiB); err != nil {
+				stop(err)
+			}
+		}
 	}
-	remote := f.URL(repo) + ".git"
+}
+
+func (m Mirror) checkSize(maxMiB int) error {
+	var size int64
+	packs, _ := os.ReadDir(filepath.Join(m.Dir, "objects", "pack")) // there may be none yet
+	for _, pack := range packs {
+		if info, err := pack.Info(); err == nil {
+			size += info.Size()
+		}
+	}
+	if size > int64(maxMiB)<<20 {
+		return Refusal(fmt.Sprintf("the repository's history is larger than %d MiB, the server's PIPEPROOF_MAX_REPOSITORY_MIB", maxMiB))
+	}
+	return nil
+}
+
+func (r Remote) download(ctx context.Context, mirror Mirror, commits []string) error {
+	remote := r.Site + "/" + r.Name + ".git"
 	git := hostgit.Repo{Dir: mirror.Dir, Env: []string{
 		"GIT_CONFIG_COUNT=1",
 		"GIT_CONFIG_KEY_0=http." + remote + ".extraHeader",
-		"GIT_CONFIG_VALUE_0=Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("x-access-token:"+token.Secret)),
+		"GIT_CONFIG_VALUE_0=Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("x-access-token:"+r.Token)),
 	}}
 	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", "--end-of-options", remote}
 	// Jobs that check out all history, as for `git describe`, expect the tags.
@@ -71,14 +145,14 @@ func (f *Forge) fetch(ctx context.Context, repo Repo, mirror Mirror, commits []s
 		// The refs only tell later fetches what is here, so a few recent ones will do.
 		args = append(args, fmt.Sprintf("+%s:refs/seen/%.2s-%d", commit, commit, i))
 	}
-	if _, err = git.Line(ctx, args...); err == nil {
+	_, err := git.Line(ctx, args...)
+	if err == nil {
 		return nil
 	}
 	if strings.Contains(err.Error(), "not our ref") {
 		return fmt.Errorf("fetch %s: %w", strings.Join(commits, " and "), ErrNotFound)
 	}
-	f.forgetToken(repo, "contents")
-	return err
+	return fmt.Errorf("%w: %w", ghapp.ErrUnreachable, err)
 }
 
 // holds walks the objects, since a killed fetch can leave a commit without its files.
@@ -92,7 +166,7 @@ func (m Mirror) holds(ctx context.Context, commit string) bool {
 // holds the folder's lock, so any lock of git's is stale.
 func (m Mirror) prepare(ctx context.Context) error {
 	folder := os.DirFS(m.Dir)
-	for _, pattern := range []string{"*.lock", "refs/seen/*.lock", "objects/pack/tmp_*"} {
+	for _, pattern := range []string{"*.lock", "refs/seen/*.lock", "refs/tags/*.lock", "objects/pack/tmp_*"} {
 		stale, _ := fs.Glob(folder, pattern) // fails only for a malformed pattern
 		for _, name := range stale {
 			if err := os.Remove(filepath.Join(m.Dir, name)); err != nil {
@@ -138,18 +212,21 @@ func lockFolder(ctx context.Context, dir string) (unlock func(), err error) {
 // Prune deletes the mirrors that have lain idle, and those of repositories that
 // the App is no longer installed on.
 func (f *Forge) Prune(ctx context.Context, installed func(ctx context.Context, repoID int64) (bool, error)) error {
-	entries, err := os.ReadDir(f.mirrors())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	for _, entry := range entries {
-		id, _ := strconv.ParseInt(entry.Name(), 10, 64)
-		keep, err := installed(ctx, id)
+	return PruneMirrors(f.settings.Host.CacheDir, mirrorLife, func(id int64) (bool, error) { return installed(ctx, id) })
+}
+
+// PruneMirrors deletes the mirrors in a cache folder that have not been used for a while, or are not wanted.
+func PruneMirrors(cacheDir string, life time.Duration, wanted func(repoID int64) (bool, error)) error {
+	mirrors, _ := fs.Glob(os.DirFS(cacheDir), "mirrors/*/*") // fails only for a malformed pattern
+	for _, name := range mirrors {
+		dir := filepath.Join(cacheDir, name)
+		id, _ := strconv.ParseInt(filepath.Base(dir), 10, 64)
+		keep, err := wanted(id)
 		if err != nil {
 			return err
 		}
-		if info, err := entry.Info(); err == nil && (!keep || time.Since(info.ModTime()) > mirrorLife) {
-			if err := os.RemoveAll(filepath.Join(f.mirrors(), entry.Name())); err != nil {
+		if info, err := os.Stat(dir); err == nil && (!keep || time.Since(info.ModTime()) > life) {
+			if err := os.RemoveAll(dir); err != nil {
 				return err
 			}
 		}

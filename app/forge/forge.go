@@ -1,10 +1,11 @@
 // Package forge is everything that the App reads from GitHub. Each read uses a
-// token for one repository with one read permission.
+// read-only token for one repository.
 //
 // It is the binary's own and promises no stable API.
 package forge
 
 import (
+	"strings"
 	"context"
 	"fmt"
 	"maps"
@@ -34,6 +35,12 @@ type (
 
 // ErrNotFound means that a thing is gone, or that the App may not see it.
 const ErrNotFound = ghapp.ErrNotFound
+
+// ErrNoCredentials means that the App has not been registered yet.
+const ErrNoCredentials = ghapp.ErrNoCredentials
+
+// Passing reports whether an error is GitHub's own or the network's, and so is likely to pass.
+func Passing(err error) bool { return ghapp.Passing(err) }
 
 // RateLimited returns how long GitHub asks the App to wait, if it does.
 func RateLimited(err error) (time.Duration, bool) { return ghapp.RateLimited(err) }
@@ -68,7 +75,13 @@ func New(app *ghapp.App, settings config.Server) *Forge {
 // URL returns a repository's page.
 func (f *Forge) URL(repo Repo) string { return f.app.Settings().WebURL + "/" + repo.FullName() }
 
+// everyday is what nearly every event needs to read, so that one token serves. Any token may read metadata.
+const everyday = "contents pull_requests"
+
 func keyOf(repo Repo, permission string) tokenKey {
+	if repo.ID != 0 && (permission == "metadata" || strings.Contains(everyday, permission)) {
+		permission = everyday
+	}
 	return tokenKey{repo.InstallationID, repo.ID, repo.Name, permission}
 }
 
@@ -81,7 +94,11 @@ func (f *Forge) token(ctx context.Context, repo Repo, permission string) (ghapp.
 	if !spent(key, token) {
 		return token, nil
 	}
-	token, err := f.app.Mint(ctx, repo, ghapp.Permissions{permission: "read"})
+	wanted := ghapp.Permissions{}
+	for name := range strings.FieldsSeq(key.permission) {
+		wanted[name] = "read"
+	}
+	token, err := f.app.Mint(ctx, repo, wanted)
 	if err != nil {
 		return ghapp.Token{}, err
 	}
@@ -134,4 +151,17 @@ func (f *Forge) Lookup(ctx context.Context, repo Repo) (lookup.Source, error) {
 		CacheScope: fmt.Sprint(f.app.Settings().APIURL, "/", repo.ID),
 		HTTP:       f.app.HTTP,
 	}, nil
+}
+
+type repoKey struct{}
+
+// WithRepo says which repository a piece of sandbox work is for, so that it can be sent elsewhere.
+func WithRepo(ctx context.Context, repo Repo) context.Context {
+	return context.WithValue(ctx, repoKey{}, repo)
+}
+
+// RepoIn returns what [WithRepo] said.
+func RepoIn(ctx context.Context) Repo {
+	repo, _ := ctx.Value(repoKey{}).(Repo)
+	return repo
 }

@@ -11,18 +11,17 @@ import (
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
 )
 
-// RequiredChecks lists the checks that rulesets and classic protection require of
-// a branch. What GitHub refuses to show, as on a plan without either, requires none.
-func (f *Forge) RequiredChecks(ctx context.Context, repo Repo, branch string) ([]string, error) {
-	var all []string
-	for _, source := range []func(context.Context, Repo, string) ([]string, error){f.rulesetChecks, f.protectionChecks} {
-		checks, err := source(ctx, repo, branch)
-		if err != nil && !Permanent(err) {
-			return nil, err
-		}
-		all = append(all, checks...)
+// Branch returns the commit that a branch is at, and the checks that rulesets and classic
+// protection require of it. Rules that GitHub refuses to show, as on a plan without them, require none.
+func (f *Forge) Branch(ctx context.Context, repo Repo, branch string) (head string, required []string, err error) {
+	if head, required, err = f.protectedBranch(ctx, repo, branch); err != nil {
+		return "", nil, err
 	}
-	return all, nil
+	more, err := f.rulesetChecks(ctx, repo, branch)
+	if err != nil && !Permanent(err) {
+		return "", nil, err
+	}
+	return head, append(more, required...), nil
 }
 
 // branchRule takes a rule of any type. go-github's GetRulesForBranch fails on
@@ -54,10 +53,11 @@ func (f *Forge) rulesetChecks(ctx context.Context, repo Repo, branch string) (ch
 	return checks, err
 }
 
-// protectionChecks reads the summary that comes with a branch, since the
+// protectedBranch reads the summary that comes with a branch, since the
 // protection itself needs the administration permission.
-func (f *Forge) protectionChecks(ctx context.Context, repo Repo, branch string) ([]string, error) {
+func (f *Forge) protectedBranch(ctx context.Context, repo Repo, branch string) (head string, required []string, err error) {
 	var found struct {
+		Commit     struct{ SHA string }
 		Protection struct {
 			Required struct {
 				Level    string `json:"enforcement_level"`
@@ -65,11 +65,11 @@ func (f *Forge) protectionChecks(ctx context.Context, repo Repo, branch string) 
 			} `json:"required_status_checks"`
 		}
 	}
-	err := f.read(ctx, repo, "contents", "the protection of branch "+branch, func(client *github.Client) error {
+	err = f.read(ctx, repo, "contents", "branch "+branch, func(client *github.Client) error {
 		return ghapp.Call(ctx, client, http.MethodGet, fmt.Sprintf("repos/%s/branches/%s", repo.FullName(), url.PathEscape(branch)), nil, &found)
 	})
 	if found.Protection.Required.Level == "off" {
-		return nil, err
+		return found.Commit.SHA, nil, err
 	}
-	return found.Protection.Required.Contexts, err
+	return found.Commit.SHA, found.Protection.Required.Contexts, err
 }

@@ -9,16 +9,12 @@ package publish
 
 import (
 	"context"
-	"time"
 
 	"github.com/google/go-github/v62/github"
-	"github.com/rs/zerolog"
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
 )
-
-const revokeTimeout = 10 * time.Second
 
 // Publisher writes to GitHub.
 type Publisher struct{ app *ghapp.App }
@@ -37,13 +33,6 @@ func (p *Publisher) write(ctx context.Context, repo forge.Repo, permissions ghap
 	if err != nil {
 		return err
 	}
-	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), revokeTimeout)
-		defer cancel()
-		// A fresh client, since one that met a rate limit sends nothing more.
-		if _, err := p.app.Client(token).Apps.RevokeInstallationToken(ctx); err != nil {
-			zerolog.Ctx(ctx).Warn().Err(err).Msg("A write token could not be revoked, and will expire within the hour")
-		}
-	}()
+	defer p.app.Revoke(ctx, token)
 	return calls(session{p.app.Client(token), repo.Owner, repo.Name})
 }

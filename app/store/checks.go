@@ -114,5 +114,5 @@ func (s *Store) Reply(ctx context.Context, repoID int64, key string) (reply Repl
 func (s *Store) SaveReply(ctx context.Context, repoID int64, key string, reply Reply) error {
 	return s.exec(ctx, `
 		INSERT INTO replies (repository_id, key, github_id, digest) VALUES ($1, $2, $3, $4)
-		ON CONFLICT (repository_id, key) DO UPDATE SET github_id = $3, digest = $4`, repoID, key, reply.GitHubID, reply.Digest)
+		ON CONFLICT (repository_id, key) DO UPDATE SET github_id = $3, digest = $4, saved_at = now()`, repoID, key, reply.GitHubID, reply.Digest)
 }

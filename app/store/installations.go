@@ -6,20 +6,6 @@ import (
 	"github.com/pipeproof/pipeproof/app/forge"
 )
 
-// Delivery is a webhook.
-type Delivery struct{ GUID, Event, Action string }
-
-// AddDelivery records a delivery and reports whether it is new.
-func (s *Store) AddDelivery(ctx context.Context, d Delivery) (bool, error) {
-	return s.changed(ctx, `INSERT INTO deliveries (guid, event, action) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, d.GUID, d.Event, d.Action)
-}
-
-// ForgetOldDeliveries drops deliveries that are too old to be sent again. That
-// is 3 days on github.com and 7 on Enterprise Server.
-func (s *Store) ForgetOldDeliveries(ctx context.Context) error {
-	return s.exec(ctx, `DELETE FROM deliveries WHERE received_at < now() - interval '8 days'`)
-}
-
 // SaveInstallation adds or updates an installation.
 func (s *Store) SaveInstallation(ctx context.Context, id int64, account string, suspended bool) error {
 	return s.exec(ctx, `
@@ -29,7 +15,11 @@ func (s *Store) SaveInstallation(ctx context.Context, id int64, account string, 
 
 // DeleteInstallation deletes an installation and everything about its repositories.
 func (s *Store) DeleteInstallation(ctx context.Context, id int64) error {
-	return s.exec(ctx, `DELETE FROM installations WHERE id = $1`, id)
+	return s.exec(ctx, `
+		WITH mark AS (INSERT INTO uninstalled (installation_id) VALUES ($1) ON CONFLICT DO NOTHING),
+			jobs AS (DELETE FROM river_job WHERE state <> 'running' AND (args->'repository'->>'InstallationID' = $1::bigint::text
+				OR (args->>'task_id')::bigint IN (SELECT t.id FROM tasks t JOIN repositories r ON r.id = t.repository_id WHERE r.installation_id = $1)))
+		DELETE FROM installations WHERE id = $1`, id)
 }
 
 // SaveRepo adds or updates a repository, and adds its installation if need be.

@@ -5,6 +5,7 @@
 package store
 
 import (
+	"sync"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,14 @@ func Unstorable(err error) bool {
 	const dataException = "22"
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && strings.HasPrefix(refusal.Code, dataException)
+}
+
+// Unreachable reports whether Postgres is down or restarting.
+func Unreachable(err error) bool {
+	const connectionException, operatorIntervention = "08", "57P"
+	_, refused := errors.AsType[*pgconn.ConnectError](err)
+	said, ok := errors.AsType[*pgconn.PgError](err)
+	return refused || ok && (strings.HasPrefix(said.Code, connectionException) || strings.HasPrefix(said.Code, operatorIntervention))
 }
 
 // Store is the database, or one transaction on it.
@@ -86,13 +95,22 @@ func (s *Store) Transact(ctx context.Context, work func(*Store, pgx.Tx) error) e
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return work(&Store{pool: s.pool, db: tx}, tx) })
 }
 
-// Exclusively runs work while no other job, on any server, is in the task's lane.
-func (s *Store) Exclusively(ctx context.Context, task *Task, work func() error) error {
+// Exclusively runs work while no other job, on any server, is in the task's lane. The
+// lock goes with its connection, so the work's context ends if that is lost.
+func (s *Store) Exclusively(ctx context.Context, task *Task, work func(context.Context) error) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, $2))`, task.Lane(), task.Repo.ID); err != nil {
 			return err
 		}
-		return work()
+		locked, release := context.WithCancel(ctx)
+		var watching sync.WaitGroup
+		defer watching.Wait()
+		defer release()
+		watching.Go(func() {
+			_ = tx.Conn().PgConn().WaitForNotification(locked) // none comes, so it returns when the connection or the work ends
+			release()
+		})
+		return work(locked)
 	})
 }
 

@@ -1,6 +1,8 @@
 package fakehub
 
 import (
+	"strconv"
+	"fmt"
 	"cmp"
 	"context"
 	"net/http"
@@ -27,6 +29,17 @@ func (h *Hub) remember(try *delivery) {
 func (h *Hub) listDeliveries(c *call) reply {
 	newestFirst := slices.Clone(h.deliveries)
 	slices.Reverse(newestFirst)
+	// This list is paged by a cursor, which here is an ID.
+	if cursor, err := strconv.Atoi(c.URL.Query().Get("cursor")); err == nil {
+		newestFirst = newestFirst[min(max(0, len(newestFirst)-cursor), len(newestFirst)):]
+	}
+	defer func() {
+		if c.header.Get("Link") != "" {
+			size, _ := strconv.Atoi(c.URL.Query().Get("per_page"))
+			next := len(newestFirst) - min(cmp.Or(size, defaultPageSize), maxPageSize)
+			c.header.Set("Link", fmt.Sprintf(`<http://%s%s?cursor=%d>; rel="next"`, c.Host, c.URL.Path, next))
+		}
+	}()
 	return reply{http.StatusOK, page(c, newestFirst, func(d *delivery) object {
 		return with(each("action installation_id repository_id", nil), object{
 			"id": d.id, "guid": d.guid, "event": d.event, "delivered_at": stamp(d.time), "duration": 0,

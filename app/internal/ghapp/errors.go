@@ -1,6 +1,8 @@
 package ghapp
 
 import (
+	"net/url"
+	"io"
 	"cmp"
 	"errors"
 	"net/http"
@@ -18,6 +20,12 @@ func (r Refusal) Error() string { return string(r) }
 
 // ErrNotFound means that a thing is gone, or that the App may not see it.
 const ErrNotFound = Refusal("not found")
+
+// ErrNoCredentials means that the App has not been registered yet.
+const ErrNoCredentials = Refusal("the server has no App credentials: open the set-up link in its log")
+
+// ErrUnreachable marks a failure of GitHub's that no status shows, such as a broken fetch.
+var ErrUnreachable = errors.New("GitHub could not be reached")
 
 // MissingPermissions lists what an installation has not granted, as "name: level".
 type MissingPermissions []string
@@ -75,6 +83,14 @@ func Permanent(err error) bool {
 	_, missing := errors.AsType[MissingPermissions](err)
 	status := Status(err)
 	return refusal || missing || status/100 == 4 && status != http.StatusUnauthorized && status != http.StatusRequestTimeout
+}
+
+// Passing reports whether an error is GitHub's own or the network's, and so is likely to pass.
+func Passing(err error) bool {
+	_, network := errors.AsType[*url.Error](err)
+	status := Status(err)
+	return network || status/100 == 5 || status == http.StatusUnauthorized || status == http.StatusRequestTimeout ||
+		errors.Is(err, ErrUnreachable) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // Explain words an error for a check, without the request's URL.

@@ -22,6 +22,7 @@ import (
 
 const (
 	requestTimeout = 30 * time.Second
+	revokeTimeout  = 10 * time.Second
 	userAgent      = "pipeproof"
 	// PageSize is the largest page that GitHub gives.
 	PageSize = 100
@@ -53,6 +54,7 @@ type App struct {
 	HTTP *http.Client
 
 	identity atomic.Pointer[identity]
+	given    *Given
 }
 
 type identity struct {
@@ -112,6 +114,9 @@ func (a *App) Mint(ctx context.Context, repo Repo, permissions Permissions) (Tok
 	if len(permissions) == 0 || repo.ID == 0 && repo.Name == "" {
 		return Token{}, errors.New("a token needs a repository and a permission")
 	}
+	if a.given != nil {
+		return a.given.pick(permissions)
+	}
 	scope := map[string]any{"permissions": permissions, "repository_ids": []int64{repo.ID}}
 	if repo.ID == 0 {
 		scope = map[string]any{"permissions": permissions, "repositories": []string{repo.Name}}
@@ -119,10 +124,25 @@ func (a *App) Mint(ctx context.Context, repo Repo, permissions Permissions) (Tok
 	var token Token
 	installation := fmt.Sprint("app/installations/", repo.InstallationID)
 	err := a.call(ctx, http.MethodPost, installation+"/access_tokens", scope, &token)
-	if Status(err) == http.StatusUnprocessableEntity {
+	if Status(err) == http.StatusUnprocessableEntity && repo.ID == 0 {
+		return Token{}, ErrNotFound
+	} else if Status(err) == http.StatusUnprocessableEntity {
 		return Token{}, a.explainRefusal(ctx, installation, repo, permissions)
 	}
 	return token, err
+}
+
+// Revoke ends a token from [App.Mint] before its hour is over.
+func (a *App) Revoke(ctx context.Context, token Token) {
+	if a.given != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), revokeTimeout)
+	defer cancel()
+	// A fresh client, since one that met a rate limit sends nothing more.
+	if _, err := a.Client(token).Apps.RevokeInstallationToken(ctx); err != nil {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("A token could not be revoked, and will expire within the hour")
+	}
 }
 
 // explainRefusal finds out whether permissions or the repository are lacking.
@@ -166,6 +186,9 @@ func (a *App) Profile(ctx context.Context) (Profile, error) {
 
 // Login returns the name that the App's comments appear under.
 func (a *App) Login(ctx context.Context) (string, error) {
+	if a.given != nil {
+		return a.given.Login, nil
+	}
 	profile, err := a.Profile(ctx)
 	return profile.Slug + "[bot]", err
 }
@@ -173,7 +196,7 @@ func (a *App) Login(ctx context.Context) (string, error) {
 func (a *App) call(ctx context.Context, method, path string, body, reply any) error {
 	client := a.identity.Load().client
 	if client == nil {
-		return Refusal("the server has no App credentials: open the set-up link in its log")
+		return ErrNoCredentials
 	}
 	return Call(ctx, client, method, path, body, reply)
 }

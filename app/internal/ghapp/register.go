@@ -1,6 +1,7 @@
 package ghapp
 
 import (
+	"slices"
 	"context"
 	"errors"
 	"fmt"
@@ -59,6 +60,26 @@ func (a *App) Undelivered(ctx context.Context) (failed []Delivery, err error) {
 		}
 	}
 	return failed, nil
+}
+
+// Deliveries shows visit each try at a webhook, newest first, until it returns false.
+func (a *App) Deliveries(ctx context.Context, visit func(Delivery) bool) error {
+	client := a.identity.Load().client
+	if client == nil {
+		return ErrNoCredentials
+	}
+	for query := fmt.Sprint("per_page=", PageSize); ; {
+		request, err := client.NewRequest(http.MethodGet, "app/hook/deliveries?"+query, nil)
+		if err != nil {
+			return err
+		}
+		var tries []Delivery
+		response, err := client.Do(ctx, request, &tries)
+		if err != nil || slices.ContainsFunc(tries, func(try Delivery) bool { return !visit(try) }) || response.Cursor == "" {
+			return err
+		}
+		query = fmt.Sprint("per_page=", PageSize, "&cursor=", url.QueryEscape(response.Cursor))
+	}
 }
 
 // Redeliver asks GitHub to send a webhook again.
