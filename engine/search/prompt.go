@@ -38,9 +38,6 @@ func (s *search) withoutTools() string {
 // prompt describes the task, its best version and the lessons so far. The caller holds the lock.
 func (s *search) prompt() string {
 	var p strings.Builder
-	if s.Goal != "" {
-		fmt.Fprintf(&p, "%s\n\n", s.Goal)
-	}
 	fmt.Fprintf(&p, "The verifier is %s.\nYou may edit %s. All else is frozen.\n", s.Verifier, s.space)
 	if s.Minimise {
 		p.WriteString("A lower score is better.\n")
@@ -67,6 +64,8 @@ func (s *search) prompt() string {
 	for _, advice := range s.advice {
 		fmt.Fprintf(&p, "\nAdvice: %s\n", advice.Text)
 	}
+	// Small models go on from whatever comes last.
+	fmt.Fprintf(&p, "\n%s", cmp.Or(s.Goal, "Change what is editable so that the verifier accepts it."))
 	return p.String()
 }
 

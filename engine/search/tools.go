@@ -162,7 +162,7 @@ func (e *episode) verify(ctx context.Context, _ gateway.Args) (string, error) {
 		e.last = v
 	}
 	if repeat {
-		return "This version has been judged before. Try something else.\n" + v.report(), nil
+		return v.report() + "\n\nThis very version was judged before. Change it.", nil
 	}
 	return v.report(), nil
 }

@@ -1,0 +1,61 @@
+// Package executor moves sandbox work to a machine that has no App key and no database.
+// One HTTP request carries the work, and its response streams events and then the result.
+//
+// It is the binary's own and promises no stable API.
+package executor
+
+import (
+	"time"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+const (
+	route = "/v1/execute"
+	// An order holds a log of up to 16 MiB and the history of a lane, and a result every step's log.
+	maxOrderBytes    = 128 << 20
+	maxResponseBytes = 256 << 20
+	pulseEvery       = 5 * time.Second
+	// silence is how long a worker waits for the next line before it takes the executor for dead.
+	silence = 2 * time.Minute
+)
+
+type order struct {
+	Request engine.Request `json:"request"`
+	// Remote is nil for work that reads no repository.
+	Remote *forge.Remote `json:"remote,omitempty"`
+}
+
+// A line is one JSON object of the response. An empty one only shows that the executor lives.
+type line struct {
+	Event *record.Event `json:"event,omitempty"`
+	Run   *record.Run   `json:"run,omitempty"`
+	// Patch repeats the run's, since JSON text keeps only UTF-8.
+	Patch   []byte  `json:"patch,omitempty"`
+	Failure *string `json:"failure,omitempty"`
+	Cause   cause   `json:"cause,omitempty"`
+}
+
+// A cause tells the worker what to make of a failure.
+type cause string
+
+const (
+	noSandbox cause = "no-sandbox"
+	noModel   cause = "no-model"
+	// passing is trouble with GitHub, or an executor that is stopping.
+	passing cause = "passing"
+	refused cause = "refused"
+)
+
+// patchOf points at the patch that may be pushed, if the run has one.
+func patchOf(run *record.Run) *string {
+	switch {
+	case run.Repair != nil:
+		return &run.Repair.Patch
+	case run.Hardening != nil:
+		return &run.Hardening.Patch
+	}
+	return new(string)
+}
