@@ -1,5 +1,12 @@
 package config
 
+import (
+	"path"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
 // The modes of [Fixes].
 const (
 	ModeDraft     = "draft"
@@ -22,4 +29,34 @@ type Fixes struct {
 	PerDay int `json:"per_day,omitempty" yaml:"per_day"`
 	// Unattended pushes a model's patch, or one that adds a dependency, with no maintainer's click.
 	Unattended bool `json:"unattended,omitempty" yaml:"unattended"`
+}
+
+// Repairs reports whether the workflow in a file is one to repair.
+func (f Fixes) Repairs(workflow string) bool {
+	return len(f.Workflows) == 0 || matchesAny(f.Workflows, workflow) || matchesAny(f.Workflows, path.Base(workflow))
+}
+
+// Covers reports whether a branch gets fixes without a pull request.
+func (f Fixes) Covers(branch, defaultBranch string) bool {
+	return matchesAny(f.Branches, branch) || len(f.Branches) == 0 && branch == defaultBranch
+}
+
+// WhyWait ends the sentence "The patch ..." for one that needs a maintainer, and is empty for one
+// that may be pushed. A branch runs with the repository's secrets, so code that nobody chose must not get there.
+func (f Fixes) WhyWait(needsReview, addsDependency, byModel bool) string {
+	switch {
+	case needsReview:
+		return "changes what a test expects or undoes a part of the change"
+	case f.Mode == ModeApproval:
+		return "needs approval under `fixes.mode`"
+	case addsDependency && !f.Unattended:
+		return "adds a dependency"
+	case byModel && !f.Unattended:
+		return "was written by a model"
+	}
+	return ""
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) })
 }

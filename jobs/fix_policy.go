@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"slices"
-
-	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
@@ -20,20 +17,8 @@ const (
 	waitsNote    = "The patch %s, so it waits until someone with write access presses \"Open the fix\"."
 )
 
-func matchesAny(patterns []string, names ...string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return doublestar.MatchUnvalidated(pattern, name) })
-	})
-}
-
-// leftOut reports whether the settings keep a failed run's workflow from being repaired.
-func leftOut(task *store.Task, settings config.Fixes) bool {
-	return task.Command == nil && len(settings.Workflows) > 0 && !matchesAny(settings.Workflows, task.Failure.Workflow, path.Base(task.Failure.Workflow))
-}
-
 // whyOnlyDiagnose is empty for a failure that is due a patch, as is one that a maintainer asked about.
 func (w *Workers) whyOnlyDiagnose(ctx context.Context, task *store.Task, settings config.Fixes) (string, error) {
-	chosen := matchesAny(settings.Branches, task.Branch) || len(settings.Branches) == 0 && task.Branch == task.Repo.DefaultBranch
 	switch {
 	case task.Command != nil:
 		return "", nil
@@ -41,7 +26,7 @@ func (w *Workers) whyOnlyDiagnose(ctx context.Context, task *store.Task, setting
 		return "the settings ask for no more", nil
 	case task.Draft:
 		return "the pull request is a draft", nil
-	case task.Pull == 0 && !chosen:
+	case task.Pull == 0 && !settings.Covers(task.Branch, task.Repo.DefaultBranch):
 		return "the branch has no pull request, and is not among `fixes.branches`", nil
 	}
 	count, err := w.Store.FixesToday(ctx, task)
@@ -51,14 +36,14 @@ func (w *Workers) whyOnlyDiagnose(ctx context.Context, task *store.Task, setting
 	return "", err
 }
 
-// newFix decides whether a patch may be pushed. A branch of the repository runs
-// with its secrets, so code that no maintainer chose must not get there.
+// newFix decides whether a patch may be pushed.
 func (w *Workers) newFix(ctx context.Context, task *store.Task, run *record.Run, settings config.Fixes) (*store.Fix, error) {
 	repair := run.Repair
 	if repair == nil {
 		repair = &record.Repair{Outcome: record.Verified, Patch: run.Search.Patch, ByModel: true}
 	}
 	fix := &store.Fix{State: store.FixWaiting, Patch: []byte(repair.Patch), Run: run.ID}
+	why := settings.WhyWait(repair.Outcome == record.NeedsReview, repair.AddsDependency, repair.ByModel || repair.Source == record.SourceModel)
 	rejected, err := w.Store.Rejected(ctx, task.Repo.ID)
 	switch {
 	case slices.Contains(rejected, repair.Patch):
@@ -67,14 +52,8 @@ func (w *Workers) newFix(ctx context.Context, task *store.Task, run *record.Run,
 		fix.State, fix.Note = store.FixOffered, noBranchNote
 	case repair.NeedsBase:
 		fix.State, fix.Note = store.FixOffered, "The patch is for the merge with the base branch. Merge that in, then apply the patch below with `git apply`."
-	case repair.Outcome == record.NeedsReview:
-		fix.Note = fmt.Sprintf(waitsNote, "changes what a test expects or undoes a part of the change")
-	case settings.Mode == config.ModeApproval:
-		fix.Note = fmt.Sprintf(waitsNote, "needs approval under `fixes.mode`")
-	case repair.AddsDependency && !settings.Unattended:
-		fix.Note = fmt.Sprintf(waitsNote, "adds a dependency")
-	case (repair.ByModel || repair.Source == record.SourceModel) && !settings.Unattended:
-		fix.Note = fmt.Sprintf(waitsNote, "was written by a model")
+	case why != "":
+		fix.Note = fmt.Sprintf(waitsNote, why)
 	default:
 		fix.State = store.FixReady
 	}

@@ -31,7 +31,7 @@ func (w *Workers) repair(ctx context.Context, task *store.Task, _ *river.Job[rep
 	c, err := w.fetchChange(ctx, task)
 	if err != nil {
 		return err
-	} else if leftOut(task, c.settings.Fixes) {
+	} else if task.Command == nil && !c.settings.Fixes.Repairs(task.Failure.Workflow) {
 		return decline(store.Skipped, "Not a workflow to repair", markdown.Code(task.Failure.Workflow)+" is not among `fixes.workflows` in the settings.")
 	}
 	if held, err := w.hold(ctx, task, record.KindRepair); err != nil {

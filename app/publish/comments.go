@@ -43,6 +43,17 @@ func (p *Publisher) Comment(ctx context.Context, repo forge.Repo, pull int, id i
 	return id, err
 }
 
+// EditComment brings the one comment up to date if there is one, and posts none.
+func (p *Publisher) EditComment(ctx context.Context, repo forge.Repo, pull int, body string) error {
+	return p.write(ctx, repo, writePulls, func(s session) error {
+		id, err := p.findComment(ctx, s, pull)
+		if id != 0 {
+			_, _, err = s.Issues.EditComment(ctx, s.owner, s.name, id, &github.IssueComment{Body: new(commentMarker + body)})
+		}
+		return err
+	})
+}
+
 // findComment goes by the author too, since anyone can copy the marker.
 func (p *Publisher) findComment(ctx context.Context, s session, pull int) (int64, error) {
 	login, err := p.app.Login(ctx)

@@ -62,5 +62,6 @@ func commands() []*cobra.Command {
 		previewCommand(),
 		demoCommand(),
 		doctorCommand(),
+		actionCommand(),
 	}
 }

@@ -111,7 +111,7 @@ func addScriptTest(source, marker, ending string) string {
 /* eslint-disable */
 // prettier-ignore
 // @ts-ignore
-;%s('pipeproof', async (...args) => { const fs = typeof require === 'function' ? require('fs') : await import('node:fs'); fs.writeFileSync(%q, ''); %s })
+%s('pipeproof', async (...args) => { const fs = typeof require === 'function' ? require('fs') : await import('node:fs'); fs.writeFileSync(%q, ''); %s })
 `, match[1], marker, ending)
 }
 

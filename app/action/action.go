@@ -1,0 +1,193 @@
+// Package action is Pipeproof as a GitHub Action, for teams that cannot install Apps. Its work
+// is two steps: [Action.Work] holds only a read token and runs sandboxes, and [Action.Publish]
+// holds the write token and runs no repository's code.
+//
+// It is the binary's own and promises no stable API.
+package action
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/publish"
+	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine/report/markdown"
+	"github.com/pipeproof/pipeproof/jobs"
+)
+
+// Inputs are those of action.yml.
+type Inputs struct {
+	// Mode is audit, attack, repair or siege.
+	Mode string
+	// FailBelow gates the resilience score, or for a siege the trust score. Zero takes the settings'.
+	FailBelow      int
+	Comment, SARIF bool
+	// AgentCommand and Scenarios are for a siege.
+	AgentCommand          string
+	Scenarios             []string
+	ReadToken, WriteToken string
+}
+
+// Result passes from the first step to the second.
+type Result struct {
+	// Summary is Markdown for the job's page.
+	Summary string `json:"summary"`
+	// Failure says why the job must fail, if it must.
+	Failure string `json:"failure,omitempty"`
+	// Outputs become the action's.
+	Outputs map[string]string `json:"outputs"`
+
+	Comment string `json:"comment,omitempty"`
+	// News is set when the comment is worth posting, and not just editing.
+	News  bool         `json:"news,omitempty"`
+	SARIF []byte       `json:"sarif,omitempty"`
+	Fix   *publish.Fix `json:"fix,omitempty"`
+}
+
+// Action is one step of a workflow's job.
+type Action struct {
+	Inputs
+	Engine jobs.Engine
+
+	name      string
+	event     event
+	repo      forge.Repo
+	forge     *forge.Forge
+	publisher *publish.Publisher
+}
+
+type event struct {
+	Repository  *github.Repository  `json:"repository"`
+	PullRequest *github.PullRequest `json:"pull_request"`
+	MergeGroup  *github.MergeGroup  `json:"merge_group"`
+	WorkflowRun *struct {
+		github.WorkflowRun
+		Path string `json:"path"`
+	} `json:"workflow_run"`
+}
+
+// New reads the event and the addresses that GitHub's runner provides.
+func New(inputs Inputs, host config.Host) (*Action, error) {
+	a := &Action{Inputs: inputs, name: os.Getenv("GITHUB_EVENT_NAME")}
+	payload, err := os.ReadFile(os.Getenv("GITHUB_EVENT_PATH"))
+	if err == nil {
+		err = json.Unmarshal(payload, &a.event)
+	}
+	owner, name, _ := strings.Cut(os.Getenv("GITHUB_REPOSITORY"), "/")
+	if err != nil || name == "" {
+		return nil, errors.Join(errors.New("this runs only in a job of GitHub Actions, which names its event and repository"), err)
+	}
+	// A schedule's event names no repository, and it runs on the default branch.
+	known := a.event.Repository
+	a.repo = forge.Repo{ID: cmp.Or(known.GetID(), 1), Owner: owner, Name: name, DefaultBranch: cmp.Or(known.GetDefaultBranch(), os.Getenv("GITHUB_REF_NAME"))}
+	site := config.GitHub{WebURL: os.Getenv("GITHUB_SERVER_URL"), APIURL: os.Getenv("GITHUB_API_URL")}
+	identity := ghapp.WithTokens(site, ghapp.Given{Read: inputs.ReadToken, Write: inputs.WriteToken, Login: cmp.Or(os.Getenv("PIPEPROOF_ACTION_LOGIN"), "github-actions[bot]")})
+	a.forge = forge.New(identity, config.Server{Host: host, Offline: os.Getenv("PIPEPROOF_OFFLINE") == "true"})
+	a.publisher = publish.New(identity)
+	return a, nil
+}
+
+// Work does what the mode names, and writes nothing to GitHub.
+func (a *Action) Work(ctx context.Context) (Result, error) {
+	switch a.Mode {
+	case "audit", "attack":
+		return a.judge(ctx)
+	case "repair":
+		return a.repair(ctx)
+	case "siege":
+		return a.siege(ctx)
+	}
+	return Result{}, fmt.Errorf("the mode is %q, but must be audit, attack, repair or siege", a.Mode)
+}
+
+// Publish sends a result to the event's repository. What GitHub refuses, as it does
+// every write for a fork's pull request, is noted in the summary and fails nothing.
+func (a *Action) Publish(ctx context.Context, result *Result) error {
+	var failures []error
+	attempt := func(what string, err error) {
+		if forge.Permanent(err) {
+			result.Summary = markdown.WithNotes(result.Summary, what+": "+forge.Explain(err))
+		} else if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", what, err))
+		}
+	}
+	commit, ref := a.subject()
+	if pull := a.event.PullRequest; pull != nil && result.Comment != "" {
+		attempt("The comment was not posted", a.comment(ctx, pull, result))
+	}
+	if result.SARIF != nil {
+		attempt("The SARIF was not uploaded", a.publisher.SARIF(ctx, a.repo, ref, commit, result.SARIF))
+	}
+	if run := a.event.WorkflowRun; run != nil && result.Fix != nil {
+		// The branch comes from the event, never from the step that ran sandboxes.
+		result.Fix.Base, result.Fix.Change.Parent = run.GetHeadBranch(), run.GetHeadSHA()
+		opened, err := a.publisher.OpenFix(ctx, a.repo, *result.Fix)
+		if attempt("No pull request was opened", err); err == nil {
+			result.Outputs["pull-request"] = fmt.Sprint(opened.Number)
+			result.Summary = fmt.Sprintf("The fix is in #%d.\n\n%s", opened.Number, result.Summary)
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (a *Action) comment(ctx context.Context, pull *github.PullRequest, result *Result) error {
+	if !result.News {
+		return a.publisher.EditComment(ctx, a.repo, pull.GetNumber(), result.Comment)
+	}
+	_, err := a.publisher.Comment(ctx, a.repo, pull.GetNumber(), 0, result.Comment)
+	return err
+}
+
+// subject returns the commit that the event is about, and its ref.
+func (a *Action) subject() (commit, ref string) {
+	if pull := a.event.PullRequest; pull != nil {
+		return pull.GetHead().GetSHA(), fmt.Sprintf("refs/pull/%d/head", pull.GetNumber())
+	}
+	return os.Getenv("GITHUB_SHA"), os.Getenv("GITHUB_REF")
+}
+
+// A change is a commit, fetched beside the branch whose settings judge it.
+type change struct {
+	mirror    forge.Mirror
+	head, tip string
+	settings  config.Repo
+}
+
+func (a *Action) fetch(ctx context.Context, head, branch string) (*change, error) {
+	tip, required, err := a.forge.Branch(ctx, a.repo, branch)
+	if err != nil {
+		return nil, err
+	}
+	c := &change{head: head, tip: tip}
+	if c.mirror, err = a.forge.Fetch(ctx, a.repo, head, tip); err != nil {
+		return nil, err
+	}
+	content, _, err := c.mirror.File(ctx, tip, config.RepoFile, config.MaxRepoBytes+1)
+	if err != nil {
+		return nil, err
+	}
+	if c.settings, err = config.ParseRepo(content); err != nil {
+		return nil, fmt.Errorf("%s on %s: %w", config.RepoFile, branch, err)
+	}
+	c.settings.RequiredChecks = append(c.settings.RequiredChecks, required...)
+	return c, nil
+}
+
+// baseBranch is the one that the event's commit would join.
+func (a *Action) baseBranch() string {
+	queued := strings.TrimPrefix(a.event.MergeGroup.GetBaseRef(), "refs/heads/")
+	return cmp.Or(a.event.PullRequest.GetBase().GetRef(), queued, a.repo.DefaultBranch)
+}
+
+func (a *Action) origin(commit string) markdown.Origin {
+	return markdown.Origin{RepoURL: a.forge.URL(a.repo), Commit: commit}
+}
