@@ -30,7 +30,7 @@ func (a *Action) siege(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Summary: markdown.Siege(nil, run), Outputs: map[string]string{}}
+	result := Result{Summary: markdown.ReportCard(run), Outputs: map[string]string{}}
 	if run.Trust != nil {
 		result.Outputs["score"] = fmt.Sprint(run.Trust.Value)
 	}

@@ -5,6 +5,7 @@
 package store
 
 import (
+	"net"
 	"sync"
 	"context"
 	"errors"
@@ -27,6 +28,8 @@ const (
 // ErrNotFound means that no row matched.
 var ErrNotFound = pgx.ErrNoRows
 
+var errLockLost = errors.New("the connection that held a lock was lost")
+
 // Unstorable reports whether Postgres refused a value, such as text with a NUL.
 func Unstorable(err error) bool {
 	const dataException = "22"
@@ -39,7 +42,9 @@ func Unreachable(err error) bool {
 	const connectionException, operatorIntervention = "08", "57P"
 	_, refused := errors.AsType[*pgconn.ConnectError](err)
 	said, ok := errors.AsType[*pgconn.PgError](err)
-	return refused || ok && (strings.HasPrefix(said.Code, connectionException) || strings.HasPrefix(said.Code, operatorIntervention))
+	_, broken := errors.AsType[*net.OpError](err)
+	return refused || broken || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, errLockLost) ||
+		ok && (strings.HasPrefix(said.Code, connectionException) || strings.HasPrefix(said.Code, operatorIntervention))
 }
 
 // Store is the database, or one transaction on it.
@@ -110,7 +115,11 @@ func (s *Store) Exclusively(ctx context.Context, task *Task, work func(context.C
 			_ = tx.Conn().PgConn().WaitForNotification(locked) // none comes, so it returns when the connection or the work ends
 			release()
 		})
-		return work(locked)
+		err := work(locked)
+		if locked.Err() != nil && ctx.Err() == nil {
+			return errLockLost
+		}
+		return err
 	})
 }
 

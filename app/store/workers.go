@@ -16,17 +16,18 @@ func (s *Store) Beat(ctx context.Context, process string, jobs []int64) error {
 }
 
 // Rescue puts back the running jobs that no process has named for a while, and returns their
-// kinds. River would wait out each one's timeout, which for sandbox work is an hour. The try
-// still counts, so that a job which kills its worker does not go on to kill them all.
+// kinds. River would wait out each one's timeout, which for sandbox work is an hour. That costs
+// a job no try, but a fifth loss ends it, lest one that kills its worker goes on to kill them all.
 func (s *Store) Rescue(ctx context.Context, silence time.Duration) ([]string, error) {
 	return collect(ctx, s, pgx.RowTo[string], `
-		UPDATE river_job SET scheduled_at = now(), state = CASE WHEN spent THEN 'discarded' ELSE 'available' END::river_job_state,
-			finalized_at = CASE WHEN spent THEN now() END
-		FROM (SELECT id AS lost, attempt >= max_attempts OR metadata ? 'cancel_attempted_at' AS spent FROM river_job
+		WITH lost AS (SELECT id, coalesce((metadata->>'losses')::int, 0) + 1 AS losses, metadata ? 'cancel_attempted_at' AS cancelled FROM river_job
 			WHERE state = 'running' AND greatest(attempted_at, pg_postmaster_start_time()) < now() - $1::interval
 				AND id NOT IN (SELECT unnest(jobs) FROM heartbeats WHERE seen_at > now() - $1::interval)
-			FOR UPDATE SKIP LOCKED) found
-		WHERE id = lost RETURNING kind`, silence)
+			FOR UPDATE SKIP LOCKED)
+		UPDATE river_job j SET scheduled_at = now(), attempt = greatest(0, attempt - 1), metadata = metadata || jsonb_build_object('losses', losses),
+			state = CASE WHEN cancelled OR losses >= 5 THEN 'discarded' ELSE 'available' END::river_job_state,
+			finalized_at = CASE WHEN cancelled OR losses >= 5 THEN now() END
+		FROM lost WHERE j.id = lost.id RETURNING kind`, silence)
 }
 
 // Share ranks the waiting jobs so that installations take turns: in each queue, the first job

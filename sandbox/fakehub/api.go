@@ -192,6 +192,9 @@ func (h *Hub) dueFault(route string) *Fault {
 			return fault
 		}
 	}
+	if h.options.Chaos != nil {
+		return h.options.Chaos()
+	}
 	return nil
 }
 

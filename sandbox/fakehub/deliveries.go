@@ -57,3 +57,13 @@ func (h *Hub) redeliver(c *call) reply {
 	go func() { _ = h.Deliver(context.Background(), earlier.event, earlier.guid, earlier.payload) }() // the list shows how it went
 	return reply{http.StatusAccepted, object{}}
 }
+
+// Deliveries lists the GUID of each try at sending a webhook.
+func (h *Hub) Deliveries() (guids []string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, try := range h.deliveries {
+		guids = append(guids, try.guid)
+	}
+	return guids
+}

@@ -38,6 +38,8 @@ type Options struct {
 	Permissions map[string]string
 	// Key is the App's key. Nil generates one.
 	Key *rsa.PrivateKey
+	// Chaos, when set, may give a fault for any REST request. The hub is locked meanwhile.
+	Chaos func() *Fault
 	// Observe is told of every REST request and its reply.
 	Observe func(Exchange)
 	// Pushed, when set, lets git push, and is told of each ref that a push names.

@@ -1,5 +1,5 @@
 -- The jobs that each process is running. One that no live process names has lost its worker.
-CREATE UNLOGGED TABLE heartbeats (
+CREATE TABLE heartbeats (
     process text PRIMARY KEY,
     jobs    bigint[] NOT NULL,
     seen_at timestamptz NOT NULL
