@@ -278,7 +278,7 @@ func (s *soak) checkGitHub() (checks, fixes int) {
 }
 
 func (s *soak) checkNoSandboxIsLeft() {
-	for _, pattern := range []string{"*/cache/runs/*/*", "*/cache/sandboxes/*/*"} {
+	for _, pattern := range []string{"*/cache/runs/*/*", "*/cache/sandbox/bwrap/*/*"} {
 		left, err := filepath.Glob(filepath.Join(s.Dir, pattern))
 		require.NoError(s, err)
 		assert.Empty(s, left)
