@@ -75,3 +75,9 @@ func claim(folder string) (*syscall.Credential, error) {
 	gid, _ := strconv.Atoi(account.Gid)
 	return &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}, os.Chown(folder, uid, gid)
 }
+
+// Program returns the path of one of Postgres's programs, such as pg_dump.
+func Program(name string) (string, error) {
+	folder, err := findBinaries("")
+	return filepath.Join(folder, name), err
+}
