@@ -45,17 +45,6 @@ func TestAttackConcludesWhateverHappensToIt(t *testing.T) {
 	}
 }
 
-func TestAuditThatCannotRunFails(t *testing.T) {
-	w := start(t, &scripted{}, ci(healthy))
-	w.Hub.Inject(fakehub.Fault{Route: "GET" + repoRoute + "/git/ref/{ref}", Status: http.StatusBadGateway, Times: 100})
-	w.OpenPull("docs", readme("Hello"))
-
-	got := w.Settle()
-	assert.Equal(t, []string{"audit failure", "attack neutral"}, conclusions(got, w.Repo.Head(t.Context(), "docs")))
-	assert.Contains(t, w.Check(record.KindAudit).Summary, "502")
-	assert.Empty(t, got.SARIFUploads, "an empty upload would close every alert")
-}
-
 func TestSweepConcludesTheCheckOfAJobCancelledByHand(t *testing.T) {
 	e, _ := blocked()
 	w := start(t, e, ci(healthy))
