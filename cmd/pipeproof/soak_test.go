@@ -1,6 +1,8 @@
 package main
 
 import (
+	"regexp"
+	"os/exec"
 	"context"
 	"flag"
 	"fmt"
@@ -20,6 +22,7 @@ import (
 	"github.com/pipeproof/pipeproof/app"
 	"github.com/pipeproof/pipeproof/cmd/internal/rig"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
+	"github.com/pipeproof/pipeproof/app/localpg"
 )
 
 // `make soak` raises these.
@@ -27,6 +30,7 @@ var (
 	soakEvents       = flag.Int("soak.events", 48, "the webhooks to send")
 	soakRepositories = flag.Int("soak.repositories", 4, "the repositories to spread them over")
 	soakFaults       = flag.Int("soak.faults", 5, "the times that a process or Postgres is killed")
+	soakDump = flag.String("soak.dump", "", "a file to dump the database into, as a release's fixture")
 	soakSeed         = flag.Uint64("soak.seed", 1, "fixes the events and the order of the faults")
 )
 
@@ -106,6 +110,14 @@ func TestSoak(t *testing.T) {
 		assert.Zero(t, process.Stop(), "%s drains and ends cleanly", process.Name)
 	}
 	s.checkNoSandboxIsLeft()
+	if *soakDump != "" {
+		program, err := localpg.Program("pg_dump")
+		require.NoError(t, err)
+		dump, err := exec.Command(program, "--inserts", "--no-owner", "--exclude-table-data=heartbeats", s.DatabaseURL).Output()
+		require.NoError(t, err)
+		// Only psql knows the lines that begin with a backslash.
+		require.NoError(t, os.WriteFile(*soakDump, regexp.MustCompile(`(?m)^(\\|--).*\n+`).ReplaceAll(dump, nil), 0o644))
+	}
 	if *soakEvents >= 1000 {
 		assert.Less(t, late, early*1.3+10, "the memory of a server that was never killed")
 	}
