@@ -1,6 +1,6 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build guest demo test test-heavy lint bench
+.PHONY: build guest demo test test-heavy lint bench soak fuzz dist
 
 build:
 	go build -o bin/pipeproof ./cmd/pipeproof
@@ -29,7 +29,7 @@ lint:
 	go build ./...
 	go vet -tags heavy ./...
 	golangci-lint run ./...
-	shellcheck .ci/run .ci/setup $$(git ls-files '*.sh')
+	shellcheck .ci/run .ci/setup .ci/dist .ci/fuzz $$(git ls-files '*.sh')
 	ruff check --no-cache --select E,F,B,I,UP --line-length 120 $$(git ls-files '*.py')
 	mypy --strict --cache-dir /dev/null $$(git ls-files '*.py')
 	.tools/node_modules/.bin/eslint --config .ci/eslint.config.cjs $$(git ls-files '*.cjs' '*.mjs')
@@ -42,3 +42,14 @@ lint:
 bench: build
 	@.ci/setup bench
 	go run ./cmd/bench $(BENCH)
+
+# `make test` runs a short one.
+soak:
+	@.ci/setup test
+	go test -count=1 -timeout 60m -v -run 'TestSoak$$' ./cmd/pipeproof -soak.events 2000 -soak.repositories 50 -soak.faults 25
+
+fuzz:
+	.ci/fuzz
+
+dist:
+	@.ci/dist

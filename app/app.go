@@ -13,12 +13,15 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/VictoriaMetrics/metrics"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/rs/zerolog"
 
+	"github.com/pipeproof/pipeproof/app/executor"
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
 	"github.com/pipeproof/pipeproof/app/internal/vault"
@@ -55,9 +58,8 @@ type Options struct {
 	Models func(context.Context) (config.Models, error)
 	// Log gets lines of JSON, with secrets hidden.
 	Log io.Writer
-	// Pace is the wait before a job's first retry, and sets other waits too.
-	// Zero suits the real GitHub.
-	Pace time.Duration
+	// WorkOnly takes jobs, and serves nothing but health and metrics.
+	WorkOnly bool
 }
 
 // App is a running server.
@@ -71,6 +73,8 @@ type App struct {
 	log      zerolog.Logger
 	store    *store.Store
 	vault    *vault.Vault
+	metrics  *metrics.Set
+	stopping atomic.Bool
 	failed   chan error
 	// closers run last to first.
 	closers []func(context.Context) error
@@ -79,17 +83,31 @@ type App struct {
 
 // Start migrates the database, then works and serves until [App.Close].
 func Start(ctx context.Context, options Options) (*App, error) {
-	redactor := record.NewRedactor(options.Settings.Secrets()...)
-	a := &App{
-		settings: options.Settings,
-		log:      newLogger(options.Log, options.Settings.LogLevel, redactor),
-		failed:   make(chan error, 1),
-	}
-	a.close = sync.OnceValue(a.closeAll)
+	a, redactor := newApp(options.Settings, options.Log)
 	if err := a.start(ctx, options, redactor); err != nil {
 		return nil, errors.Join(err, a.Close())
 	}
 	return a, nil
+}
+
+func newApp(settings config.Server, log io.Writer) (*App, *record.Redactor) {
+	redactor := record.NewRedactor(settings.Secrets()...)
+	settings.Pace = cmp.Or(settings.Pace, defaultPace)
+	a := &App{settings: settings, log: newLogger(log, settings.LogLevel, redactor), metrics: metrics.NewSet(), failed: make(chan error, 1)}
+	a.close = sync.OnceValue(a.closeAll)
+	return a, redactor
+}
+
+func (a *App) listen(addr string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", addr)
+	if _, malformed := errors.AsType[*net.AddrError](err); malformed {
+		return nil, fmt.Errorf("%w: %w", ErrSettings, err)
+	} else if err != nil {
+		return nil, err
+	}
+	a.URL = "http://" + listener.Addr().String()
+	a.onClose(func(context.Context) error { _ = listener.Close(); return nil }) // the server has usually closed it
+	return listener, nil
 }
 
 func (a *App) start(ctx context.Context, options Options, redactor *record.Redactor) error {
@@ -99,14 +117,10 @@ func (a *App) start(ctx context.Context, options Options, redactor *record.Redac
 	}
 	a.onClose(func(context.Context) error { identity.HTTP.CloseIdleConnections(); return nil })
 	// A port in use should be reported before a database is started for nothing.
-	listener, err := net.Listen("tcp", options.Addr)
-	if _, malformed := errors.AsType[*net.AddrError](err); malformed {
-		return fmt.Errorf("%w: %w", ErrSettings, err)
-	} else if err != nil {
+	listener, err := a.listen(options.Addr)
+	if err != nil {
 		return err
 	}
-	a.URL = "http://" + listener.Addr().String()
-	a.onClose(func(context.Context) error { _ = listener.Close(); return nil }) // the server has usually closed it
 	if err := a.openStore(ctx); err != nil {
 		return err
 	}
@@ -115,11 +129,16 @@ func (a *App) start(ctx context.Context, options Options, redactor *record.Redac
 	} else if err != nil {
 		return err
 	}
-	tuned := tunedEngine{options.Engine, a.vault, options.Models}
+	reader, sandboxes := forge.New(identity, a.settings), options.Engine
+	if a.settings.ExecutorURL != "" {
+		sandboxes = executor.Client{URL: a.settings.ExecutorURL, Token: a.settings.ExecutorToken, Lend: reader.Lend}
+	}
+	tuned := tunedEngine{sandboxes, a.vault, options.Models}
 	workers := &jobs.Workers{
-		Store: a.store, Forge: forge.New(identity, a.settings), Publisher: publish.New(identity), Engine: tuned, Models: tuned.models,
-		Redactor: redactor, Log: a.log, SandboxJobs: max(1, a.settings.SandboxJobs), Pace: cmp.Or(options.Pace, defaultPace),
+		Store: a.store, Forge: reader, Publisher: publish.New(identity), Engine: tuned, Models: tuned.models,
+		Redactor: redactor, Log: a.log, Metrics: a.metrics, SandboxJobs: max(1, a.settings.SandboxJobs), Pace: a.settings.Pace,
 		DailyAttacks: cmp.Or(a.settings.DailyAttacks, config.DefaultDailyAttacks), DashboardURL: a.vault.URL,
+		RetentionDays: cmp.Or(a.settings.RetentionDays, config.DefaultRetentionDays),
 	}
 	queue, err := a.startWorkers(ctx, workers)
 	if err != nil {
@@ -128,6 +147,10 @@ func (a *App) start(ctx context.Context, options Options, redactor *record.Redac
 	// Neither is a River job, since each machine has its own mirrors and its own copy of the vault.
 	a.every(pruneEvery, "Old mirrors could not be deleted", func(ctx context.Context) error { return workers.Forge.Prune(ctx, a.store.HasRepo) })
 	a.every(vaultPaces*workers.Pace, "The stored settings could not be read", a.vault.Refresh)
+	if options.WorkOnly {
+		a.serve(listener, a.operatorRoutes())
+		return nil
+	}
 	if err := a.offerSetup(ctx, identity); err != nil {
 		return err
 	}
@@ -162,6 +185,9 @@ func (a *App) startWorkers(ctx context.Context, workers *jobs.Workers) (jobs.Que
 	if err != nil {
 		return jobs.Queue{}, err
 	}
+	// This starts first, so that it goes on while the jobs drain.
+	every, beat := workers.Heartbeat()
+	a.every(every, "The heartbeat could not be stored", beat)
 	if err := client.Start(context.WithoutCancel(ctx)); err != nil {
 		return jobs.Queue{}, fmt.Errorf("start the job queue: %w", err)
 	}
@@ -230,6 +256,7 @@ func (a *App) Close() error { return a.close() }
 func (a *App) onClose(closer func(context.Context) error) { a.closers = append(a.closers, closer) }
 
 func (a *App) closeAll() (err error) {
+	a.stopping.Store(true)
 	for _, closer := range slices.Backward(a.closers) {
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		err = errors.Join(err, closer(ctx))

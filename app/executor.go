@@ -1,7 +1,6 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -58,6 +57,6 @@ func StartExecutor(options ExecutorOptions) (*App, error) {
 		defer context.AfterFunc(draining, end)()
 		mux.ServeHTTP(w, r.WithContext(ctx))
 	}))
-	a.onClose(func(context.Context) error { time.AfterFunc(drainPaces*cmp.Or(settings.Pace, defaultPace), cancel); return nil })
+	a.onClose(func(context.Context) error { time.AfterFunc(drainPaces*a.settings.Pace, cancel); return nil })
 	return a, nil
 }

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
@@ -31,24 +30,13 @@ const (
 var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip"}
 
 func (a *App) routes(dashboard web.Options) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", a.health)
-	mux.HandleFunc("POST "+WebhookRoute, func(w http.ResponseWriter, r *http.Request) {
+	mux := a.operatorRoutes()
+	mux.Handle("POST "+WebhookRoute, a.counted(handlers.New(dashboard.Queue, func() []string {
 		// Set-up may have brought the secret since the last delivery.
-		handlers.New(dashboard.Queue, dashboard.GitHub.Settings().WebhookSecret).ServeHTTP(w, r)
-	})
+		return append([]string{dashboard.GitHub.Settings().WebhookSecret}, a.settings.OtherWebhookSecrets...)
+	})))
 	mux.Handle("/", web.New(dashboard))
 	return mux
-}
-
-func (a *App) health(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), healthTimeout)
-	defer cancel()
-	if err := a.store.Pool().Ping(ctx); err != nil {
-		a.databaseFailed(w, err)
-		return
-	}
-	writeJSON(w, map[string]string{"status": "ok"})
 }
 
 // listRuns shows the operator everything. A local caller without the token sees

@@ -51,7 +51,7 @@ func newIntake(t *testing.T, secret string) *intake {
 	t.Cleanup(in.store.Close)
 	client, err := river.NewClient(riverpgxv5.New(in.store.Pool()), &river.Config{})
 	require.NoError(t, err)
-	in.handler = handlers.New(jobs.Queue{Store: in.store, River: client}, secret)
+	in.handler = handlers.New(jobs.Queue{Store: in.store, River: client}, func() []string { return []string{secret} })
 	return in
 }
 

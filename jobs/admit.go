@@ -1,11 +1,11 @@
 package jobs
 
 import (
-	"time"
 	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/riverqueue/river"
 

@@ -108,7 +108,7 @@ func (w *Workers) Config() *river.Config {
 			queueSandbox: {MaxWorkers: w.SandboxJobs},
 		},
 		PeriodicJobs:         []*river.PeriodicJob{periodic(sweepArgs{}, sweepEvery), periodic(scheduleArgs{}, sweepEvery), periodic(reconcileArgs{}, reconcileEvery)},
-		Middleware: []rivertype.Middleware{&w.roster},
+		Middleware:           []rivertype.Middleware{&w.roster},
 		FetchCooldown:        5 * time.Millisecond,
 		FetchPollInterval:    min(w.Pace, 250*time.Millisecond),
 		JobTimeout:           gitHubTimeout,

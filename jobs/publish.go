@@ -1,10 +1,10 @@
 package jobs
 
 import (
-	"time"
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/riverqueue/river"
 	"github.com/rs/zerolog"

@@ -43,7 +43,7 @@ func Start(t *testing.T, engine jobs.Engine, main fakehub.Files, adjust ...func(
 	w := &World{t: t, engine: engine, Hub: hubtest.Start(t, app.Permissions())}
 	w.Settings = config.Server{
 		Host: config.Host{DataDir: t.TempDir(), CacheDir: t.TempDir()}, DatabaseURL: Database(t),
-		Offline: true, SandboxJobs: 2, LogLevel: "debug",
+		Offline: true, SandboxJobs: 2, LogLevel: "debug", Pace: pace,
 		GitHub: config.GitHub{
 			WebURL: w.Hub.URL, APIURL: w.Hub.URL,
 			AppID: fakehub.AppID, PrivateKey: w.Hub.PrivateKey(), WebhookSecret: w.Hub.WebhookSecret,
@@ -66,7 +66,7 @@ func Start(t *testing.T, engine jobs.Engine, main fakehub.Files, adjust ...func(
 
 func (w *World) start() {
 	var err error
-	w.App, err = app.Start(w.t.Context(), app.Options{Settings: w.Settings, Addr: "127.0.0.1:0", Engine: w.engine, Log: &w.log, Pace: pace})
+	w.App, err = app.Start(w.t.Context(), app.Options{Settings: w.Settings, Addr: "127.0.0.1:0", Engine: w.engine, Log: &w.log})
 	require.NoError(w.t, err)
 	w.Hub.SetWebhookURL(w.App.URL + app.WebhookRoute)
 	w.Hub.SetCallbackURL(w.App.URL + app.SignInRoute)

@@ -18,7 +18,9 @@ import (
 
 type engineFunc func(context.Context, engine.Request) (*record.Run, error)
 
-func (f engineFunc) Execute(ctx context.Context, r engine.Request) (*record.Run, error) { return f(ctx, r) }
+func (f engineFunc) Execute(ctx context.Context, r engine.Request) (*record.Run, error) {
+	return f(ctx, r)
+}
 
 func serve(t *testing.T, do engineFunc) Client {
 	mux := http.NewServeMux()

@@ -1,13 +1,13 @@
 package forge
 
 import (
-	"math"
 	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,10 +16,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
-	"github.com/pipeproof/pipeproof/config"
-	"github.com/pipeproof/pipeproof/app/internal/ghapp"
 )
 
 const (

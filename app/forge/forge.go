@@ -5,12 +5,12 @@
 package forge
 
 import (
-	"strings"
 	"context"
 	"fmt"
 	"maps"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 

@@ -81,11 +81,12 @@ func (s *Stage) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.app, err = app.Start(ctx, app.Options{
-		Addr: "127.0.0.1:0", Engine: s.options.Engine, Models: s.options.Models, Log: s.options.Log, Pace: pace,
+		Addr: "127.0.0.1:0", Engine: s.options.Engine, Models: s.options.Models, Log: s.options.Log,
 		Settings: config.Server{
 			Host:        config.Host{DataDir: s.dir, CacheDir: s.dir},
 			DatabaseURL: s.db.URL("postgres"),
 			LogLevel:    s.options.LogLevel,
+			Pace:        pace,
 			Operators:   []string{fakehub.Maintainer},
 			// The local GitHub knows no other repositories to ask about.
 			Offline: true,

@@ -1,10 +1,10 @@
 package store_test
 
 import (
-	"slices"
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5"

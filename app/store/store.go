@@ -5,12 +5,12 @@
 package store
 
 import (
-	"net"
-	"sync"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"

@@ -21,6 +21,7 @@ var groups = map[string]func(context.Context) error{
 	"dashboard": benchDashboard,
 	"repair":    benchRepair,
 	"sandbox":   benchSandbox,
+	"server":    benchServer,
 	"siege":     benchSiege,
 }
 

@@ -1,11 +1,11 @@
 package main
 
 import (
-	"net/http/httptest"
-	"net/http"
-	"io"
 	"cmp"
+	"io"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"

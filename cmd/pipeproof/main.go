@@ -22,6 +22,7 @@ func run() int {
 	root := &cobra.Command{
 		Use:           "pipeproof",
 		Short:         "Prove that CI goes red when it should, and turn it green when it breaks",
+		Version:       versionOf(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
@@ -57,6 +58,8 @@ func commands() []*cobra.Command {
 		solveCommand(),
 		modelsCommand(),
 		serveCommand(),
+		workCommand(),
+		executorCommand(),
 		statusCommand(),
 		topCommand(),
 		previewCommand(),

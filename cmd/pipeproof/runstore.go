@@ -146,7 +146,9 @@ const maxRepairs = 200
 
 // repairs are those of this folder, and of every clone that has a remote. The engine keeps the ones of its own repository.
 func (s runStore) repairs(folder string) []*record.Run {
-	names := slices.DeleteFunc(s.list("", ""), func(name string) bool { return !strings.Contains(filepath.Base(name), "."+string(record.KindRepair)+".") })
+	names := slices.DeleteFunc(s.list("", ""), func(name string) bool {
+		return !strings.Contains(filepath.Base(name), "."+string(record.KindRepair)+".")
+	})
 	return slices.DeleteFunc(s.summaries(names[max(0, len(names)-maxRepairs):]), func(run *record.Run) bool {
 		return run.Plan.Folder != folder && strings.HasPrefix(run.Repository, "local/")
 	})

@@ -1,15 +1,15 @@
 package main
 
 import (
-	"regexp"
-	"os/exec"
 	"context"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,9 +20,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pipeproof/pipeproof/app"
+	"github.com/pipeproof/pipeproof/app/localpg"
 	"github.com/pipeproof/pipeproof/cmd/internal/rig"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
-	"github.com/pipeproof/pipeproof/app/localpg"
 )
 
 // `make soak` raises these.
@@ -30,7 +30,7 @@ var (
 	soakEvents       = flag.Int("soak.events", 48, "the webhooks to send")
 	soakRepositories = flag.Int("soak.repositories", 4, "the repositories to spread them over")
 	soakFaults       = flag.Int("soak.faults", 5, "the times that a process or Postgres is killed")
-	soakDump = flag.String("soak.dump", "", "a file to dump the database into, as a release's fixture")
+	soakDump         = flag.String("soak.dump", "", "a file to dump the database into, as a release's fixture")
 	soakSeed         = flag.Uint64("soak.seed", 1, "fixes the events and the order of the faults")
 )
 
@@ -134,13 +134,13 @@ func startSoak(t *testing.T) *soak {
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 
 	common := []string{asProgram + "=1", "PIPEPROOF_PACE=100ms", "PIPEPROOF_EXECUTOR_TOKEN=" + strings.Repeat("t", 32), "PIPEPROOF_DAILY_ATTACKS=100000"}
-	executor, err := s.Run(t.Context(), "executor", "executor", append(common, "PIPEPROOF_SANDBOX_JOBS=2")...)
+	executor, err := s.Rig.Run(t.Context(), "executor", "executor", append(common, "PIPEPROOF_SANDBOX_JOBS=2")...)
 	require.NoError(t, err)
 	executors := rig.Balance(executor)
 	t.Cleanup(executors.Close)
 	env := append(append(s.AppEnv(), common...), "PIPEPROOF_EXECUTOR_URL="+executors.URL, "PIPEPROOF_SANDBOX_JOBS=1")
 	for i, command := range []string{"serve", "serve", "work", "work"} {
-		process, err := s.Run(t.Context(), fmt.Sprint(command, i), command, env...)
+		process, err := s.Rig.Run(t.Context(), fmt.Sprint(command, i), command, env...)
 		require.NoError(t, err)
 		s.fleet = append(s.fleet, process)
 	}
@@ -168,9 +168,13 @@ func startSoak(t *testing.T) *soak {
 func (s *soak) chaos(random *rand.Rand) func() *fakehub.Fault {
 	soon := http.Header{"Retry-After": {"1"}}
 	faults := []fakehub.Fault{
-		{Status: http.StatusInternalServerError}, {Status: http.StatusServiceUnavailable}, {Status: http.StatusUnauthorized},
-		{Status: http.StatusBadGateway, AfterWrite: true}, {Status: http.StatusGatewayTimeout, AfterWrite: true},
-		{Status: http.StatusForbidden, Header: soon}, {Status: http.StatusTooManyRequests, Header: soon},
+		{Status: http.StatusInternalServerError},
+		{Status: http.StatusServiceUnavailable},
+		{Status: http.StatusUnauthorized},
+		{Status: http.StatusBadGateway, AfterWrite: true},
+		{Status: http.StatusGatewayTimeout, AfterWrite: true},
+		{Status: http.StatusForbidden, Header: soon},
+		{Status: http.StatusTooManyRequests, Header: soon},
 	}
 	return func() *fakehub.Fault {
 		if !s.failing.Load() || random.IntN(10) > 0 {
@@ -278,7 +282,9 @@ func (s *soak) checkGitHub() (checks, fixes int) {
 		for _, fix := range activity.PullRequests {
 			once(fix.Base)
 		}
-		judged := func(commit string) bool { return titles[[2]string{commit, "audit"}] != "" && titles[[2]string{commit, "attack"}] != "" }
+		judged := func(commit string) bool {
+			return titles[[2]string{commit, "audit"}] != "" && titles[[2]string{commit, "attack"}] != ""
+		}
 		assert.True(s, repo.pushed == "" || judged(repo.pushed), "%s: main's newest commit has its checks", repo.Name)
 		for _, pull := range repo.pulls {
 			assert.True(s, pull.closed || judged(pull.head), "%s: the head of %s has its checks", repo.Name, pull.branch)

@@ -1,12 +1,12 @@
 package fakehub
 
 import (
-	"strconv"
-	"fmt"
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 )
 

@@ -1,11 +1,11 @@
 package ghapp
 
 import (
-	"net/url"
-	"io"
 	"cmp"
 	"errors"
+	"io"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"

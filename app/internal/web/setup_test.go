@@ -26,7 +26,8 @@ func bareSettings(t *testing.T) config.Server {
 }
 
 func startApp(t *testing.T, settings config.Server, engine jobs.Engine) *app.App {
-	server, err := app.Start(t.Context(), app.Options{Settings: settings, Addr: "127.0.0.1:0", Engine: engine, Log: io.Discard, Pace: 50 * time.Millisecond})
+	settings.Pace = 50 * time.Millisecond
+	server, err := app.Start(t.Context(), app.Options{Settings: settings, Addr: "127.0.0.1:0", Engine: engine, Log: io.Discard})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, server.Close()) })
 	return server
