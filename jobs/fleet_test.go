@@ -37,7 +37,7 @@ func announce(t *testing.T, w *apptest.World, event, action string) {
 
 func TestWebhooksMissedWhileDownAreAskedForAgain(t *testing.T) {
 	w := start(t, &scripted{}, ci(healthy))
-	w.Hub.SetWebhookURL(w.Hub.URL + "/nowhere")
+	w.Hub.SetWebhookURL(w.App.URL + "/nowhere")
 	head := w.Commit("docs", readme("Hello"))
 	_, err := w.Repo.OpenPull(t.Context(), fakehub.Pull{Head: "docs"})
 	require.Error(t, err)

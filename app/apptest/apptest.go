@@ -66,7 +66,10 @@ func Start(t *testing.T, engine jobs.Engine, main fakehub.Files, adjust ...func(
 
 func (w *World) start() {
 	var err error
-	w.App, err = app.Start(w.t.Context(), app.Options{Settings: w.Settings, Addr: "127.0.0.1:0", Engine: w.engine, Log: &w.log})
+	w.App, err = app.Start(w.t.Context(), app.Options{
+		Settings: w.Settings, Addr: "127.0.0.1:0", Engine: w.engine, Log: &w.log,
+		Models: func(context.Context) (config.Models, error) { return config.ModelsFromEnv() },
+	})
 	require.NoError(w.t, err)
 	w.Hub.SetWebhookURL(w.App.URL + app.WebhookRoute)
 	w.Hub.SetCallbackURL(w.App.URL + app.SignInRoute)

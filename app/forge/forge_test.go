@@ -27,7 +27,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) fixture {
 	t.Parallel()
-	hub := hubtest.Start(t, map[string]string{"contents": "read"})
+	hub := hubtest.Start(t, map[string]string{"contents": "read", "pull_requests": "read"})
 	remote, err := hub.CreateRepo(t.Context(), fakehub.RepoOptions{Owner: "acme", Name: "shop", Private: true})
 	require.NoError(t, err)
 	identity, err := ghapp.New(config.GitHub{WebURL: hub.URL, APIURL: hub.URL, AppID: fakehub.AppID, PrivateKey: hub.PrivateKey()})
