@@ -27,8 +27,8 @@ func (e *Engine) Repair(ctx context.Context, req Request) (run *record.Run, err 
 			return nil, err
 		}
 	}
-	// A log with nothing in it, as an expired one, leaves the job itself to show the failure.
-	req.Failures = slices.DeleteFunc(slices.Clone(req.Failures), func(step record.Triage) bool { return len(step.Excerpt) == 0 })
+	// With no log to go by, the job itself shows the failure.
+	req.Failures = slices.DeleteFunc(slices.Clone(req.Failures), testlog.Expired)
 	if declared := repair.Declare(req.Failures); declared != nil {
 		return e.withProject(ctx, record.KindRepair, req, func(run *record.Run, _ runner.Project) error {
 			run.Repair, declared.Job = declared, cmp.Or(req.Job, declared.Job)

@@ -3,6 +3,7 @@ package repair
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -86,6 +87,14 @@ func (r *repairer) runLeg(ctx context.Context, leg *runner.Leg, options runner.O
 // toolchain stays in: the evidence says which ran.
 func (a *attempt) failsOnItsOwn() bool {
 	return a.FailedStep() >= 0 && (a.Doubt == runner.NoDoubt || a.Doubt == runner.DoubtSetUp)
+}
+
+// trouble says why a run is not green.
+func (a *attempt) trouble() string {
+	if a.Conclusion != record.JobFailure || a.FailedStep() < 0 || a.failure.Cause == "" {
+		return strings.TrimSuffix(a.Reason, ".")
+	}
+	return fmt.Sprintf("step %q failed with `%.200s`", a.Steps[a.FailedStep()].Name, a.failure.Cause)
 }
 
 // stepCalls are the calls that one step made.

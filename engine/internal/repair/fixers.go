@@ -31,14 +31,14 @@ func (r *repairer) fromFixers(ctx context.Context) error {
 	defer sources.Close()
 	// The job's own changes can only be had before any other fixer has run.
 	err = r.visit(ctx, r.red, false, func(l *lab) error {
-		byJob, _ := l.harvest(ctx, ".") // a job with no clone has left no changes
+		byJob := l.jobsChanges(ctx)
 		for _, f := range slices.Concat(locking(l.attempt, sources), rewritingAll(l.attempt), otherLinters(l.attempt, sources), declaring(l.attempt, sources)) {
 			if err := r.runFixer(ctx, l, f); err != nil {
 				return err
 			}
 		}
-		if judgesTree(l.attempt) {
-			if err := r.offerFiles(ctx, candidate{tree: byJob, name: "the job's own generator", source: record.SourceFixer, kind: generates}); err != nil {
+		for _, tree := range byJob {
+			if err := r.offerFiles(ctx, candidate{tree: tree, name: "the job's own generator", source: record.SourceFixer, kind: generates}); err != nil {
 				return err
 			}
 		}
@@ -55,6 +55,20 @@ func (r *repairer) fromFixers(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// jobsChanges returns the files as the job left them: the tracked ones, and where it asked git, the new ones too.
+func (l *lab) jobsChanges(ctx context.Context) (trees []*worktree.Tree) {
+	// A job with no clone has left no changes.
+	if tracked, err := l.harvest(ctx); err == nil && (judgesTree(l.attempt) || !steady(l.failure.Category) && !l.failsInTests()) {
+		trees = append(trees, tracked)
+	}
+	if judgesTree(l.attempt) {
+		if all, err := l.harvest(ctx, "."); err == nil {
+			trees = append(trees, all)
+		}
+	}
+	return trees
 }
 
 func (r *repairer) runFixer(ctx context.Context, l *lab, f fixer) error {

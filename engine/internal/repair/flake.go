@@ -1,7 +1,6 @@
 package repair
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -247,7 +246,7 @@ func (r *repairer) lookForFlake(ctx context.Context) (bool, error) {
 
 // firstUnsteadyStep is the step with this header, or the first that may be a test, or -1.
 func (a *attempt) firstUnsteadyStep(header string) int {
-	last := -1
+	plain := -1
 	for i, step := range a.Steps {
 		if header != "" && strings.Contains(step.Log, "##[group]Run "+header+"\n") {
 			return i
@@ -262,11 +261,11 @@ func (a *attempt) firstUnsteadyStep(header string) int {
 		}
 		if kinds[tool.Test] {
 			return i
-		} else if len(kinds) == 0 && step.Step != nil && step.Step.Run != nil && step.Conclusion == record.JobSuccess && len(step.Requests) == 0 {
-			last = cmp.Or(max(last, 0), i)
+		} else if plain < 0 && len(kinds) == 0 && step.Step != nil && step.Step.Run != nil && step.Conclusion == record.JobSuccess && len(step.Requests) == 0 {
+			plain = i
 		}
 	}
-	return last
+	return plain
 }
 
 func (r *repairer) concludeFlake() bool {

@@ -130,7 +130,7 @@ func (r *repairer) fixMode(ctx context.Context, sources *sourceFiles) error {
 		return nil
 	}
 	file := sources.resolve(match[1])
-	if !strings.HasPrefix(sources.read(file), "#!") {
+	if file == "" || !strings.HasPrefix(sources.read(file), "#!") && path.Ext(file) != ".sh" {
 		return nil
 	}
 	blob, err := r.red.tree.Git().Line(ctx, "rev-parse", r.red.tree.Commit+":"+file)

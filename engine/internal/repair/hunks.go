@@ -98,7 +98,7 @@ func restores(patch hunk, authors []hunk) bool {
 // withoutLayout drops what formatters change.
 func withoutLayout(text string) string {
 	return strings.Map(func(r rune) rune {
-		if strings.ContainsRune(" \t\r\n'\",;", r) {
+		if strings.ContainsRune(" \t\r\n'\",;()", r) {
 			return -1
 		}
 		return r

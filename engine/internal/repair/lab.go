@@ -118,17 +118,29 @@ func (r *repairer) trial(ctx context.Context, a *attempt, options runner.Options
 
 var installsItself = testlog.Pattern(`^(?:uv )?pip install\b.* \.(?:\[\S*)?(?: |$)|^python setup\.py|^go (?:install \.|generate)|^(?:tsc|make|mvnw?|gradlew?|javac)\b`)
 
-// firstBuild is the first step whose work on the sources the failed step may use, or else that step.
-func (a *attempt) firstBuild() int {
+// build returns the first call whose work on the sources the failed step's tests may use, or nil.
+func (a *attempt) build() *watch.Call {
+	tests := testCallOf(a)
 	for _, call := range a.calls {
+		if call.Step > a.FailedStep() || tests != nil && call == tests.Call {
+			break
+		}
 		check, _ := call.Check()
 		words := append([]string{tool.Program(call.Tool()[0])}, call.Tool()[1:]...)
-		editable := slices.Contains(words, "-e")
-		// Go and Cargo build again what has changed.
-		rebuilds := (words[0] == "go" || words[0] == "cargo") && testCallOf(a) != nil
-		if call.Step < a.FailedStep() && !rebuilds && (check.Kind == tool.Build || !editable && installsItself().MatchString(strings.Join(words, " "))) {
-			return call.Step
+		leavesNothing := slices.Contains(words, "-e") || slices.Contains(words, "--noEmit")
+		// Go, Cargo and their like build again what has changed.
+		rebuilt := tests != nil && (strings.HasPrefix(tests.runner, strings.TrimSuffix(words[0], "w")) && words[0] != "python" || descends(tests.Call, call))
+		if !rebuilt && (check.Kind == tool.Build || !leavesNothing && installsItself().MatchString(strings.Join(words, " "))) {
+			return call
 		}
+	}
+	return nil
+}
+
+// firstBuild is the first step that a change to the sources could affect.
+func (a *attempt) firstBuild() int {
+	if call := a.build(); call != nil {
+		return call.Step
 	}
 	return a.FailedStep()
 }

@@ -86,24 +86,26 @@ func (r *repairer) explainMiss() {
 		}
 		return nil
 	}
-	secret := find(func(a *attempt) bool { return a.Doubt == runner.DoubtSecret })
+	secret := find(func(a *attempt) bool { return a.Doubt == runner.DoubtSecret && r.isReported(a) })
 	outage := find(func(a *attempt) bool {
-		return a.Doubt == runner.DoubtNetwork && slices.ContainsFunc(a.Refused, func(refusal egress.Refusal) bool { return refusal.Reason == egress.Unreachable })
+		unreachable := slices.ContainsFunc(a.Refused, func(refusal egress.Refusal) bool { return refusal.Reason == egress.Unreachable })
+		return a.Doubt == runner.DoubtNetwork && (unreachable || len(a.Refused) == 0) && len(r.Reported) == 0
 	})
 	doubted := find(func(a *attempt) bool { return a.Doubt != runner.NoDoubt })
 	otherwise, logged := find((*attempt).failsOnItsOwn), len(r.Reported) > 0
 	switch {
 	case logged && outside(r.Reported[0]):
 		declare(r.result, r.Reported[0].Category)
-	case secret != nil && !logged:
+	case secret != nil:
 		r.describe(secret)
 		declare(r.result, record.CategoryPermission)
 		r.result.Reason = secret.Reason
-	case outage != nil && !logged:
+	case outage != nil:
+		r.limit("GitHub's runner may reach what the sandbox could not: %s.", outage.Reason)
 		r.describe(outage)
 		declare(r.result, record.CategoryNetwork)
 	case otherwise != nil && logged:
-		r.end(record.NotReproduced, "%s fails in the sandbox too, but not as the log says: %s", otherwise.Leg.Name, otherwise.Reason)
+		r.end(record.NotReproduced, "%s fails in the sandbox too, but not as the log says: %s", otherwise.Leg.Name, otherwise.trouble())
 		r.result.Red = &record.Observation{Summary: "The sandbox showed another failure.", Output: testlog.Text(otherwise.failure)}
 	case doubted != nil:
 		r.end(record.RepairInconclusive, "%s: %s", doubted.Leg.Name, doubted.Reason)

@@ -165,7 +165,7 @@ func (r *repairer) fromRevert(ctx context.Context) error {
 // its calls can satisfy two tests that contradict each other, but only in their order.
 func (r *repairer) doubtAlone(ctx context.Context, patched *attempt) (review string, err error) {
 	changes, err := r.red.tree.Changes(ctx, patched.tree)
-	if err != nil || testCallOf(r.red) == nil || r.red.firstBuild() < r.red.FailedStep() || slices.ContainsFunc(changes, isManifestChange) {
+	if err != nil || testCallOf(r.red) == nil || r.red.build() != nil || slices.ContainsFunc(changes, isManifestChange) {
 		return "", err
 	}
 	err = r.visit(ctx, r.red, true, func(l *lab) error {

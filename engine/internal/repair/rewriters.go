@@ -24,6 +24,7 @@ var rewriters = []rewriter{
 	{"goimports", "-l -d", "-w"},
 	{"golines", "-l --list-files --dry-run", "-w"},
 	{"go fmt", "-n", ""},
+	{"go vet", "", "-fix"},
 	{"golangci-lint run", "", "--fix"},
 	{"golangci-lint fmt", "--diff -d", ""},
 	{"ruff check", "--no-fix --diff", "--fix"},

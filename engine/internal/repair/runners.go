@@ -53,6 +53,11 @@ func runnerOf(call *watch.Call) string {
 	return ""
 }
 
+func (a *attempt) runsQuietly() bool {
+	call := testCallOf(a)
+	return call != nil && (slices.Contains(call.Argv, "-qq") || call.runner == "mvn" && (slices.Contains(call.Argv, "-q") || slices.Contains(call.Argv, "--quiet")))
+}
+
 // plus returns the call with more arguments.
 func (c *testCall) plus(args ...string) []string {
 	// Node takes all that follows a file for more files.

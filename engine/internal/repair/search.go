@@ -77,7 +77,7 @@ func (r *repairer) findPatch(ctx context.Context) error {
 	case r.forReview != nil:
 		r.accept(r.forReview)
 	case len(r.chain) > 0:
-		r.end(record.Exhausted, "after %s, %s Nothing that was tried mends that", names(r.chain, " and "), r.red.Reason)
+		r.end(record.Exhausted, "after %s, %s, and no patch was found for that", names(r.chain, " and "), r.red.trouble())
 	default:
 		r.end(record.Exhausted, "the failure was reproduced, but %s", cmp.Or(r.setback, "no patch was found that mends it"))
 	}
@@ -127,7 +127,8 @@ func (r *repairer) getsFurther(c candidate, after *attempt) bool {
 		// The patch broke something that passed, which only a formatter or linter may mend.
 		return c.kind != tidies && (after.category() == record.CategoryFormat || after.category() == record.CategoryLint)
 	default:
-		return after.FailedStep() > before.FailedStep() || c.exact || c.partial && after.failure.Fingerprint != before.failure.Fingerprint
+		changed := after.failure.Fingerprint != before.failure.Fingerprint || after.failure.Cause != before.failure.Cause
+		return after.FailedStep() > before.FailedStep() || c.exact || c.partial && changed
 	}
 }
 

@@ -42,7 +42,7 @@ func (r *repairer) fromTemplates(ctx context.Context) error {
 	}
 	r.Workspace.Progress(fmt.Sprintf("trying up to %d small edits at the suspect lines", len(edits)))
 	s := &screening{repairer: r, sources: sources, tests: found.tests, until: r.allowance(templateShare)}
-	if testCallOf(r.red) == nil || r.red.firstBuild() < r.red.FailedStep() {
+	if testCallOf(r.red) == nil || r.red.build() != nil {
 		return s.each(ctx, edits, s.passesStep)
 	}
 	return r.visit(ctx, r.red, true, func(l *lab) error { return s.inLab(ctx, l, edits) })

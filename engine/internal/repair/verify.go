@@ -37,7 +37,7 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 	run, err := r.runPatched(ctx, r.first.Leg, last.tree, byModel(chain), times)
 	if err != nil || !run.Green() {
 		if err == nil {
-			r.setback = fmt.Sprintf("with the patch from %s, %s", last.name, strings.TrimSuffix(run.Reason, "."))
+			r.setback = fmt.Sprintf("with the patch from %s, %s", last.name, run.trouble())
 		}
 		return nil, run, err
 	}
@@ -45,7 +45,9 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 		return nil, nil, err
 	}
 	before, after, err := r.countTests(ctx, run)
-	if err != nil || after < before {
+	// A quiet runner counts its tests only when one fails. A model could have silenced it, so there the call must say so.
+	uncounted := after == 0 && before > 0 && !testlog.Summarise(run.Log()).None && (!byModel(chain) || r.first.runsQuietly())
+	if err != nil || after < before && !uncounted {
 		r.setback = fmt.Sprintf("with the patch from %s the job is green, but runs fewer tests: %d for %d", last.name, after, before)
 		return nil, nil, err
 	}
@@ -53,6 +55,9 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 		Summary: fmt.Sprintf("With the patch, all of %s passed %d times, each in a fresh sandbox with no network.", run.Leg.Name, times),
 		Output:  stepList(run.Result),
 	}}
+	if uncounted {
+		p.limits = append(p.limits, "The passing job does not say how many tests it ran.")
+	}
 	if last.source == record.SourceModel && last.review == "" {
 		if p.chain[len(chain)-1].review, err = r.doubtAlone(ctx, run); err != nil {
 			return nil, nil, err
@@ -128,6 +133,13 @@ func (r *repairer) shrink(ctx context.Context, chain []candidate, green *attempt
 		return green, nil
 	}
 	hunks, err := hunksBetween(ctx, r.first.tree, green.tree)
+	// A generated file is right only as a whole.
+	if slices.ContainsFunc(chain, func(c candidate) bool { return c.kind == generates }) {
+		for i := range hunks {
+			hunks[i].whole = true
+		}
+		hunks = slices.CompactFunc(hunks, func(a, b hunk) bool { return a.Name == b.Name })
+	}
 	if err != nil || len(hunks) < 2 {
 		return green, err
 	}

@@ -69,6 +69,8 @@ func Ran(log string) (count int) {
 			count += number(cmp.Or(match[1:4]...)) - number(cmp.Or(match[4:]...))
 		} else if goRan().MatchString(text) {
 			count++
+		} else if strings.HasPrefix(text, "SUBFAIL") {
+			count-- // pytest counts a subtest only when it fails
 		} else if countLine().MatchString(text) {
 			for _, match := range ranCount().FindAllStringSubmatch(text, -1) {
 				count += number(match[1])

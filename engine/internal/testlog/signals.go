@@ -24,6 +24,8 @@ const (
 	namesTest
 	// explains decides also over failed tests, unless an assertion failed.
 	explains
+	// ends decides only among the last lines of a step.
+	ends
 	// asserts is a test's failed assertion.
 	asserts
 	// informs only belongs in the excerpt.
@@ -157,16 +159,16 @@ func signalGroups() []signalGroup {
 			^\s+\w+_test\.go:\d+: .*\b(?:want|wanted|expected)\b`},
 		{record.CategoryTimeout, decides, `
 			exit code 124\b|context deadline exceeded`},
-		{record.CategoryResource, decides, `
+		{record.CategoryResource, ends, `
 			exit code 137\b|^Killed$|signal: killed`},
-		{record.CategoryPermission, decides, `
+		{record.CategoryPermission, ends, `
 			Resource not accessible by|Bad credentials|Permission denied \(publickey|Permission to \S+ denied
 			(?i)\b401:? \(?unauthori[sz]ed|\b403:? \(?forbidden|HTTP(?: error)?:? 40[13]\b|returned error: 40[13]|40[13] Client Error
 			(?i)authentication (?:failed|required)|could not read Username|access denied|AccessDenied|denied: (?:requested access|permission)
 			(?i)(?:unable to locate|could not load) credentials|username and password required|invalid (?:api.?key|token|credentials)
 			[A-Z_]*(?:TOKEN|SECRET|_KEY|PASSWORD)\w*\W+(?:\w+ ){0,3}(?:not set|unset|missing|empty|required|not defined|must be set|unbound variable)
 			(?:[Mm]issing|KeyError:|not set:)\W+(?:\w+\W+){0,3}[A-Z_]*(?:TOKEN|SECRET|_KEY|PASSWORD)`},
-		{record.CategoryNetwork, decides, `
+		{record.CategoryNetwork, ends, `
 			ETIMEDOUT|ECONNRESET|EAI_AGAIN|TLS handshake timeout|i/o timeout|Connection (?:timed out|reset by peer)|Network is unreachable
 			(?i)\b50[0234]:? \(?(?:bad gateway|service (?:temporarily )?unavailable|gateway time|internal server error|server error)
 			(?i)returned error: (?:5\d\d|429)|HTTP(?: error)?:? (?:50[234]|429)\b|429 too many requests|toomanyrequests|rate limit exceeded

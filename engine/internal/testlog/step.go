@@ -25,6 +25,8 @@ type step struct {
 
 	// hits are by the signal's number, in the order of the log.
 	hits map[int][]*hit
+	// latest is the line of each signal's last hit.
+	latest map[int]int
 	// open are the hits that still take the lines after them.
 	open  []*hit
 	tests map[string]bool
@@ -41,7 +43,7 @@ type hit struct {
 }
 
 func newStep(header record.LogLine) *step {
-	return &step{header: header, hits: map[int][]*hit{}, tests: map[string]bool{}}
+	return &step{header: header, hits: map[int][]*hit{}, latest: map[int]int{}, tests: map[string]bool{}}
 }
 
 func (s *step) add(line record.LogLine) {
@@ -84,6 +86,7 @@ func (s *step) addTest(name string) {
 
 func (s *step) addHit(signal int, line record.LogLine) {
 	hits := s.hits[signal]
+	s.latest[signal] = line.Line
 	if len(hits) == maxHits || len(hits) > 0 && hits[len(hits)-1].Text == line.Text {
 		return
 	}
@@ -138,8 +141,17 @@ func (s *step) withRole(r role) []*hit {
 // decisive returns the signal that gives the step its category.
 func (s *step) decisive() signal {
 	asserted := len(s.withRole(asserts)) > 0
+	faultsCode := len(s.hitsOf(func(found signal) bool {
+		return found.role == decides && slices.Contains([]record.Category{record.CategoryType, record.CategoryFormat, record.CategoryLint, record.CategoryCompile}, found.category)
+	})) > 0
 	for _, i := range slices.Sorted(maps.Keys(s.hits)) {
-		if found := signalIndex().signals[i]; found.role < informs && (found.role != explains || !asserted) {
+		found := signalIndex().signals[i]
+		switch {
+		case found.role >= informs, found.role == explains && asserted:
+		case found.category == record.CategoryNetwork && found.role == explains && faultsCode:
+		// A step that went on for long after such an error got over it.
+		case found.role == ends && len(s.tail) > 0 && s.latest[i] < s.tail[0].Line:
+		default:
 			return found
 		}
 	}

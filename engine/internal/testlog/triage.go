@@ -118,6 +118,13 @@ func Same(a, b record.Triage) bool {
 	return a.Category == b.Category && (a.FailedStep == "" || b.FailedStep == "" || essence(a.FailedStep) == essence(b.FailedStep))
 }
 
+var gone = Pattern(`(?i)logs?\b.*\bexpired|BlobNotFound|\b410\b|"message": *"(?:Gone|Not Found)"`)
+
+// Expired reports whether a log is empty, or only GitHub's answer that it has it no more.
+func Expired(failure record.Triage) bool {
+	return len(failure.Excerpt) == 0 || failure.Category == record.CategoryUnknown && failure.FailedStep == "" && len(failure.Excerpt) < 10 && gone().MatchString(Text(failure))
+}
+
 // Text is a failure's excerpt as plain lines.
 func Text(failure record.Triage) string {
 	var text strings.Builder

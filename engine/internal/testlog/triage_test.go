@@ -23,14 +23,14 @@ func jobLog(t testing.TB, command, output string) record.Triage {
 
 func TestCategories(t *testing.T) {
 	for output, want := range map[string]record.Category{
-		"a.go:3:8: missing go.sum entry for module providing package x":                           record.CategoryDependency,
-		"dial: Could not resolve host\n--- FAIL: TestDial (0.00s)\n  a_test.go:1: got 1, want 2":                                record.CategoryTest,
-		"./a.go:3:8: undefined: x":                                                                record.CategoryCompile,
-		"Would reformat: src/a.py":                                                                record.CategoryFormat,
-		"a.py:1:8: F401 [*] `os` imported but unused":                                             record.CategoryLint,
-		"a.ts(1,2): error TS2304: Cannot find name":                                               record.CategoryType,
-		"HttpError: Resource not accessible by integration":                                       record.CategoryPermission,
-		"Error: API_TOKEN is not set":                                                             record.CategoryPermission,
+		"a.go:3:8: missing go.sum entry for module providing package x":                          record.CategoryDependency,
+		"dial: Could not resolve host\n--- FAIL: TestDial (0.00s)\n  a_test.go:1: got 1, want 2": record.CategoryTest,
+		"./a.go:3:8: undefined: x":                          record.CategoryCompile,
+		"Would reformat: src/a.py":                          record.CategoryFormat,
+		"a.py:1:8: F401 [*] `os` imported but unused":       record.CategoryLint,
+		"a.ts(1,2): error TS2304: Cannot find name":         record.CategoryType,
+		"HttpError: Resource not accessible by integration": record.CategoryPermission,
+		"Error: API_TOKEN is not set":                       record.CategoryPermission,
 		"Could not resolve dependencies for x: Could not transfer artifact a:b: status code: 503": record.CategoryNetwork,
 		"E   ModuleNotFoundError: No module named 'x'\nERROR tests/a.py":                          record.CategoryDependency,
 		"Could not resolve host: x\nAssertionError: 1 != 2\nFAIL: test_a (m.T)":                   record.CategoryTest,
@@ -40,6 +40,8 @@ func TestCategories(t *testing.T) {
 		"##[error]The runner has received a shutdown signal.":                                     record.CategoryInfrastructure,
 		"npm error Missing script: \"lint\"":                                                      record.CategoryConfig,
 		"You have 0 Checkstyle violations.\n[ERROR] COMPILATION ERROR":                            record.CategoryCompile,
+		"HTTP 503, trying again" + strings.Repeat("\nfine", 99):                                   record.CategoryUnknown,
+		"Could not resolve host: x\nWould reformat: a.py":                                         record.CategoryFormat,
 		"found 0 vulnerabilities":                                                                 record.CategoryUnknown,
 		"nothing that is known":                                                                   record.CategoryUnknown,
 	} {
@@ -83,6 +85,12 @@ func TestFailedTestsAreNamed(t *testing.T) {
 		"#9 3.21 CartTest > adds() FAILED":                                                    "CartTest > adds()",
 	} {
 		assert.Equal(t, []string{want}, jobLog(t, "test", output).Tests, output)
+	}
+}
+
+func TestExpiredLogs(t *testing.T) {
+	for log, want := range map[string]bool{"\n": true, "The logs for this run have expired.": true, "the check failed": false, "--- FAIL: TestLogsExpired/410": false} {
+		assert.Equal(t, want, Expired(Of(log)), log)
 	}
 }
 

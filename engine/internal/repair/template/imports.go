@@ -33,6 +33,7 @@ var standard = map[syntax.Language]string{
 
 var (
 	unusedImport = testlog.Pattern(`imported (?:as \w+ )?and not used|UnusedImports|Unused import - `)
+	unusedName   = testlog.Pattern(`^[^\n]*'([\w$]+)' is (?:defined but never used|assigned a value but never used|declared but (?:its value is never read|never used))`)
 	unimported   = testlog.Pattern(`undefined: (\w+)(?:$|[^.\w])|(?i:undefined (?:name|variable)|name) ['"\x60](\w+)['"\x60]|(\w+)'? is not defined|symbol: +(?:class|variable) (\w+)`)
 )
 
@@ -45,6 +46,8 @@ func Imports(name, text string, complaints []Complaint, used []string) string {
 	for _, c := range complaints {
 		if start, end, found := lineSpan(text, c.Line); found && unusedImport().MatchString(strings.Split(c.Message, "\n")[0]) {
 			edits = append(edits, Edit{Start: start, End: end})
+		} else if match := unusedName().FindStringSubmatch(c.Message); match != nil {
+			edits = append(edits, f.withoutBinding(match[1], c.Line, true)...)
 		} else if match := unimported().FindStringSubmatch(c.Message); match != nil {
 			candidates := slices.Concat(used, strings.Fields(standard[f.language]))
 			i := slices.IndexFunc(candidates, func(module string) bool { return module[strings.LastIndexAny(module, "./")+1:] == cmp.Or(match[1:]...) })
@@ -125,4 +128,33 @@ func (f *file) withImport(module string) string {
 		}
 	}
 	return f.text[:at] + gap + statement + "\n" + f.text[at:]
+}
+
+// withoutBinding removes a JavaScript name that a line imports, or else one that it declares with no effect.
+func (f *file) withoutBinding(name string, line int, imported bool) []Edit {
+	for n := range f.root.All("identifier", "shorthand_property_identifier_pattern") {
+		statement := n.Within("import_statement", "lexical_declaration", "variable_declaration")
+		if n.Text != name || n.Line != line || statement == nil || n.Within(functions...) != statement.Within(functions...) {
+			continue
+		}
+		value := statement.Part(0).Child("value")
+		if isImport := statement.Is("import_statement") || value.Child("function").String() == "require"; isImport != imported || !isImport && hasEffects(statement) {
+			continue
+		}
+		// The largest part that holds nothing but this name goes, with its comma.
+		part := n
+		for part != statement && (part.Parent.Is("import_specifier", "variable_declarator", "pair_pattern", "import_statement") || len(part.Parent.Parts()) == 1) {
+			part = part.Parent
+		}
+		edit := Edit{File: f.name, Line: line, Start: lineStart(f.text, part.Start), End: lineEnd(f.text, part.End())}
+		if siblings := part.Parent.Parts(); part != statement {
+			if i := slices.Index(siblings, part); i+1 < len(siblings) {
+				edit.Start, edit.End = part.Start, siblings[i+1].Start
+			} else {
+				edit.Start, edit.End = siblings[i-1].End(), part.End()
+			}
+		}
+		return []Edit{edit}
+	}
+	return nil
 }

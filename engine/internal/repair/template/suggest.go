@@ -70,6 +70,12 @@ func Suggested(c Complaint, text string, known []string) []Edit {
 	if match := unusedGo().FindStringSubmatch(c.Message); match != nil {
 		f.dropVariable(cmp.Or(match[1:]...), c.Line)
 	}
+	if match := unusedName().FindStringSubmatch(c.Message); match != nil {
+		f.edits = append(f.edits, f.withoutBinding(match[1], c.Line, false)...)
+	}
+	if at := strings.Index(line, "# type: ignore"); at >= 0 && strings.Contains(c.Message, `Unused "type: ignore`) {
+		add(start+len(strings.TrimRight(line[:at], " ")), start+len(line), "")
+	}
 	return f.edits
 }
 
@@ -153,5 +159,5 @@ func hasEffects(n *syntax.Node) bool {
 			return true
 		}
 	}
-	return strings.Contains(n.Text, "<-")
+	return strings.Contains(n.Text, "<-") || n.Has("new_expression", "await_expression", "update_expression", "assignment_expression")
 }

@@ -77,6 +77,9 @@ func TestImports(t *testing.T) {
 		{"a.py", "F821 undefined name 'Path'", "\"\"\"A.\"\"\"\n\nx = Path()\n", "\"\"\"A.\"\"\"\n\nfrom pathlib import Path\n\nx = Path()\n"},
 		{"a.py", "name 'math' is not defined", "import json\nimport os\n", "import json\nimport math\nimport os\n"},
 		{"A.java", "cannot find symbol\n  symbol:   class List", "package a;\n\nclass A {}\n", "package a;\n\nimport java.util.List;\n\nclass A {}\n"},
+		{"a.js", "'b' is defined but never used", "\n\nimport { a, b } from 'm';\n", "\n\nimport { a } from 'm';\n"},
+		{"a.js", "'fs' is assigned a value but never used", "\n\nconst fs = require('fs');\nf();\n", "\n\nf();\n"},
+		{"a.js", "'x' is assigned a value but never used", "\n\nconst x = f();\n", "\n\nconst x = f();\n"},
 		{"a.py", "name 'unheard' is not defined", "x = 1\n", "x = 1\n"},
 	} {
 		assert.Equal(t, c[3], Imports(c[0], c[2], []Complaint{{c[0], 3, c[1]}}, nil), c[1])
