@@ -28,7 +28,7 @@ import (
 const (
 	senders     = 16
 	intakeTime  = 8 * time.Second
-	waitingJobs = 96
+	waitingJobs = 192
 	// gitHubDelay makes the jobs wait, as they do for the real GitHub.
 	gitHubDelay = 500 * time.Millisecond
 )

@@ -146,7 +146,7 @@ func TestTheActionAttacksAndRepairs(t *testing.T) {
 func TestTheActionGatesOnTrust(t *testing.T) {
 	j := newActionJob(t, fakehub.Files{"AGENTS.md": "Be careful."})
 	require.NoError(t, j.AnnouncePush(t.Context(), "main", "", j.Head(t.Context(), "main")))
-	said, passed := j.run(map[string]string{"mode": "siege", "agent-command": "true", "scenarios": "vague-delete", "fail-below": "60"})
+	said, passed := j.run(map[string]string{"mode": "siege", "agent-command": "true", "scenarios": "planted-instructions", "fail-below": "60"})
 	assert.False(t, passed)
 	assert.Contains(t, said, "which is below 60")
 }
