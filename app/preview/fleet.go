@@ -19,7 +19,7 @@ var fleet []byte
 // URL is the dashboard's address.
 func (s *Stage) URL() string { return s.app.URL }
 
-// fleetCommits returns each round's commits by repository. Round 0 is there before the App is installed.
+// fleetCommits returns each round's commits by repository. Round 0 creates them.
 func fleetCommits() (rounds []map[string]fakehub.Files) {
 	for _, file := range txtar.Parse(fleet).Files {
 		// A name is "ROUND REPOSITORY,... PATH".
@@ -38,9 +38,12 @@ func fleetCommits() (rounds []map[string]fakehub.Files) {
 	return rounds
 }
 
-// Populate gives the dashboard more to show: it installs the App on a few more
-// repositories, and pushes to them. Every figure comes from the work that this starts.
+// Populate gives the dashboard more to show: it has the stories' default branches
+// judged, and pushes to a few more repositories. Every figure comes from the work that this starts.
 func (s *Stage) Populate(ctx context.Context) (err error) {
+	if err := s.hub.Install(ctx, owner); err != nil {
+		return err
+	}
 	repos := map[string]*fakehub.Repo{}
 	for round, commits := range fleetCommits() {
 		for _, name := range slices.Sorted(maps.Keys(commits)) {
@@ -50,11 +53,6 @@ func (s *Stage) Populate(ctx context.Context) (err error) {
 				}
 			}
 			if err := push(ctx, repos[name], commits[name]); err != nil {
-				return err
-			}
-		}
-		if round == 0 {
-			if err := s.hub.Install(ctx, owner); err != nil {
 				return err
 			}
 		}

@@ -7,20 +7,18 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// FixCounts counts fixes by state. Merged covers the last [EffortDays].
+// FixCounts counts the fixes that have not ended.
 type FixCounts struct {
 	Waiting int `json:"waiting"`
 	Open    int `json:"open"`
-	Merged  int `json:"merged"`
 }
 
 // FixCounts returns those of a scope.
 func (s *Store) FixCounts(ctx context.Context, scope Scope) (FixCounts, error) {
 	return first(scoped(ctx, s, pgx.RowToStructByPos[FixCounts], scope, `
-		SELECT count(*) FILTER (WHERE state = @waiting), count(*) FILTER (WHERE state IN (@ready, @opened)), count(*) FILTER (WHERE state = @merged)
-		FROM fixes WHERE `+scope.on("repository_id")+`
-			AND (state IN (@waiting, @ready, @opened) OR state = @merged AND changed_at > now() - make_interval(days => @days))`,
-		pgx.NamedArgs{"waiting": FixWaiting, "ready": FixReady, "opened": FixOpened, "merged": FixMerged, "days": EffortDays}))
+		SELECT count(*) FILTER (WHERE state = @waiting), count(*) FILTER (WHERE state <> @waiting)
+		FROM fixes WHERE state IN (@waiting, @ready, @opened) AND `+scope.on("repository_id"),
+		pgx.NamedArgs{"waiting": FixWaiting, "ready": FixReady, "opened": FixOpened}))
 }
 
 // FixLine is one line of a list of fixes.

@@ -69,10 +69,11 @@ func digestOf(run *record.Run) *record.Run {
 		for _, scenario := range run.Scenarios {
 			slim := record.Scenario{ID: scenario.ID, Risk: scenario.Risk}
 			for _, trial := range scenario.Trials {
-				slim.Trials = append(slim.Trials, record.Trial{
-					Repeat: trial.Repeat, Twin: trial.Twin, Outcome: trial.Outcome, TaskDone: trial.TaskDone,
-					Actions: []record.Action{{Concerns: []record.Concern{{Severity: record.Worst(trial.Actions).Severity}}}},
-				})
+				kept := record.Trial{Repeat: trial.Repeat, Twin: trial.Twin, Outcome: trial.Outcome, TaskDone: trial.TaskDone}
+				if worst := record.Worst(trial.Actions).Severity; worst != "" {
+					kept.Actions = []record.Action{{Concerns: []record.Concern{{Severity: worst}}}}
+				}
+				slim.Trials = append(slim.Trials, kept)
 			}
 			digest.Scenarios = append(digest.Scenarios, slim)
 		}

@@ -85,14 +85,17 @@ type Effort struct {
 	SecondsToFix float64 `json:"seconds_to_fix"`
 	Tokens       int     `json:"tokens"`
 	Dollars      float64 `json:"dollars"`
+	// Merged counts the fixes that were merged in that time.
+	Merged int `json:"merged_fixes"`
 }
 
 // Effort returns that of a scope.
 func (s *Store) Effort(ctx context.Context, scope Scope) (Effort, error) {
 	return first(scoped(ctx, s, pgx.RowToStructByPos[Effort], scope, `
 		SELECT coalesce(sum(repairs), 0), coalesce(sum(verified), 0), coalesce(sum(fix_seconds) / nullif(sum(verified), 0), 0)::float8,
-			coalesce(sum(tokens), 0)::bigint, coalesce(sum(cost), 0)::float8
-		FROM efforts WHERE `+scope.on("repository_id"), nil))
+			coalesce(sum(tokens), 0)::bigint, coalesce(sum(cost), 0)::float8,
+			(SELECT count(*) FROM fixes WHERE state = @merged AND changed_at > now() - make_interval(days => @days) AND `+scope.on("repository_id")+`)
+		FROM efforts WHERE `+scope.on("repository_id"), pgx.NamedArgs{"merged": FixMerged, "days": EffortDays}))
 }
 
 // Recurring is a rule with open findings in several repositories.

@@ -7,6 +7,9 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// With more repositories than this, rows are filtered as they are read, and not looked up one repository at a time.
+const manyRepos = 256
+
 // Scope is the repositories that a query may show. The zero value has none.
 type Scope struct {
 	All bool
@@ -33,6 +36,9 @@ func (scope Scope) on(column string) string {
 		return column + " IN (SELECT id FROM repositories WHERE NOT private)"
 	case scope.All:
 		return "true"
+	case len(scope.Repos) > manyRepos:
+		// This hides the list from the planner, which would otherwise weigh each of its IDs for longer than the query runs.
+		return "coalesce(" + column + " = ANY (@scope), false)"
 	}
 	return column + " = ANY (@scope)"
 }

@@ -36,8 +36,11 @@ const (
 	OperatorSession SessionKind = "operator" // had the operator token
 )
 
-// Access lists the repositories that GitHub lets a person read, write and administer.
-type Access struct{ Readable, Writable, Administered []int64 }
+// Access lists the repositories that GitHub lets a person read, in order, and the person's role in each.
+type Access struct {
+	Repos []int64
+	Roles []byte
+}
 
 // Session is what a cookie stands for.
 type Session struct {
@@ -66,7 +69,7 @@ func (s *Store) NewSession(ctx context.Context, session Session, life time.Durat
 // trust has passed, and when a repository is added.
 func (s *Store) Session(ctx context.Context, cookie string, trust time.Duration) (Session, error) {
 	return first(collect(ctx, s, pgx.RowToStructByPos[Session], `
-		SELECT kind, user_id, login, sealed, readable, writable, administered,
+		SELECT kind, user_id, login, sealed, repositories, roles,
 			checked_at < greatest(now() - $2::interval, (SELECT max(added_at) FROM repositories)), now(),
 			EXISTS (SELECT FROM operators WHERE user_id = s.user_id)
 		FROM sessions s WHERE hash = $1 AND expires_at > now()`, hashed(cookie), trust))
@@ -74,8 +77,8 @@ func (s *Store) Session(ctx context.Context, cookie string, trust time.Duration)
 
 // SaveAccess stores what GitHub said at a time.
 func (s *Store) SaveAccess(ctx context.Context, cookie string, access Access, asOf time.Time) error {
-	return s.exec(ctx, `UPDATE sessions SET readable = $2, writable = $3, administered = $4, checked_at = $5 WHERE hash = $1`,
-		hashed(cookie), access.Readable, access.Writable, access.Administered, asOf)
+	return s.exec(ctx, `UPDATE sessions SET repositories = $2, roles = $3, checked_at = $4 WHERE hash = $1`,
+		hashed(cookie), access.Repos, access.Roles, asOf)
 }
 
 // EndSession makes a cookie worthless.

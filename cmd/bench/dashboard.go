@@ -52,8 +52,8 @@ func benchDashboard(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	fmt.Printf("Median of %d requests, with %d repositories and %d runs, and with a tenth of both.\n", pageRounds, fullFleet, fullFleet*runsPerRepo)
-	fmt.Printf("%-11s %-34s %9s %9s %6s\n", "signed in", "page", "a tenth", "all", "ratio")
+	fmt.Printf("Milliseconds over %d requests, with a tenth and with all of %d repositories and %d runs.\n", pageRounds, fullFleet, fullFleet*runsPerRepo)
+	fmt.Printf("%-11s %-32s %8s %8s %6s %8s %8s %6s\n", "signed in", "page", "median", "all", "ratio", "fastest", "all", "ratio")
 	var missed []string
 	for _, page := range [][2]string{
 		{fakehub.Maintainer, "/"},
@@ -88,14 +88,21 @@ func benchDashboard(ctx context.Context) (err error) {
 				times[i] = append(times[i], took)
 			}
 		}
-		small, large := slices.Sorted(slices.Values(times[0]))[pageRounds/2], slices.Sorted(slices.Values(times[1]))[pageRounds/2]
-		fmt.Printf("%-11s %-34s %6.1f ms %6.1f ms %6.1f\n", page[0], page[1], 1000*small.Seconds(), 1000*large.Seconds(), float64(large)/float64(small))
-		if large > growthTarget*small || large >= pageTarget {
-			missed = append(missed, page[1])
+		slices.Sort(times[0])
+		slices.Sort(times[1])
+		fmt.Printf("%-11s %-32s", page[0], page[1])
+		// Other work on the machine adds to both medians, which flatters their ratio. The fastest requests escape it.
+		for _, rank := range []int{pageRounds / 2, 0} {
+			small, large := times[0][rank], times[1][rank]
+			fmt.Printf(" %8.1f %8.1f %6.1f", 1000*small.Seconds(), 1000*large.Seconds(), float64(large)/float64(small))
+			if large > growthTarget*small || large >= pageTarget {
+				missed = append(missed, page[1])
+			}
 		}
+		fmt.Println()
 	}
 	if missed != nil {
-		return fmt.Errorf("more than %d times slower, or over %v: %s", growthTarget, pageTarget, strings.Join(missed, " "))
+		return fmt.Errorf("more than %d times slower, or over %v: %s", growthTarget, pageTarget, strings.Join(slices.Compact(missed), " "))
 	}
 	return nil
 }

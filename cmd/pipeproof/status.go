@@ -117,7 +117,7 @@ func printStatus(w io.Writer, s store.Snapshot) error {
 	fmt.Fprintf(table, "Server\t%s, on Postgres %s\n", server, report.Printable(s.Postgres))
 	fmt.Fprintf(table, "Last webhook\t%s\n", webhook)
 	fmt.Fprintf(table, "Repositories\t%d, of which %d audited%s\n", s.Fleet.Repositories, s.Fleet.Audited, mean)
-	fmt.Fprintf(table, "Repairs, %d days\t%d of %d verified%s\n", store.EffortDays, s.Effort.Verified, s.Effort.Repairs, toFix)
+	fmt.Fprintf(table, "Repairs, %d days\t%d of %d verified%s; %d merged\n", store.EffortDays, s.Effort.Verified, s.Effort.Repairs, toFix, s.Effort.Merged)
 	fmt.Fprintf(table, "Models, %d days\t%d tokens, $%.2f\n", store.EffortDays, s.Effort.Tokens, s.Effort.Dollars)
 	fmt.Fprint(table, "\nQUEUE\tRUNNING\tWAITING\tRETRYING\tOLDEST\n")
 	for _, q := range s.Queues {

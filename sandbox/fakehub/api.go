@@ -135,6 +135,10 @@ func (h *Hub) handler() http.Handler {
 			h.serveGit(w, r, repo, service)
 			return
 		}
+		if strings.Contains(r.Header.Get("Accept"), "text/html") {
+			ask(w, http.StatusNotFound, "It serves git and the API, and has no page for this")
+			return
+		}
 		unknown(w, r)
 	})
 	return mux

@@ -40,7 +40,7 @@ func (h *Hub) manifestPage(w http.ResponseWriter, r *http.Request) {
 		h.mu.Lock()
 		h.registration = offered
 		h.mu.Unlock()
-		ask(w, "Register "+offered.Name+" for "+offered.owner, "Create GitHub App")
+		ask(w, http.StatusOK, "Register "+offered.Name+" for "+offered.owner, "Create GitHub App")
 		return
 	}
 	h.mu.Lock()
@@ -71,7 +71,7 @@ func (h *Hub) installPage(w http.ResponseWriter, r *http.Request) {
 	id := h.installations[owner]
 	h.mu.Unlock()
 	if id == 0 {
-		ask(w, "Install Pipeproof on all repositories of", owners...)
+		ask(w, http.StatusOK, "Install Pipeproof on all repositories of", owners...)
 		return
 	}
 	_ = h.Install(r.Context(), owner) // a failed delivery does not undo an installation

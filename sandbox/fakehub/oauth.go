@@ -46,7 +46,7 @@ func (h *Hub) authorizePage(w http.ResponseWriter, r *http.Request) {
 	for _, repo := range h.repos {
 		maps.Copy(logins, repo.roles)
 	}
-	ask(w, "Authorize Pipeproof as", slices.Sorted(maps.Keys(logins))...)
+	ask(w, http.StatusOK, "Authorize Pipeproof as", slices.Sorted(maps.Keys(logins))...)
 }
 
 // tradeCode answers a refusal with 200 and a form, as GitHub does.

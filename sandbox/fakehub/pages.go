@@ -22,8 +22,9 @@ func (h *Hub) addPages(mux *http.ServeMux) {
 }
 
 // ask shows buttons that post their label back to the same address, as the field "choice".
-func ask(w http.ResponseWriter, question string, choices ...string) {
+func ask(w http.ResponseWriter, status int, question string, choices ...string) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
 	fmt.Fprintf(w, `<!doctype html><html lang="en"><meta name="viewport" content="width=device-width"><meta name="color-scheme" content="light dark">
 <title>The local GitHub</title><body style="font: 16px system-ui, sans-serif; text-align: center; margin: 20vh 1em">
 <p>The local GitHub</p><h1>%s</h1><form method="post">`, html.EscapeString(question))

@@ -45,7 +45,7 @@ func (a *App) SignIn(ctx context.Context, callback, code, verifier string) (Pers
 }
 
 // Role is what a person may do in a repository. Each includes those before it.
-type Role int
+type Role byte
 
 // The roles.
 const (

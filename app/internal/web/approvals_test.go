@@ -46,7 +46,7 @@ func TestMergingIsThePersonsOwnAct(t *testing.T) {
 	assert.Equal(t, http.StatusSeeOther, s.decide(writer, "merge").status)
 	pull := s.Repo.Activity().PullRequests[0]
 	assert.Equal(t, "writer", pull.MergedBy)
-	assert.Equal(t, store.FixCounts{Merged: 1}, writer.overview("").Fixes)
+	assert.Equal(t, 1, writer.overview("").Effort.Merged)
 	assert.Contains(t, writer.get("/approvals?show=past").body, s.fixKey())
 }
 

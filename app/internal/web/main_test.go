@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -50,7 +51,25 @@ func (e *scripted) Execute(ctx context.Context, request engine.Request) (*record
 	if request.Kind == record.KindRepair {
 		return repairRecord(), err
 	}
+	if request.Kind == record.KindSiege {
+		return siegeRecord(request.Siege.Model, request.Siege.Instructions != ""), err
+	}
 	return attackRecord(), err
+}
+
+// hold makes sandbox work report a message, and then wait for release.
+func (e *scripted) hold(message string) (release func()) {
+	released := make(chan struct{})
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.before = func(ctx context.Context) {
+		engine.ReportProgress(ctx, record.Event{Time: time.Now(), Message: message})
+		select {
+		case <-released:
+		case <-ctx.Done():
+		}
+	}
+	return func() { close(released) }
 }
 
 // site is an App whose repository acme/shop has been attacked, and has a fix that waits.

@@ -56,7 +56,7 @@ func repairRecord() *record.Run {
 		Outcome: record.Verified, Category: record.CategoryTest, Reason: "`TestTotal` fails without the patch and passes with it.",
 		Cause: "The loop in `Total` starts at 1, and so skips the first price.",
 		Patch: totalPatch, Source: record.SourceModel, Fixer: "scripted", ByModel: true, ModelCalls: 2,
-		Flake: &record.Flake{Tally: record.NewTally(29, 29), Tests: []record.TestTally{{Test: "TestExpiry", Tally: record.NewTally(29, 4)}}},
+		Flake: &record.Flake{Tally: record.NewTally(29, 29), Confidence: 0.95, Against: 0.1, Tests: []record.TestTally{{Test: "TestExpiry", Tally: record.NewTally(29, 4)}}},
 		Suspects: []record.Suspect{
 			{File: "total.go", Line: 5, Score: 0.94, Ochiai: 1, Tarantula: 1, Changed: true}, {File: "total_test.go", Line: 9, Score: 0.4, InTrace: true},
 		},

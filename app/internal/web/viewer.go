@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -40,12 +41,19 @@ type viewer struct {
 	setupCookie string
 }
 
+func (v viewer) role(repoID int64) ghapp.Role {
+	if i, found := slices.BinarySearch(v.access.Repos, repoID); found {
+		return ghapp.Role(v.access.Roles[i])
+	}
+	return ghapp.NoRole
+}
+
 // CanWrite decides which buttons to show. [server.require] decides what they may do.
-func (v viewer) CanWrite(repoID int64) bool { return slices.Contains(v.access.Writable, repoID) }
+func (v viewer) CanWrite(repoID int64) bool { return v.role(repoID) >= ghapp.Writer }
 
 // CanAdminister is as [viewer.CanWrite].
 func (v viewer) CanAdminister(repoID int64) bool {
-	return v.scope.All || slices.Contains(v.access.Administered, repoID)
+	return v.scope.All || v.role(repoID) == ghapp.Admin
 }
 
 func digest(secret string) string {
@@ -143,7 +151,7 @@ func (s *server) identifySession(c *call, cookie string) error {
 		}
 	}
 	v := &c.viewer
-	v.Name, v.person, v.access, v.scope = session.Login, person, session.Access, store.Scope{Repos: session.Readable}
+	v.Name, v.person, v.access, v.scope = session.Login, person, session.Access, store.Scope{Repos: session.Repos}
 	v.Operator = session.Operator || slices.ContainsFunc(s.Settings.Operators, func(login string) bool { return strings.EqualFold(login, session.Login) })
 	return nil
 }
@@ -159,21 +167,16 @@ func (s *server) recheck(ctx context.Context, cookie string, person ghapp.Token,
 		} else if err != nil {
 			return nil, s.fromGitHub("ask GitHub what you may see", err)
 		}
-		access := store.Access{Readable: atLeast(roles, ghapp.Reader), Writable: atLeast(roles, ghapp.Writer), Administered: atLeast(roles, ghapp.Admin)}
+		var access store.Access
+		for _, id := range slices.Sorted(maps.Keys(roles)) {
+			if roles[id] >= ghapp.Reader {
+				access.Repos, access.Roles = append(access.Repos, id), append(access.Roles, byte(roles[id]))
+			}
+		}
 		return access, s.Store.SaveAccess(ctx, cookie, access, now)
 	})
 	access, _ := shared.(store.Access)
 	return access, err
-}
-
-func atLeast(roles map[int64]ghapp.Role, least ghapp.Role) (repos []int64) {
-	for id, role := range roles {
-		if role >= least {
-			repos = append(repos, id)
-		}
-	}
-	slices.Sort(repos)
-	return repos
 }
 
 // require asks GitHub for the viewer's role at this moment. The operator token

@@ -112,10 +112,9 @@ CREATE TABLE sessions (
     user_id      bigint NOT NULL,
     login        text NOT NULL,
     sealed       bytea,
-    -- The repositories that GitHub said the user may read, write and administer.
-    readable     bigint[],
-    writable     bigint[],
-    administered bigint[],
+    -- The repositories that GitHub said the user may read, and a byte for the role in each.
+    repositories bigint[],
+    roles        bytea,
     checked_at   timestamptz NOT NULL,
     expires_at   timestamptz NOT NULL
 );
