@@ -1,3 +1,5 @@
+//go:build heavy
+
 package web_test
 
 import (
@@ -13,7 +15,7 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 )
 
-func TestEveryScreenInChromium(t *testing.T) {
+func TestHeavyEveryScreenInChromium(t *testing.T) {
 	s := startSite(t)
 	s.CreateRepo(fakehub.RepoOptions{Owner: "acme", Name: "a-repository-with-a-name-that-is-longer-than-a-phone-is-wide"}, fakehub.Files{ciFile: workflow("make")})
 	s.CreateRepo(fakehub.RepoOptions{Owner: "acme", Name: "handbook"}, fakehub.Files{"README.md": "Hello"}).SetRole("newcomer", "")
