@@ -2,6 +2,7 @@ package web
 
 import (
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
@@ -71,7 +72,7 @@ func FuzzPublishedRecord(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if run, err := parseRecord(data); err == nil {
 			screen := runScreen{Summary: &store.RunSummary{Score: new(0)}, Record: run}
-			require.NoError(t, page.Execute(io.Discard, frame{Data: screen, call: &call{Request: httptest.NewRequest("GET", "/", nil)}}))
+			require.NoError(t, page.Execute(io.Discard, frame{Data: screen, call: &call{Request: httptest.NewRequest(http.MethodGet, "/", nil)}}))
 		}
 	})
 }
