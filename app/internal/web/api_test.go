@@ -154,3 +154,13 @@ func TestRunsAreFilteredAndPaged(t *testing.T) {
 		assert.True(t, strings.HasPrefix(answer.body, `{"error":`), answer.body)
 	}
 }
+
+func TestATaskOutlivesItsRecords(t *testing.T) {
+	s := startSite(t)
+	reader, task := s.signIn("reader"), "/tasks/"+s.column(`SELECT key::text FROM tasks WHERE event = 'push'`)[0]
+	assert.Contains(t, reader.get(task).body, "Against the base")
+	s.column(`DELETE FROM runs WHERE on_base RETURNING id`)
+	assert.Contains(t, reader.get(task).body, "masked-exit-code")
+	s.column(`DELETE FROM runs RETURNING id`)
+	assert.Contains(t, reader.get(task).body, "There is no run to show")
+}

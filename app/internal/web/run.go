@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -151,7 +152,8 @@ func (s *server) addTask(c *call, r *runScreen, work store.Work) error {
 	shown := checkToShow(checks, r.Summary, record.Kind(c.query("check")))
 	r.Task, r.Stages = &work, stagesOf(work, checks, shown, fix)
 	if shown != nil && shown.Result != nil {
-		if err := s.addResult(c, r, shown.Result); err != nil {
+		// A record may have expired before the task that points to it.
+		if err := s.addResult(c, r, shown.Result); err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
 	}
