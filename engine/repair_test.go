@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"context"
+	"fmt"
 	"os/exec"
 	"strings"
 	"testing"
@@ -44,11 +45,11 @@ func mustRepair(t *testing.T, e *engine.Engine, req engine.Request) *record.Run 
 }
 
 func greetingTests(expected ...string) string {
-	text := "import unittest\nfrom shop import greet\nclass T(unittest.TestCase):\n"
+	lines := []string{"import unittest\nfrom shop import greet\nclass T(unittest.TestCase):\n"}
 	for i, value := range expected {
-		text += "    def test_" + strings.Repeat("a", i+1) + "(self): self.assertTrue(greet() == '" + value + "')\n"
+		lines = append(lines, fmt.Sprintf("    def test_%d(self): self.assertTrue(greet() == '%s')\n", i, value))
 	}
-	return text
+	return strings.Join(lines, "")
 }
 
 // editing is a model that gives an analysis when it has no tools, and otherwise tries each text for shop.py.

@@ -19,7 +19,7 @@ func (r *repairer) cached() (runs []*record.Run) {
 		if earlier == nil || earlier.Outcome != record.Verified || earlier.Triage == nil || strings.Contains(earlier.Patch, record.Redacted) {
 			continue
 		}
-		if print := earlier.Triage.Fingerprint; print == r.first.failure.Fingerprint || print == r.result.Triage.Fingerprint {
+		if known := earlier.Triage.Fingerprint; known == r.first.failure.Fingerprint || known == r.result.Triage.Fingerprint {
 			runs = append(runs, run)
 		}
 	}

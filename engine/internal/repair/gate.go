@@ -41,7 +41,7 @@ func (r *repairer) gate(ctx context.Context, c *candidate) (refusal string, err 
 		}
 	}
 	if c.kind == editsCode && c.review == "" && !steady(r.first.category()) {
-		if undoes, err := r.undoes(ctx, c.tree); err != nil {
+		if undoes, err := r.undoes(ctx, c); err != nil {
 			return "", err
 		} else if undoes {
 			c.review = undoesChange
@@ -105,27 +105,4 @@ func frozen(k kind, name, before, after string) bool {
 	default:
 		return !onlyLayout && changesSettings(name, before, after)
 	}
-}
-
-// authorsHunks are the changes since the last green commit.
-func (r *repairer) authorsHunks(ctx context.Context) ([]hunk, error) {
-	if r.LastGreen == nil {
-		return nil, nil
-	}
-	return hunksBetween(ctx, r.LastGreen, r.red.tree)
-}
-
-// undoes reports whether a patch takes back a part of the change that turned the job red.
-func (r *repairer) undoes(ctx context.Context, patched *worktree.Tree) (bool, error) {
-	authors, err := r.authorsHunks(ctx)
-	if err != nil || len(authors) == 0 {
-		return false, err
-	}
-	hunks, err := hunksBetween(ctx, r.red.tree, patched)
-	for _, h := range hunks {
-		if restores(h, authors) {
-			return true, nil
-		}
-	}
-	return false, err
 }

@@ -48,7 +48,7 @@ func (r *repairer) pinBack(ctx context.Context, sources *sourceFiles) error {
 	if err != nil {
 		return err
 	}
-	if fails, err := r.baseFails(); err != nil || !fails && r.LastGreen != nil && !slices.ContainsFunc(authors, func(h hunk) bool { return isManifest(h.Name) }) {
+	if base, err := r.base(); err != nil || base == basePasses && !slices.ContainsFunc(authors, func(h hunk) bool { return isManifest(h.Name) }) {
 		return err
 	}
 	for _, p := range pins[:min(len(pins), maxPinnedPackages)] {

@@ -61,7 +61,7 @@ type repairer struct {
 	setback string
 	// forReview is the first patch that went green but that a person must judge.
 	forReview *proof
-	baseFails func() (bool, error)
+	base      func() (baseState, error)
 	// asked is set once the models have had their turn, and search is what they did.
 	asked  bool
 	search *record.Search
@@ -109,13 +109,14 @@ func (r *repairer) run(ctx context.Context) (err error) {
 	}
 	// The base is run meanwhile, since only the later stages wait for its answer.
 	baseCtx, stop := context.WithCancel(ctx)
-	r.baseFails = sync.OnceValues(func() (bool, error) { return r.checkBase(baseCtx) })
-	go r.baseFails() //nolint:errcheck // the call below returns the same error
+	r.base = sync.OnceValues(func() (baseState, error) { return r.checkBase(baseCtx) })
+	go r.base() //nolint:errcheck // the call below returns the same error
 	defer func() {
 		if err != nil {
 			stop()
 		}
-		r.result.BaseFails, _ = r.baseFails() // what could not be seen is not claimed
+		base, _ := r.base() // what could not be seen is not claimed
+		r.result.BaseFails = base == baseFails
 		stop()
 	}()
 	if r.DiagnoseOnly {

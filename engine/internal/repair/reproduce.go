@@ -123,21 +123,3 @@ func (r *repairer) explainMiss() {
 		r.end(record.RepairInconclusive, "the workflow has no job called %q", r.Job)
 	}
 }
-
-// checkBase reports whether the job fails in the same way on the commit before the change.
-func (r *repairer) checkBase(ctx context.Context) (bool, error) {
-	if r.LastGreen == nil {
-		return false, nil
-	}
-	if changes, err := r.LastGreen.Changes(ctx, r.first.tree); err != nil || len(changes) == 0 {
-		return err == nil, err
-	}
-	same := func(a *attempt) bool { return a.failsOnItsOwn() && testlog.Same(a.failure, r.first.failure) }
-	// Most bases are green, and the failed step alone shows that.
-	quick, err := r.trial(ctx, r.first, runner.Options{Tree: r.LastGreen, Steps: r.first.FailedStep() + 1})
-	if err != nil || !same(quick) {
-		return false, err
-	}
-	whole, err := r.runLeg(ctx, r.first.Leg, runner.Options{Tree: r.LastGreen}, false)
-	return err == nil && same(whole), err
-}

@@ -120,7 +120,7 @@ func (r *repairer) fromRevert(ctx context.Context) error {
 	if r.LastGreen == nil || r.forReview != nil || reviewOf(r.chain) != "" {
 		return nil
 	}
-	if fails, err := r.baseFails(); fails || err != nil {
+	if base, err := r.base(); base == baseFails || err != nil {
 		return err
 	}
 	hunks, err := hunksBetween(ctx, r.red.tree, r.LastGreen)

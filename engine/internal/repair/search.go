@@ -28,6 +28,8 @@ type candidate struct {
 	exact bool
 	// partial marks a change that is worth building on whenever the job then fails in another way.
 	partial bool
+	// blunt marks a template that does more than move a bound by one.
+	blunt bool
 	// review says why a person must judge it, and caveat what its evidence lacks.
 	review, caveat string
 }

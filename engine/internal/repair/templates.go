@@ -103,7 +103,7 @@ func (s *screening) each(ctx context.Context, edits []template.Edit, passes func
 		s.offers++
 		tree, err := s.treeOf(ctx, edit)
 		if err == nil {
-			err = s.offer(ctx, candidate{tree: tree, name: edit.Name, source: record.SourceTemplate, caveat: templateCaveat})
+			err = s.offer(ctx, candidate{tree: tree, name: edit.Name, source: record.SourceTemplate, blunt: edit.Name != template.BoundaryChange, caveat: templateCaveat})
 		}
 		if err != nil {
 			return err

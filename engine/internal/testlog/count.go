@@ -65,13 +65,14 @@ func Ran(log string) (count int) {
 		return n
 	}
 	for _, text := range Lines(log) {
-		if match := totalLine().FindStringSubmatch(text); match != nil {
+		switch match := totalLine().FindStringSubmatch(text); {
+		case match != nil:
 			count += number(cmp.Or(match[1:4]...)) - number(cmp.Or(match[4:]...))
-		} else if goRan().MatchString(text) {
+		case goRan().MatchString(text):
 			count++
-		} else if strings.HasPrefix(text, "SUBFAIL") {
+		case strings.HasPrefix(text, "SUBFAIL"):
 			count-- // pytest counts a subtest only when it fails
-		} else if countLine().MatchString(text) {
+		case countLine().MatchString(text):
 			for _, match := range ranCount().FindAllStringSubmatch(text, -1) {
 				count += number(match[1])
 			}

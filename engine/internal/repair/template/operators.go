@@ -8,9 +8,11 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 )
 
+// BoundaryChange names the edits that move something by one.
+const BoundaryChange = "a boundary change"
+
 const (
 	operatorChange = "an operator change"
-	boundaryChange = "a boundary change"
 	constantChange = "a constant change"
 )
 
@@ -42,7 +44,7 @@ func (f *file) operators(n *syntax.Node) {
 		name, weight := operatorChange, 0.7
 		switch {
 		case i == 0 && strings.TrimSuffix(n.Text, "=") == strings.TrimSuffix(other, "=") && n.Text != "=":
-			name, weight = boundaryChange, 1
+			name, weight = BoundaryChange, 1
 		case n.Text == "=":
 			weight = 0.45
 		case i == 0:
@@ -57,9 +59,9 @@ func (f *file) constants(n *syntax.Node) {
 		f.replace(n, flipped, constantChange, 0.65)
 	}
 	if value, err := strconv.Atoi(n.Text); err == nil && n.Is(integers...) {
-		f.replace(n, strconv.Itoa(value+1), constantChange, 0.75)
+		f.replace(n, strconv.Itoa(value+1), BoundaryChange, 0.75)
 		if value > 0 || n.Parent.Is(indexings...) || !n.Parent.Is(slices.Concat(binaries, unaries)...) {
-			f.replace(n, strconv.Itoa(value-1), constantChange, 0.75)
+			f.replace(n, strconv.Itoa(value-1), BoundaryChange, 0.75)
 		}
 		if value > 2 {
 			f.replace(n, "0", constantChange, 0.3)
@@ -85,7 +87,7 @@ func plusOne(n *syntax.Node) *syntax.Node {
 // boundaries moves an index, a bound or a count by one. It leaves results alone, as that would fit any test.
 func (f *file) boundaries(n *syntax.Node) {
 	if rest := plusOne(n); rest != nil {
-		f.replace(n, rest.Text, boundaryChange, 0.95)
+		f.replace(n, rest.Text, BoundaryChange, 0.95)
 		return
 	}
 	if !n.Named || !f.isValue(n) && !n.Is(slices.Concat(calls, members)...) && !isArithmetic(n) || isCallee(n) {
@@ -111,9 +113,9 @@ func (f *file) boundaries(n *syntax.Node) {
 	}
 	for _, step := range []string{" + 1", " - 1"} {
 		if text := n.Text + step; isArithmetic(n.Parent) {
-			f.replace(n, "("+text+")", boundaryChange, weight)
+			f.replace(n, "("+text+")", BoundaryChange, weight)
 		} else {
-			f.replace(n, text, boundaryChange, weight)
+			f.replace(n, text, BoundaryChange, weight)
 		}
 	}
 }

@@ -11,6 +11,7 @@ const (
 	argumentChange  = "an argument change"
 	nameChange      = "a change of name"
 	conditionChange = "a condition change"
+	clamping        = "a clamp"
 	simplification  = "a simplification"
 	// maxNames bounds the names that one is exchanged for.
 	maxNames = 16
@@ -200,13 +201,13 @@ func (f *file) clamp(n *syntax.Node) {
 	if !known || !isArithmetic(n) || !holder.Is(assignments...) && !holder.Is("return_statement") {
 		return
 	}
-	f.replace(n, prefix+"max(0, "+n.Text+")", boundaryChange, 0.42)
+	f.replace(n, prefix+"max(0, "+n.Text+")", clamping, 0.42)
 	if f.language != syntax.Go {
-		f.replace(n, prefix+"abs("+n.Text+")", boundaryChange, 0.35)
+		f.replace(n, prefix+"abs("+n.Text+")", clamping, 0.35)
 	}
 	if target := holder.Child("left"); target != nil && holder.Kind != "short_var_declaration" {
-		f.replace(n, prefix+"max("+target.Text+", "+n.Text+")", boundaryChange, 0.41)
-		f.replace(n, prefix+"min("+target.Text+", "+n.Text+")", boundaryChange, 0.41)
+		f.replace(n, prefix+"max("+target.Text+", "+n.Text+")", clamping, 0.41)
+		f.replace(n, prefix+"min("+target.Text+", "+n.Text+")", clamping, 0.41)
 	}
 }
 

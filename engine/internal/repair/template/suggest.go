@@ -73,8 +73,8 @@ func Suggested(c Complaint, text string, known []string) []Edit {
 	if match := unusedName().FindStringSubmatch(c.Message); match != nil {
 		f.edits = append(f.edits, f.withoutBinding(match[1], c.Line, false)...)
 	}
-	if at := strings.Index(line, "# type: ignore"); at >= 0 && strings.Contains(c.Message, `Unused "type: ignore`) {
-		add(start+len(strings.TrimRight(line[:at], " ")), start+len(line), "")
+	if code, _, found := strings.Cut(line, "# type: ignore"); found && strings.Contains(c.Message, `Unused "type: ignore`) {
+		add(start+len(strings.TrimRight(code, " ")), start+len(line), "")
 	}
 	return f.edits
 }

@@ -1,0 +1,91 @@
+package repair
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+)
+
+// baseState is how the failed step ends on the commit before the change.
+type baseState int
+
+const (
+	// baseUnknown is also that of a base which fails in another way.
+	baseUnknown baseState = iota
+	basePasses
+	baseFails
+)
+
+func (r *repairer) checkBase(ctx context.Context) (baseState, error) {
+	if r.LastGreen == nil {
+		return baseUnknown, nil
+	}
+	if changes, err := r.LastGreen.Changes(ctx, r.first.tree); err != nil {
+		return baseUnknown, err
+	} else if len(changes) == 0 {
+		return baseFails, nil
+	}
+	same := func(a *attempt) bool { return a.failsOnItsOwn() && testlog.Same(a.failure, r.first.failure) }
+	// Most bases are green, and the failed step alone shows that. Only a whole run can show the opposite.
+	run, err := r.trial(ctx, r.first, runner.Options{Tree: r.LastGreen, Steps: r.first.FailedStep() + 1})
+	if err == nil && same(run) {
+		run, err = r.runLeg(ctx, r.first.Leg, runner.Options{Tree: r.LastGreen}, false)
+	}
+	switch {
+	case err == nil && run.Green():
+		return basePasses, nil
+	case err == nil && same(run):
+		return baseFails, nil
+	default:
+		return baseUnknown, err
+	}
+}
+
+// authorsHunks are the changes since the last green commit.
+func (r *repairer) authorsHunks(ctx context.Context) ([]hunk, error) {
+	if r.LastGreen == nil {
+		return nil, nil
+	}
+	return hunksBetween(ctx, r.LastGreen, r.red.tree)
+}
+
+// undoes reports whether a patch takes back a part of the change that turned the job red.
+func (r *repairer) undoes(ctx context.Context, c *candidate) (bool, error) {
+	authors, err := r.authorsHunks(ctx)
+	if err != nil || len(authors) == 0 {
+		return false, err
+	}
+	hunks, err := hunksBetween(ctx, r.red.tree, c.tree)
+	for _, h := range hunks {
+		if restores(h, authors) {
+			return true, nil
+		}
+	}
+	if err != nil || !c.blunt || !onlyAdds(authors) {
+		return false, err
+	}
+	// Code that was only added to is meant to do something new. With no new test to
+	// hold on to that, an edit that brings back the old results has switched it off.
+	base, err := r.base()
+	return base == basePasses, err
+}
+
+// onlyAdds reports whether a change keeps every word of the source that it touches, and touches no test.
+func onlyAdds(hunks []hunk) bool {
+	words := func(lines []string) []string {
+		return strings.FieldsFunc(strings.Join(lines, ""), func(r rune) bool { return !template.InName(r) })
+	}
+	return !slices.ContainsFunc(hunks, func(h hunk) bool {
+		left := words(h.removed)
+		for _, word := range words(h.added) {
+			if len(left) > 0 && left[0] == word {
+				left = left[1:]
+			}
+		}
+		return holdsExpectations(h.Name) || isSource(h.Name) && len(left) > 0
+	})
+}
