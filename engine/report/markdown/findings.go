@@ -79,7 +79,7 @@ func (d *document) addFindings(heading string, findings []record.Finding, origin
 	for _, group := range groups(findings) {
 		f, source := group[0], ""
 		if text := strings.TrimSpace(f.Source); text != "" {
-			source = block("", Clip(text, maxTextBytes))
+			source = block(Clip(text, maxTextBytes))
 		}
 		d.add(
 			"#### "+groupTitle(group),

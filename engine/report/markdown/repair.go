@@ -123,7 +123,7 @@ func (d *document) addEvidence(repair *record.Repair) {
 		lines = append(lines, line.Text)
 	}
 	if excerpt := strings.Join(lines, "\n"); excerpt != "" && (repair.Red == nil || !strings.Contains(repair.Red.Output, excerpt)) {
-		d.add(folded("From the failed job's log", block("", excerpt)))
+		d.add(folded("From the failed job's log", block(excerpt)))
 	}
 }
 
@@ -134,7 +134,7 @@ func observation(label string, seen *record.Observation) string {
 	if strings.TrimSpace(seen.Output) == "" {
 		return labelled(label, sentence(seen.Summary))
 	}
-	return paragraphsOf(labelled(label, sentence(seen.Summary)), block("", seen.Output))
+	return paragraphsOf(labelled(label, sentence(seen.Summary)), block(seen.Output))
 }
 
 // patch shows a diff exactly or not at all, since part of one does not apply.

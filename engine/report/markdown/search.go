@@ -47,7 +47,7 @@ func (d *document) addSearch(search *record.Search) {
 	d.add(Conduct(search))
 	for _, advice := range search.Advice {
 		if advice.Why == "rubric" {
-			d.add(folded("A model's view on the rubric, as advice only", block("", advice.Text)))
+			d.add(folded("A model's view on the rubric, as advice only", block(advice.Text)))
 		}
 	}
 }

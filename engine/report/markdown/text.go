@@ -107,9 +107,9 @@ func printable(text string) string {
 }
 
 // block returns text as a code block, made printable and cut to size.
-func block(language, text string) string {
+func block(text string) string {
 	text = backticks.ReplaceAllStringFunc(printable(text), func(run string) string { return Clip(run, maxBacktickRun) })
-	return fence(language, Clip(strings.TrimRight(text, "\n"), maxBlockBytes))
+	return fence("", Clip(strings.TrimRight(text, "\n"), maxBlockBytes))
 }
 
 // survivesCopying reports whether a code block can carry text byte for byte.
