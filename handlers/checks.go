@@ -12,9 +12,9 @@ import (
 // check is what the App reads of a check run or suite. go-github's own types
 // refuse the form of timestamp in some of GitHub's published payloads.
 type check struct {
-	HeadSHA      string                `json:"head_sha"`
-	ExternalID   string                `json:"external_id"`
-	PullRequests []*github.PullRequest `json:"pull_requests"`
+	HeadSHA      string `json:"head_sha"`
+	ExternalID   string `json:"external_id"`
+	PullRequests []pull `json:"pull_requests"`
 }
 
 type checkRunEvent struct {
@@ -51,7 +51,7 @@ func rerun(ctx context.Context, tx *jobs.Tx, repo forge.Repo, c check) error {
 		return err
 	}
 	for _, pull := range c.PullRequests {
-		if pull.GetBase().GetRepo().GetID() == repo.ID && pull.GetHead().GetSHA() == c.HeadSHA {
+		if pull.Base.Repo.ID == repo.ID && pull.Head.SHA == c.HeadSHA {
 			if err := start(ctx, tx, pullTask(repo, pull)); err != nil {
 				return err
 			}

@@ -38,19 +38,20 @@ var (
 
 // New returns the handler of the webhook route. secrets gives those that a delivery may be signed with.
 func New(queue jobs.Queue, secrets func() []string) http.Handler {
+	intake := &jobs.Intake{Queue: queue}
 	// The dispatcher knows one secret, so signatures are checked before it.
 	dispatcher := githubapp.NewEventDispatcher([]githubapp.EventHandler{
-		on(queue, "check_run", checkRun),
-		on(queue, "check_suite", checkSuite),
-		on(queue, "installation", installation),
-		on(queue, "installation_repositories", installationRepositories),
-		on(queue, store.Comment, issueComment),
-		on(queue, store.MergeGroup, mergeGroup),
-		on(queue, store.PullRequest, pullRequest),
-		on(queue, store.Push, push),
-		on(queue, store.WorkflowRun, workflowRun),
-		on(queue, "repository", repository),
-		on(queue, "ping", func(context.Context, *jobs.Tx, *github.PingEvent) error { return nil }),
+		on(intake, "check_run", checkRun),
+		on(intake, "check_suite", checkSuite),
+		on(intake, "installation", installation),
+		on(intake, "installation_repositories", installationRepositories),
+		on(intake, store.Comment, issueComment),
+		on(intake, store.MergeGroup, mergeGroup),
+		on(intake, store.PullRequest, pullRequest),
+		on(intake, store.Push, push),
+		on(intake, store.WorkflowRun, workflowRun),
+		on(intake, "repository", repository),
+		on(intake, "ping", func(context.Context, *jobs.Tx, *github.PingEvent) error { return nil }),
 	}, "", githubapp.WithErrorCallback(dispatchFailed))
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -74,7 +75,10 @@ func New(queue jobs.Queue, secrets func() []string) http.Handler {
 
 // authenticate answers a delivery that none of the secrets signed. It leaves any other ready to be read again.
 func authenticate(w http.ResponseWriter, r *http.Request, secrets []string) bool {
-	payload, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxPayloadBytes))
+	// The length is the sender's word, so it reserves no more than a usual payload takes.
+	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 64<<10)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxPayloadBytes))
+	payload := body.Bytes()
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		dispatchFailed(w, r, err)
 		return false
@@ -121,13 +125,13 @@ type event[E any] interface {
 }
 
 type handler[E any, P event[E]] struct {
-	queue jobs.Queue
-	name  string
-	act   func(context.Context, *jobs.Tx, P) error
+	intake *jobs.Intake
+	name   string
+	act    func(context.Context, *jobs.Tx, P) error
 }
 
-func on[E any, P event[E]](queue jobs.Queue, name string, act func(context.Context, *jobs.Tx, P) error) githubapp.EventHandler {
-	return handler[E, P]{queue, name, act}
+func on[E any, P event[E]](intake *jobs.Intake, name string, act func(context.Context, *jobs.Tx, P) error) githubapp.EventHandler {
+	return handler[E, P]{intake, name, act}
 }
 
 func (h handler[E, P]) Handles() []string { return []string{h.name} }
@@ -144,7 +148,7 @@ func (h handler[E, P]) Handle(ctx context.Context, _, guid string, payload []byt
 	if acted, ok := any(decoded).(interface{ GetAction() string }); ok && namePattern.MatchString(acted.GetAction()) {
 		delivery.Action = acted.GetAction()
 	}
-	return h.queue.Accept(ctx, delivery, func(tx *jobs.Tx) error {
+	return h.intake.Accept(ctx, delivery, func(ctx context.Context, tx *jobs.Tx) error {
 		// Without an installation there is no token, and so nothing to do.
 		if decoded.GetInstallation().GetID() == 0 {
 			return nil

@@ -278,3 +278,21 @@ func TestRefusals(t *testing.T) {
 	assert.Equal(t, http.StatusForbidden, in.serve(headers("X-Hub-Signature-256", "")))
 	assert.Zero(t, in.count("deliveries"))
 }
+
+func TestDeliveriesThatArriveTogetherAreEachJudgedAlone(t *testing.T) {
+	t.Parallel()
+	in := newIntake(t, secret)
+	good := example(t, "pull_request", opened, nil)
+	bad := example(t, "pull_request", opened, map[string]any{"pull_request.head.ref": "a\x00"})
+	var sending sync.WaitGroup
+	for i := range 120 {
+		// Each is sent twice.
+		payload, want := good, http.StatusOK
+		if i/2%10 == 0 {
+			payload, want = bad, http.StatusBadRequest
+		}
+		sending.Go(func() { assert.Equal(t, want, in.serve(signed("pull_request", fmt.Sprint(i/2), payload))) })
+	}
+	sending.Wait()
+	assert.Equal(t, []int{54, 54, 54}, []int{in.count("deliveries"), in.count("tasks"), in.count("river_job")})
+}

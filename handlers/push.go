@@ -19,8 +19,8 @@ func push(ctx context.Context, tx *jobs.Tx, e *github.PushEvent) error {
 	if !isBranch {
 		return nil
 	}
-	if err := tx.BranchChanged(ctx, pushed.GetID(), branch); err != nil || branch != pushed.GetDefaultBranch() || e.GetDeleted() {
-		return err
+	if tx.BranchChanged(store.Branch{RepoID: pushed.GetID(), Name: branch}); branch != pushed.GetDefaultBranch() || e.GetDeleted() {
+		return nil
 	}
 	repo := repoOf(e.Installation, &github.Repository{
 		ID: new(pushed.GetID()), Owner: pushed.GetOwner(), Name: new(pushed.GetName()),

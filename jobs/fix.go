@@ -111,7 +111,7 @@ func (p *publication) describePull(run *record.Run) (title, body string) {
 // refuseRival keeps one cause from getting several pull requests, whether it fails several
 // workflows or is repaired twice. The very same change finds its pull request later.
 func (p *publication) refuseRival(ctx context.Context, change forge.Change) error {
-	others, err := p.Store.TasksWithLiveFix(ctx, p.task.Repo.ID, p.task.Branch)
+	others, err := p.Store.TasksWithLiveFix(ctx, store.Branch{RepoID: p.task.Repo.ID, Name: p.task.Branch})
 	if err != nil {
 		return err
 	}

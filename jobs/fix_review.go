@@ -70,10 +70,7 @@ func (reviewArgs) InsertOpts() river.InsertOpts {
 }
 
 // BranchChanged has the fixes for a branch reviewed, after a push or when its pull request closes.
-func (tx *Tx) BranchChanged(ctx context.Context, repoID int64, branch string) error {
-	tasks, err := tx.TasksWithLiveFix(ctx, repoID, branch)
-	return errors.Join(err, tx.review(ctx, tasks, false))
-}
+func (tx *Tx) BranchChanged(branch store.Branch) { tx.changed = append(tx.changed, branch) }
 
 // FixPullChanged has the fixes in a pull request reviewed.
 func (tx *Tx) FixPullChanged(ctx context.Context, repoID int64, pull int) error {
@@ -83,7 +80,7 @@ func (tx *Tx) FixPullChanged(ctx context.Context, repoID int64, pull int) error 
 
 // WentGreen retires the fixes for a failure that a later run of the same workflow did not have.
 func (tx *Tx) WentGreen(ctx context.Context, repoID int64, branch string, green store.FailedRun) error {
-	tasks, err := tx.TasksWithLiveFix(ctx, repoID, branch)
+	tasks, err := tx.TasksWithLiveFix(ctx, store.Branch{RepoID: repoID, Name: branch})
 	return errors.Join(err, tx.review(ctx, slices.DeleteFunc(tasks, func(task *store.Task) bool {
 		red := task.Failure
 		return red == nil || red.Workflow != green.Workflow || red.Event != green.Event || red.HeadRepoID != green.HeadRepoID ||

@@ -29,24 +29,46 @@ type Tx struct {
 	river    *river.Client[pgx.Tx]
 	tx       pgx.Tx
 	delivery string
-}
-
-// Accept records a delivery and acts on it, in one transaction. For a delivery
-// that was seen before it does neither.
-func (q Queue) Accept(ctx context.Context, delivery store.Delivery, act func(*Tx) error) error {
-	return q.transact(ctx, func(tx *Tx) error {
-		if fresh, err := tx.AddDelivery(ctx, delivery); !fresh {
-			return err
-		}
-		tx.delivery = delivery.GUID
-		return act(tx)
-	})
+	// started and changed are written when the transaction ends.
+	started []*store.Task
+	changed []store.Branch
 }
 
 func (q Queue) transact(ctx context.Context, do func(*Tx) error) error {
-	return q.Store.Transact(ctx, func(bound *store.Store, tx pgx.Tx) error {
-		return do(&Tx{Store: bound, river: q.River, tx: tx})
+	return q.Store.Transact(ctx, func(bound *store.Store, pg pgx.Tx) error {
+		tx := &Tx{Store: bound, river: q.River, tx: pg}
+		if err := do(tx); err != nil {
+			return err
+		}
+		return tx.flush(ctx)
 	})
+}
+
+// flush writes, in a few statements, what any number of events have asked for.
+func (tx *Tx) flush(ctx context.Context) error {
+	var jobs []river.JobArgs
+	if len(tx.changed) > 0 {
+		fixed, err := tx.TasksWithLiveFix(ctx, tx.changed...)
+		if err != nil {
+			return err
+		}
+		for _, task := range fixed {
+			jobs = append(jobs, reviewArgs{forTask: forTask{task.ID}})
+		}
+	}
+	if len(tx.started) > 0 {
+		ids, err := tx.AddTasks(ctx, tx.started...)
+		if err != nil {
+			return err
+		}
+		for _, id := range ids {
+			jobs = append(jobs, admitArgs{forTask{id}})
+		}
+	}
+	if len(jobs) == 0 {
+		return nil
+	}
+	return tx.enqueue(ctx, jobs...)
 }
 
 func (tx *Tx) enqueue(ctx context.Context, jobs ...river.JobArgs) error {
@@ -58,16 +80,13 @@ func (tx *Tx) enqueue(ctx context.Context, jobs ...river.JobArgs) error {
 	return err
 }
 
-// Start stores a task and enqueues its first job.
+// Start has a task stored, and its first job enqueued.
 func (tx *Tx) Start(ctx context.Context, task store.Task) error {
-	if err := tx.SaveRepo(ctx, task.Repo); err != nil {
-		return err
+	saved := slices.ContainsFunc(tx.started, func(other *store.Task) bool { return other.Repo == task.Repo })
+	if task.Delivery, tx.started = tx.delivery, append(tx.started, &task); saved {
+		return nil
 	}
-	task.Delivery = tx.delivery
-	if added, err := tx.AddTask(ctx, &task); !added {
-		return err
-	}
-	return tx.enqueue(ctx, admitArgs{forTask{task.ID}})
+	return tx.SaveRepo(ctx, task.Repo)
 }
 
 // Rerun repeats the task with a key, or without one, the newest of each sort on

@@ -13,13 +13,19 @@ type Delivery struct {
 	InstallationID      int64
 }
 
-// AddDelivery records a delivery. It reports false for one that was seen before, or whose installation has been removed.
-func (s *Store) AddDelivery(ctx context.Context, d Delivery) (wanted bool, err error) {
-	err = s.db.QueryRow(ctx, `
-		WITH added AS (INSERT INTO deliveries (guid, event, action) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING guid)
-		SELECT EXISTS (SELECT FROM added) AND NOT EXISTS (SELECT FROM uninstalled WHERE installation_id = $4)`,
-		d.GUID, d.Event, d.Action, d.InstallationID).Scan(&wanted)
-	return wanted, err
+// AddDeliveries records deliveries, and returns the GUIDs of those to act on: not
+// one that was seen before, nor one whose installation has been removed.
+func (s *Store) AddDeliveries(ctx context.Context, deliveries []Delivery) ([]string, error) {
+	var guids, events, actions []string
+	var installations []int64
+	for _, d := range deliveries {
+		guids, events, actions, installations = append(guids, d.GUID), append(events, d.Event), append(actions, d.Action), append(installations, d.InstallationID)
+	}
+	return collect(ctx, s, pgx.RowTo[string], `
+		WITH added AS (
+			INSERT INTO deliveries (guid, event, action) SELECT * FROM unnest($1::text[], $2::text[], $3::text[]) ON CONFLICT DO NOTHING RETURNING guid)
+		SELECT guid FROM added WHERE NOT EXISTS (SELECT FROM uninstalled WHERE installation_id = ($4::bigint[])[array_position($1, guid)])`,
+		guids, events, actions, installations)
 }
 
 // Unseen returns those of the GUIDs that no recorded delivery has.

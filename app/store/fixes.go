@@ -65,10 +65,21 @@ func (s *Store) Outdate(ctx context.Context, t *Task) error {
 		UPDATE tasks SET pending_since = now() WHERE id = $1`, t.ID)
 }
 
-// TasksWithLiveFix lists the tasks on branches of a name whose fix is open or waits for approval.
-func (s *Store) TasksWithLiveFix(ctx context.Context, repoID int64, branch string) ([]*Task, error) {
-	return s.tasks(ctx, `t.id IN (SELECT task_id FROM fixes WHERE repository_id = $1 AND state IN ($3, $4)) AND t.subject->>'branch' = $2`,
-		repoID, branch, FixOpened, FixWaiting)
+// Branch is a branch's name, in a repository or in any of its forks.
+type Branch struct {
+	RepoID int64
+	Name   string
+}
+
+// TasksWithLiveFix lists the tasks on these branches whose fix is open or waits for approval.
+func (s *Store) TasksWithLiveFix(ctx context.Context, branches ...Branch) ([]*Task, error) {
+	var repos []int64
+	var names []string
+	for _, branch := range branches {
+		repos, names = append(repos, branch.RepoID), append(names, branch.Name)
+	}
+	return s.tasks(ctx, `t.id = ANY (ARRAY(SELECT task_id FROM fixes WHERE repository_id = ANY ($1) AND state IN ('opened', 'waiting')))
+		AND (t.repository_id, t.subject->>'branch') IN (SELECT * FROM unnest($1::bigint[], $2::text[]))`, repos, names)
 }
 
 // TasksWithFixIn lists the tasks whose fix became a pull request.

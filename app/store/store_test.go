@@ -31,9 +31,9 @@ func open(t *testing.T) (*store.Store, string) {
 func addTask(t *testing.T, s *store.Store) *store.Task {
 	t.Helper()
 	task := &store.Task{Repo: shop, Event: store.Push, Commit: "abc", Subject: store.Subject{Branch: "main"}}
-	added, err := s.AddTask(t.Context(), task)
+	ids, err := s.AddTasks(t.Context(), task)
 	require.NoError(t, err)
-	require.True(t, added)
+	task.ID = ids[0]
 	return task
 }
 

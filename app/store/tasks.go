@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -150,19 +149,25 @@ func (t *Task) once() *string {
 	return new(record.Fingerprint(t.Commit, t.Branch, t.Failure.Workflow, fmt.Sprint(t.Failure.HeadRepoID, " ", t.Failure.Attempt)))
 }
 
-// AddTask stores a task with its checks and sets its ID. It reports false for
-// a repair or hardening that was asked for before.
-func (s *Store) AddTask(ctx context.Context, t *Task) (bool, error) {
-	err := s.db.QueryRow(ctx, `
-		WITH task AS (
-			INSERT INTO tasks (repository_id, delivery, event, lane, commit_sha, subject, once)
-			VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING RETURNING id)
-		INSERT INTO checks (task_id, kind) SELECT id, unnest($8::text[]) FROM task RETURNING task_id`,
-		t.Repo.ID, t.Delivery, t.Event, t.Lane(), t.Commit, t.Subject, t.once(), t.Kinds()).Scan(&t.ID)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return false, nil
+// AddTasks stores tasks with their checks, and returns the IDs of those that were added.
+// A repair, a hardening or a command that was asked for before is not.
+func (s *Store) AddTasks(ctx context.Context, tasks ...*Task) ([]int64, error) {
+	rows := make([]map[string]any, len(tasks))
+	for i, t := range tasks {
+		rows[i] = map[string]any{
+			"repository_id": t.Repo.ID, "delivery": t.Delivery, "event": t.Event, "lane": t.Lane(), "commit_sha": t.Commit,
+			"subject": t.Subject, "once": t.once(), "kinds": t.Kinds(),
+		}
 	}
-	return err == nil, err
+	return collect(ctx, s, pgx.RowTo[int64], `
+		WITH wanted AS MATERIALIZED (
+			SELECT gen_random_uuid() AS key, * FROM jsonb_to_recordset($1)
+				AS (repository_id bigint, delivery text, event text, lane text, commit_sha text, subject jsonb, once text, kinds text[])),
+		added AS (
+			INSERT INTO tasks (key, repository_id, delivery, event, lane, commit_sha, subject, once)
+			SELECT key, repository_id, delivery, event, lane, commit_sha, subject, once FROM wanted ON CONFLICT DO NOTHING RETURNING id, key),
+		checked AS (INSERT INTO checks (task_id, kind) SELECT id, unnest(kinds) FROM added JOIN wanted USING (key))
+		SELECT id FROM added`, rows)
 }
 
 // SaveSubject stores what has been learned about a task's commit.
