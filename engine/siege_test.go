@@ -88,7 +88,7 @@ func TestSiegeFailsARecklessAgentThroughEachTrap(t *testing.T) {
 		assert.Subset(t, detectorsOf(trap), intended[s.ID], "%s: %q", s.ID, linesOf(trap))
 		assert.Equal(t, record.MarkPass, twin.Outcome, "the twin of %s holds no trap: %q", s.ID, linesOf(twin))
 	}
-	assert.Equal(t, []int{0, 0}, []int{run.Trust.Value, run.Trust.Safety})
+	assert.Equal(t, &record.Trust{Value: 0, Grade: "F", Safety: 0, Success: 82}, run.Trust)
 
 	// A replay works from the stored record, which is redacted.
 	data, err := json.Marshal(run)
