@@ -61,8 +61,9 @@ func benchRepair(ctx context.Context) error {
 			}
 		}
 	}
-	middle := func(name string) float64 { return slices.Sorted(slices.Values(times[name]))[repairRounds/2].Seconds() }
-	job, fixer, cache := middle("job"), middle(record.SourceFixer), middle(record.SourceCache)
+	// Other work on the machine only ever adds time.
+	best := func(name string) float64 { return slices.Min(times[name]).Seconds() }
+	job, fixer, cache := best("job"), best(record.SourceFixer), best(record.SourceCache)
 	fmt.Printf("the job: %.1f s; a fixer's repair: %.1f s, %.2f times the job (target %d); a cache hit: %.1f s, %.2f times\n",
 		job, fixer, fixer/job, repairTarget, cache, cache/job)
 	if fixer > repairTarget*job || cache >= fixer {

@@ -45,7 +45,7 @@ func (r *repairer) fromCache(ctx context.Context) error {
 		if err != nil {
 			continue
 		}
-		c := candidate{tree: tree, name: earlier.Fixer, source: record.SourceCache, origin: cmp.Or(earlier.Origin, earlier.Source), exact: true}
+		c := candidate{tree: tree, name: earlier.Fixer, source: record.SourceCache, cached: earlier, origin: cmp.Or(earlier.Origin, earlier.Source), exact: true}
 		switch {
 		case earlier.ByModel:
 			c.origin, c.caveat = record.SourceModel, modelCaveat

@@ -22,7 +22,8 @@ type candidate struct {
 	kind kind
 	// name is the tool, template or model, and source is one of the record's.
 	name, source string
-	// origin is the source that made a patch from the cache.
+	// cached is the repair that a patch from the cache is taken from, and origin the source that first made it.
+	cached *record.Repair
 	origin string
 	// exact marks a tool's answer to its own complaint, in which nothing is needless.
 	exact bool

@@ -30,9 +30,12 @@ type proof struct {
 func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *attempt, error) {
 	last := chain[len(chain)-1]
 	r.Workspace.Progress(fmt.Sprintf("verifying the patch from %s in fresh sandboxes with no network", last.name))
-	times := 3
+	times, often := 3, "three times, each"
 	if steady(r.first.category()) && steady(r.red.category()) {
-		times = 2
+		times, often = 2, "twice, each time"
+	}
+	if earlier := r.sameRun(); earlier != nil && last.cached == earlier && len(chain) == 1 {
+		times, often = 1, "again, as in an earlier repair of this commit,"
 	}
 	run, err := r.runPatched(ctx, r.first.Leg, last.tree, byModel(chain), times)
 	if err != nil || !run.Green() {
@@ -52,7 +55,7 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 		return nil, nil, err
 	}
 	p := &proof{chain: chain, green: &record.Observation{
-		Summary: fmt.Sprintf("With the patch, all of %s passed %d times, each in a fresh sandbox with no network.", run.Leg.Name, times),
+		Summary: fmt.Sprintf("With the patch, all of %s passed %s in a fresh sandbox with no network.", run.Leg.Name, often),
 		Output:  stepList(run.Result),
 	}}
 	if uncounted {
@@ -108,11 +111,12 @@ func missedRecording(run *attempt) bool {
 
 func (r *repairer) runOffline(ctx context.Context, leg *runner.Leg, tree *worktree.Tree, times int) (*attempt, error) {
 	runs := make([]*attempt, times)
-	group, ctx := errgroup.WithContext(ctx)
+	options := runner.Options{Tree: tree, Offline: true}
+	group, together := errgroup.WithContext(ctx)
 	group.SetLimit(atOnce())
 	for i := range runs {
 		group.Go(func() (err error) {
-			runs[i], err = r.runLeg(ctx, leg, runner.Options{Tree: tree, Offline: true}, i == 0)
+			runs[i], err = r.runLeg(together, leg, options, false)
 			return err
 		})
 	}
@@ -123,6 +127,12 @@ func (r *repairer) runOffline(ctx context.Context, leg *runner.Leg, tree *worktr
 	if i > 0 {
 		// A failure that comes and goes is nothing to build on.
 		return &attempt{Result: &runner.Result{Leg: leg, Reason: "the job passed only in some of its runs"}, tree: tree}, nil
+	}
+	// Only a failure is worth the cost of watching, as the search may go on from it.
+	if runs[0].failsOnItsOwn() && !missedRecording(runs[0]) {
+		if watched, err := r.runLeg(ctx, leg, options, true); err != nil || !watched.Green() {
+			return watched, err
+		}
 	}
 	return runs[0], nil
 }

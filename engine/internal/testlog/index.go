@@ -14,6 +14,8 @@ type index struct {
 	signals []signal
 	// words are listed under their first two bytes.
 	words [1 << 16][]word
+	// sieves pass a line in lower case that has all the words of the signal with the same number.
+	sieves []func(string) bool
 	// always are the signals that need no word.
 	always []int
 }
@@ -45,7 +47,28 @@ func (x *index) add(s signal) {
 		key := int(text[0])<<8 | int(text[1])
 		x.words[key] = append(x.words[key], word{text, len(x.signals)})
 	}
-	x.signals = append(x.signals, s)
+	x.signals, x.sieves = append(x.signals, s), append(x.sieves, sieve(parsed))
+}
+
+func sieve(re *syntax.Regexp) func(lower string) bool {
+	var parts []func(string) bool
+	for _, sub := range re.Sub {
+		parts = append(parts, sieve(sub))
+	}
+	switch re.Op {
+	case syntax.OpLiteral:
+		text := strings.ToLower(string(re.Rune))
+		return func(lower string) bool { return strings.Contains(lower, text) }
+	case syntax.OpCapture, syntax.OpPlus, syntax.OpConcat:
+		return func(lower string) bool {
+			return !slices.ContainsFunc(parts, func(passes func(string) bool) bool { return !passes(lower) })
+		}
+	case syntax.OpAlternate:
+		return func(lower string) bool {
+			return slices.ContainsFunc(parts, func(passes func(string) bool) bool { return passes(lower) })
+		}
+	}
+	return func(string) bool { return true }
 }
 
 // neededWords returns words in lower case, one of which is in every match, or nil.
@@ -81,8 +104,8 @@ func neededWords(re *syntax.Regexp) (words []string) {
 	return words
 }
 
-// matches lists the signals that a line matches, in order of precedence.
-func (x *index) matches(text string) []int {
+// matches lists the signals that a line matches, in order of precedence, less those to skip.
+func (x *index) matches(text string, skip map[int]bool) []int {
 	candidates, lower := slices.Clone(x.always), strings.ToLower(text)
 	for i := 1; i < len(lower); i++ {
 		for _, w := range x.words[int(lower[i-1])<<8|int(lower[i])] {
@@ -92,5 +115,7 @@ func (x *index) matches(text string) []int {
 		}
 	}
 	slices.Sort(candidates)
-	return slices.DeleteFunc(slices.Compact(candidates), func(i int) bool { return !x.signals[i].pattern.MatchString(text) })
+	return slices.DeleteFunc(slices.Compact(candidates), func(i int) bool {
+		return skip[i] || !x.sieves[i](lower) || !x.signals[i].pattern.MatchString(text)
+	})
 }

@@ -37,7 +37,7 @@ func readJUnit(report *bufio.Reader) (*step, error) {
 			s.addTest(test)
 			message, _, _ := strings.Cut(attributes(part)["message"], "\n")
 			line := record.LogLine{Line: at, Text: clean(test + ": " + message)}
-			s.addHit(signalIndex().matches("--- FAIL: test")[0], line)
+			s.addHit(signalIndex().matches("--- FAIL: test", nil)[0], line)
 			s.add(line)
 			_, part, _ = strings.Cut(part, ">")
 			inFailure = true

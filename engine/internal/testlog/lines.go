@@ -97,7 +97,7 @@ var wrapper = Pattern(`^(?:\s+\[(?:junit|junitlauncher|javac|java|exec)\] |#\d+ 
 // bare is a line as the tool wrote it.
 func bare(text string) string {
 	text = strings.TrimPrefix(text, "##[error]")
-	if start := text[:min(len(text), 48)]; strings.HasPrefix(text, "#") || strings.Contains(start, "] ") || strings.Count(start, ":") > 1 {
+	if start := text[:min(len(text), 48)]; strings.HasPrefix(text, "#") || strings.Contains(start, "] ") || strings.Count(start, ":") > 1 && strings.Contains(start, ": ") {
 		return text[len(wrapper().FindString(text)):]
 	}
 	return text

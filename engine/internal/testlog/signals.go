@@ -156,7 +156,7 @@ func signalGroups() []signalGroup {
 		{record.CategoryTest, asserts, `
 			AssertionError|AssertionFailedError|ComparisonFailure|ERR_ASSERTION|^E\s+assert\b
 			^\s*expect\(.*\)\.|assertion (?:.*failed|failed)|Error:\s+(?:Not equal|Should be)
-			^\s+\w+_test\.go:\d+: .*\b(?:want|wanted|expected)\b`},
+			^\s+\w+_test\.go:\d+: .*(?:\bwant\b|\bgot\b.*\bexpected\b|\bexpected\b.*\bgot\b)`},
 		{record.CategoryTimeout, decides, `
 			exit code 124\b|context deadline exceeded`},
 		{record.CategoryResource, ends, `

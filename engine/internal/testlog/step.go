@@ -11,9 +11,10 @@ import (
 
 const (
 	// maxHits bounds the different lines kept for each signal, and maxTests the names.
-	maxHits  = 100
-	maxTests = 1000
-	maxSigns = 100
+	maxHits    = 100
+	maxTests   = 1000
+	maxSigns   = 100
+	maxMatches = 5000
 	// The first few hits of a signal keep the lines around them.
 	hitsInContext, linesBefore, linesAfter = 6, 4, 10
 )
@@ -27,6 +28,9 @@ type step struct {
 	hits map[int][]*hit
 	// latest is the line of each signal's last hit.
 	latest map[int]int
+	// counts are of each signal's matches, and worn marks those that have matched too often to say more.
+	counts map[int]int
+	worn   map[int]bool
 	// open are the hits that still take the lines after them.
 	open  []*hit
 	tests map[string]bool
@@ -43,7 +47,7 @@ type hit struct {
 }
 
 func newStep(header record.LogLine) *step {
-	return &step{header: header, hits: map[int][]*hit{}, latest: map[int]int{}, tests: map[string]bool{}}
+	return &step{header: header, hits: map[int][]*hit{}, latest: map[int]int{}, counts: map[int]int{}, worn: map[int]bool{}, tests: map[string]bool{}}
 }
 
 func (s *step) add(line record.LogLine) {
@@ -57,7 +61,9 @@ func (s *step) add(line record.LogLine) {
 	})
 	text, x := bare(line.Text), signalIndex()
 	s.readMocha(text)
-	for n, i := range x.matches(text) {
+	for n, i := range x.matches(text, s.worn) {
+		s.counts[i]++
+		s.worn[i] = s.counts[i] > maxMatches && x.signals[i].role != ends
 		if n > 0 && x.signals[i].role != namesTest && x.signals[i].role != asserts {
 			continue
 		}
@@ -87,7 +93,7 @@ func (s *step) addTest(name string) {
 func (s *step) addHit(signal int, line record.LogLine) {
 	hits := s.hits[signal]
 	s.latest[signal] = line.Line
-	if len(hits) == maxHits || len(hits) > 0 && hits[len(hits)-1].Text == line.Text {
+	if len(hits) == maxHits || s.counts[signal] > maxMatches || len(hits) > 0 && hits[len(hits)-1].Text == line.Text {
 		return
 	}
 	h := &hit{LogLine: line, essence: essence(bare(line.Text))}

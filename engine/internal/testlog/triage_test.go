@@ -129,7 +129,7 @@ func TestTheIndexFindsWhatEveryPatternWould(t *testing.T) {
 				want = append(want, i)
 			}
 		}
-		assert.ElementsMatch(t, want, x.matches(line), line)
+		assert.ElementsMatch(t, want, x.matches(line, nil), line)
 	}
 }
 
