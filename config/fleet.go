@@ -39,7 +39,7 @@ func (s *Server) readFleet() (err error) {
 
 // ExecutorFromEnv reads the settings of a sandbox host, and refuses to be given what it must not hold.
 func ExecutorFromEnv() (Server, error) {
-	for _, name := range strings.Fields("GITHUB_APP_PRIVATE_KEY GITHUB_APP_PRIVATE_KEY_FILE DATABASE_URL PIPEPROOF_SECRET_KEY") {
+	for _, name := range []string{"GITHUB_APP_PRIVATE_KEY", "GITHUB_APP_PRIVATE_KEY_FILE", "DATABASE_URL", "PIPEPROOF_SECRET_KEY"} {
 		if os.Getenv(name) != "" {
 			return Server{}, fmt.Errorf("%s is set, but an executor runs strangers' code, and must have no App key and no database", name)
 		}
