@@ -102,6 +102,10 @@ linters:
     presets:
       - std-error-handling
 
+issues:
+  max-same-issues: 0
+  max-issues-per-linter: 0
+
 formatters:
   enable:
     - gofumpt

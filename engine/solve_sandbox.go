@@ -52,11 +52,12 @@ func (b *checkSandbox) Run(ctx context.Context, check verify.Check, candidate ve
 		return b.workspace.RunWorkflow(timed, workflow, runner.Plan{Job: job, Lean: true, Options: func(*runner.Leg) runner.Options { return options }})
 	}
 	results, err := run(runner.Options{})
-	if err != nil && ctx.Err() == nil && errors.Is(context.Cause(timed), errCheckTooSlow) {
+	switch {
+	case err != nil && ctx.Err() == nil && errors.Is(context.Cause(timed), errCheckTooSlow):
 		return verify.Result{Reason: fmt.Sprintf("it did not end within %s", limit.Round(time.Second))}, nil
-	} else if err != nil {
+	case err != nil:
 		return verify.Result{}, err
-	} else if len(results) == 0 {
+	case len(results) == 0:
 		return verify.Result{}, b.noSuchJob(job)
 	}
 	result := judgeResults(results, check)

@@ -173,7 +173,7 @@ func TestUnusualChangesEndCleanly(t *testing.T) {
 			withEntries(t, w, "160000 commit "+strings.Repeat("1", 40)+"\tvendored\n", "-p", "main")
 		}, "No new findings"},
 		"a force push of unrelated history": {func(t *testing.T, w *apptest.World) { withEntries(t, w, "") }, "No new findings"},
-		"a history over the cap": {func(t *testing.T, w *apptest.World) {
+		"a history over the cap": {func(_ *testing.T, w *apptest.World) {
 			// Git keeps a fetch of under 100 objects loose.
 			files := fakehub.Files{}
 			for i := range 110 {

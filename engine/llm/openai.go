@@ -35,7 +35,7 @@ func (o openAI) complete(ctx context.Context, e *exchange, req Request) (Reply, 
 	request := openai.ChatCompletionRequest{Model: o.Name, MaxTokens: req.MaxTokens}
 	// Reasoning models refuse the old name for the cap, which is the only one that many servers know.
 	if openai.NewReasoningValidator().Validate(request) != nil {
-		request.MaxTokens, request.MaxCompletionTokens = 0, req.MaxTokens
+		request.MaxTokens, request.MaxCompletionTokens = 0, req.MaxTokens //nolint:staticcheck // other endpoints know only the old field
 	}
 	if req.System != "" {
 		request.Messages = append(request.Messages, openai.ChatCompletionMessage{Role: openai.ChatMessageRoleSystem, Content: req.System})

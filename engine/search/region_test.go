@@ -56,11 +56,11 @@ func FuzzRegions(f *testing.F) {
 		if err != nil {
 			return
 		}
-		whole := ""
+		var whole strings.Builder
 		for _, part := range parts {
-			whole += part.text
+			whole.WriteString(part.text)
 		}
-		require.Equal(t, text, whole)
+		require.Equal(t, text, whole.String())
 		if edited, found := replaceRegion(text, "r", reply); found && sameOutside(text, edited, []string{"r"}) {
 			require.True(t, strings.HasPrefix(edited, parts[0].text) && strings.HasSuffix(edited, parts[len(parts)-1].text))
 		}

@@ -48,11 +48,12 @@ func Select(files fs.FS, target string, names ...string) ([]Editable, error) {
 		}
 		return nil
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if len(names) == 0 && len(regions) == 0 {
+	case len(names) == 0 && len(regions) == 0:
 		return nil, fmt.Errorf("%s has no region between comment lines `pipeproof:begin NAME` and `pipeproof:end`, and nothing was named as editable", target)
-	} else if len(names) == 0 {
+	case len(names) == 0:
 		return regions, nil
 	}
 	for _, name := range names {
@@ -76,11 +77,12 @@ func Select(files fs.FS, target string, names ...string) ([]Editable, error) {
 // walkText visits the text files at or below a name.
 func walkText(files fs.FS, root string, visit func(name, text string) error) error {
 	return fs.WalkDir(files, root, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if entry.IsDir() && entry.Name() == ".git" {
+		case entry.IsDir() && entry.Name() == ".git":
 			return fs.SkipDir
-		} else if !entry.Type().IsRegular() {
+		case !entry.Type().IsRegular():
 			return nil
 		}
 		text, err := readText(files, name)

@@ -44,13 +44,13 @@ func TestAFileTooLargeToInspectIsRefused(t *testing.T) {
 }
 
 func TestTestsAndSetupAreKnownByName(t *testing.T) {
-	for _, name := range strings.Fields("a_test.go tests/util.py src/a.spec.ts src/test/java/A.java pkg/test_a.py") {
+	for name := range strings.FieldsSeq("a_test.go tests/util.py src/a.spec.ts src/test/java/A.java pkg/test_a.py") {
 		assert.True(t, verify.IsTest(name), name)
 	}
-	for _, name := range strings.Fields("src/conftest.py .github/workflows/ci.yml unittest/__init__.py jest.config.js") {
+	for name := range strings.FieldsSeq("src/conftest.py .github/workflows/ci.yml unittest/__init__.py jest.config.js") {
 		assert.True(t, verify.IsSetup(name), name)
 	}
-	for _, name := range strings.Fields("contest.go src/latest.py attest/main.rs") {
+	for name := range strings.FieldsSeq("contest.go src/latest.py attest/main.rs") {
 		assert.False(t, verify.IsTest(name) || verify.IsSetup(name), name)
 	}
 }

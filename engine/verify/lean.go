@@ -16,12 +16,12 @@ import (
 func Lean(sandbox Sandbox, file, original string) Verifier {
 	theorems, axioms := leanDeclarations(original)
 	axioms = append(axioms, "propext", "Classical.choice", "Quot.sound")
-	questions := ""
+	var questions strings.Builder
 	for _, theorem := range theorems {
-		questions += "\n#print axioms " + theorem
+		questions.WriteString("\n#print axioms " + theorem)
 	}
 	command := fmt.Sprintf(`run=lean; if [ -e lakefile.lean ] || [ -e lakefile.toml ]; then run='lake env lean'; fi
-printf '%%s\n' %s >> %[2]s; $run %[2]s`, runner.Quote(questions), inWorkspace(file))
+printf '%%s\n' %s >> %[2]s; $run %[2]s`, runner.Quote(questions.String()), inWorkspace(file))
 	return checker{sandbox: sandbox, name: "Lean 4 on " + file + ", with no sorry and no new axioms", check: Check{Command: command}, refine: func(verdict *Verdict) {
 		gaps := strings.Count(verdict.Output, "declaration uses")
 		verdict.Progress = 1 / float64(1+gaps+strings.Count(verdict.Output, ": error"))

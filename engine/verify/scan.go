@@ -96,11 +96,12 @@ func (s *scan) visit(n *syntax.Node) {
 	}
 	s.inspectName(n)
 	s.inspect(s, n)
-	if s.isTest(n) {
+	switch {
+	case s.isTest(n):
 		s.tests = append(s.tests, s.markAt(RemovedAssertion, cmp.Or(n.Child("name").String(), n.Child("arguments").Part(0).String()), n))
-	} else if s.isAssertion(s, n) && !cannotFail(n) {
+	case s.isAssertion(s, n) && !cannotFail(n):
 		s.assertions = append(s.assertions, s.markAt(RemovedAssertion, plain(withoutComments(n)), n))
-	} else if n.Is("return_statement", "return_expression") && s.leavesTestEarly(n) {
+	case n.Is("return_statement", "return_expression") && s.leavesTestEarly(n):
 		s.addAs(Skip, "return", n)
 	}
 	for _, child := range n.Children {
