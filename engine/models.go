@@ -68,12 +68,15 @@ func (m *models) open(chain []config.Model) (llm.Model, error) {
 }
 
 // hideKeys takes the models' keys out of a search's record, in case a file or an endpoint held one.
-func hideKeys(result *record.Search, m *models) error {
+func hideKeys(result *record.Search, keys []string) error {
+	if result == nil {
+		return nil
+	}
 	data, err := json.Marshal(result)
 	if err != nil {
 		return err
 	}
-	for _, key := range m.settings.Secrets() {
+	for _, key := range keys {
 		if len(key) >= minKeyLength {
 			data = bytes.ReplaceAll(data, []byte(key), []byte("***"))
 		}

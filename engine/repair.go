@@ -92,20 +92,25 @@ func (e *Engine) repair(ctx context.Context, req Request) (*record.Run, error) {
 		if task.LastGreen, err = tree.At(ctx, cmp.Or(req.LastGreen, req.Trigger.BaseCommit, tree.Commit+"^")); err != nil && req.LastGreen != "" && req.Source.Commit == "" {
 			return fmt.Errorf("the last green commit, %q, is not in the repository", req.LastGreen)
 		}
+		var keys []string
 		if !req.NoModel {
 			task.Models = func(ctx context.Context) (repair.Models, error) {
 				m, err := e.models(ctx, req, s.run)
 				if err != nil {
 					return repair.Models{}, err
 				}
+				keys = m.settings.Secrets()
 				return repair.Models{Fix: m.fix, Analysis: m.analysis, Advisor: m.advisor}, nil
 			}
 		}
 		if s.run.Repair, s.run.Search, err = repair.Run(ctx, task); errors.Is(err, repair.ErrNoSuchJob) {
 			return s.noSuchJob(req.Job)
 		}
+		if err != nil {
+			return err
+		}
 		s.run.Repair.ModelCalls = s.run.Usage.Calls
-		return err
+		return hideKeys(s.run.Search, keys)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -108,7 +109,7 @@ func TestAFlakeIsCountedAndGetsNoPatch(t *testing.T) {
 	e := repairEngine(t, model)
 	// A fair coin falls the same way in all of 29 runs once in 268 million times.
 	req := repairOf(t, `'[ "$(od -An -N1 -tu1 /dev/urandom)" -lt 128 ] || { echo "--- FAIL: TestCoin"; exit 1; }'`, map[string]string{})
-	req.Settings.Repair.MaxReruns = 0
+	req.Settings.Repair.MaxReruns, req.Budget = 0, 5*time.Hour
 	run := mustRepair(t, e, req)
 	require.Equal(t, record.Flaky, run.Repair.Outcome, run.Repair.Reason)
 	assert.Equal(t, 29, run.Repair.Flake.Runs)

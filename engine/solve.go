@@ -56,6 +56,6 @@ func (e *Engine) Solve(ctx context.Context, req Request) (*record.Run, error) {
 		if err != nil {
 			return err
 		}
-		return hideKeys(s.run.Search, m)
+		return hideKeys(s.run.Search, m.settings.Secrets())
 	})
 }

@@ -23,5 +23,8 @@ func repository(ctx context.Context, tx *jobs.Tx, e *github.RepositoryEvent) err
 		}
 		return tx.DeleteRepo(ctx, repo)
 	}
+	if e.GetAction() == "publicized" {
+		return tx.Publicise(ctx, repo.ID)
+	}
 	return tx.SaveRepo(ctx, repo)
 }

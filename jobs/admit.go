@@ -25,6 +25,11 @@ func (w *Workers) admit(ctx context.Context, task *store.Task, job *river.Job[ad
 		if err := w.findPull(ctx, task); err != nil {
 			return err
 		}
+		if first, err := w.Store.ClaimFailure(ctx, task); err != nil {
+			return err
+		} else if !first {
+			return w.transact(ctx, func(tx *Tx) error { return tx.supersede(ctx, task, "Another run had the same failure.") })
+		}
 	}
 	head, err := w.currentHead(ctx, task)
 	if err != nil {

@@ -73,7 +73,7 @@ func (w *Workers) obey(ctx context.Context, args commandArgs) error {
 		if err != nil {
 			return err
 		}
-		failures := newestOfEachSort(slices.DeleteFunc(tasks, func(t *store.Task) bool { return t.Failure == nil || t.Lane() != asked.Lane() }))
+		failures := newestOfEachSort(slices.DeleteFunc(tasks, func(t *store.Task) bool { return t.Failure == nil || t.Superseded || t.Lane() != asked.Lane() }))
 		if args.Command.Task != "" || len(failures) == 0 {
 			return tx.Start(ctx, asked)
 		}

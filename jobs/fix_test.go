@@ -62,6 +62,15 @@ func TestSettingsChooseWhatGetsAFix(t *testing.T) {
 	}
 }
 
+func TestADiagnosedBranchGetsItsFixOnceItHasAPullRequest(t *testing.T) {
+	w := start(t, fixing(nil), ci(healthy))
+	w.Commit("change", readme(untidy))
+	fail(t, w, fakehub.WorkflowRun{Branch: "change"})
+	assert.Empty(t, w.Settle().PullRequests)
+	fail(t, w, fakehub.WorkflowRun{Pull: open(t, w, fakehub.Pull{Head: "change"})})
+	assert.Len(t, w.Settle().PullRequests, 1)
+}
+
 func TestAFixIsClosedWhenItsBranchMovesOnAndFixesAreCapped(t *testing.T) {
 	e := fixing(nil)
 	w := start(t, e, withSettings("fixes: {per_day: 2}"))

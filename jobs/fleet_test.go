@@ -72,7 +72,7 @@ func TestAnOutageUsesUpNoTriesUntilPatienceEnds(t *testing.T) {
 	w.Hub.Inject(fakehub.Fault{Route: route, Status: http.StatusBadGateway, Times: 1 << 30})
 	head := w.UpdatePull(number, "docs", readme("Hello again"))
 	w.Await("the audit to fail", func() bool {
-		query(t, w, `UPDATE river_job SET created_at = now() - interval '2 hours' WHERE kind = 'audit' RETURNING kind`)
+		query(t, w, `UPDATE river_job SET created_at = now() - interval '2 hours', metadata = metadata || '{"snoozes": 99}' WHERE kind = 'audit' RETURNING kind`)
 		return w.Check(record.KindAudit).Conclusion == "failure"
 	})
 	got := w.Settle()
@@ -100,7 +100,7 @@ func TestABusyInstallationStarvesNoOther(t *testing.T) {
 	waiting := func() []string {
 		return query(t, w, `SELECT priority::text FROM river_job WHERE kind = 'attack' AND state = 'available' ORDER BY id`)
 	}
-	w.Await("the busy installation's backlog", func() bool { return len(waiting()) == 3 })
+	w.Await("the busy installation's backlog", func() bool { return len(e.seen()) > 0 && len(waiting()) == 3 })
 	w.Repo = w.CreateRepo(fakehub.RepoOptions{Owner: "quiet", Name: "tool"}, ci(healthy))
 	w.OpenPull("change", ci(swallowing))
 	w.Await("the jobs to be ranked", func() bool { return slices.Equal(waiting(), []string{"2", "2", "2", "1"}) })

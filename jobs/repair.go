@@ -118,8 +118,13 @@ func (w *Workers) finishRepair(ctx context.Context, task *store.Task, c *change,
 	return w.finish(ctx, task, record.KindRepair, result, nil)
 }
 
-// oneLegEach keeps the first failed leg of each matrix, which GitHub names "job (values)".
+// oneLegEach keeps one failed leg of each matrix, which GitHub names "job (values)": if it can, one that a sandbox can run.
 func oneLegEach(jobs []forge.Job) []forge.Job {
+	elsewhere := func(job forge.Job) int {
+		name := strings.ToLower(job.Name)
+		return min(1, strings.Count(name, "windows")+strings.Count(name, "macos"))
+	}
+	slices.SortStableFunc(jobs, func(a, b forge.Job) int { return elsewhere(a) - elsewhere(b) })
 	seen := map[string]bool{}
 	return slices.DeleteFunc(jobs, func(job forge.Job) bool {
 		name, _, _ := strings.Cut(job.Name, " (")
@@ -157,6 +162,11 @@ func mergedInto(ctx context.Context, c *change, log []byte) string {
 }
 
 func (w *Workers) repairJob(ctx context.Context, task *store.Task, c *change, r engine.Request, job forge.Job, log []byte) (*record.Run, error) {
+	// A task that had to wait at its next job does not repeat this one. A patch is bytes that a record may not keep.
+	key := record.Fingerprint(task.Key, job.Name)
+	if done, err := w.Store.ReusableRun(ctx, task.Repo.ID, task.Commit, key); err != nil || done != nil && done.Repair.Patch == "" {
+		return done, err
+	}
 	if r.Job = job.Name; len(log) > 0 {
 		r.Log = []byte(w.Redactor.Text(string(log)))
 	}
@@ -175,5 +185,5 @@ func (w *Workers) repairJob(ctx context.Context, task *store.Task, c *change, r 
 	}
 	run.Repair = cmp.Or(run.Repair, &record.Repair{})
 	run.Repair.Job, run.Repair.Workflow = job.Name, task.Failure.Workflow
-	return run, w.Store.SaveRun(ctx, task, run, "")
+	return run, w.Store.SaveRun(ctx, task, run, key)
 }

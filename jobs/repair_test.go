@@ -71,6 +71,7 @@ func TestFailedRunGetsOneDraft(t *testing.T) {
 	w.Hub.Inject(fakehub.Fault{Route: "POST" + repoRoute + "/git/refs", Status: http.StatusBadGateway, Times: 1, AfterWrite: true})
 	w.Hub.Inject(fakehub.Fault{Route: "POST" + repoRoute + "/pulls", Status: http.StatusBadGateway, Times: 1, AfterWrite: true})
 	failPull(t, w)
+	w.Settle()
 	fail(t, w, fakehub.WorkflowRun{Branch: "change"})
 
 	got := w.Settle()
@@ -287,13 +288,14 @@ func TestFailedJobsAreTriedInTurn(t *testing.T) {
 	w := start(t, e, ci(healthy))
 	w.Commit("main", readme(untidy))
 	jobs := make([]fakehub.Job, 100) // a page of jobs that passed
-	for _, name := range []string{"test (1.25)", "test (1.26)", "lint", "all green"} {
+	for _, name := range []string{"test (macos-latest)", "test (1.25)", "test (1.26)", "lint", "all green"} {
 		jobs = append(jobs, fakehub.Job{Name: name, Conclusion: "failure"})
 	}
 	fail(t, w, fakehub.WorkflowRun{Branch: "main", Jobs: jobs})
 
 	require.Len(t, w.Settle().PullRequests, 1)
 	require.Len(t, e.seen(), 2)
+	assert.Equal(t, "test (1.25)", e.seen()[0].Job)
 	assert.Nil(t, e.seen()[0].Log, "an expired log leaves the engine to run the job")
 	assert.Contains(t, w.Check(record.KindRepair).Summary, "not tried\n\n- `all green`")
 }

@@ -3,6 +3,7 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -22,7 +23,7 @@ import (
 
 const (
 	abandonTimeout = 30 * time.Second
-	// For this many paces, trouble at GitHub or the executor uses up none of a job's tries.
+	// For this many paces, trouble at GitHub or Postgres uses up none of a job's tries.
 	outagePatience = 1800
 	longestRetry   = 60
 )
@@ -123,9 +124,13 @@ func (w *Workers) postpone(ctx context.Context, job *rivertype.JobRow, err error
 		zerolog.Ctx(ctx).Warn().Dur("wait", wait).Msg("GitHub's rate limit is used up")
 		return river.JobSnooze(wait)
 	}
+	var counted struct{ Snoozes int }
+	_ = json.Unmarshal(job.Metadata, &counted) // River writes it
 	age := time.Since(job.CreatedAt)
-	outage := forge.Passing(err) || errors.Is(err, ErrNoExecutor) || store.Unreachable(err)
-	if !outage || forge.Permanent(err) || ctx.Err() != nil || age > outagePatience*w.Pace {
+	// Age alone may be time in the queue. Waiting for an executor ends only when the check is overdue.
+	patient := age < outagePatience*w.Pace || counted.Snoozes < outagePatience/longestRetry
+	outage := patient && (forge.Passing(err) || store.Unreachable(err)) || errors.Is(err, ErrNoExecutor)
+	if !outage || forge.Permanent(err) || ctx.Err() != nil {
 		return nil
 	}
 	zerolog.Ctx(ctx).Warn().Err(err).Msg("The job must wait for a service, and will be tried again")

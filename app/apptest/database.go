@@ -21,6 +21,10 @@ var postgres *localpg.Server
 
 // Main runs a package's tests beside one temporary Postgres.
 func Main(m *testing.M) {
+	// The App reads its models from these, and a developer's own must not count.
+	for name, value := range map[string]string{"PIPEPROOF_MODEL": "", "PIPEPROOF_MODEL_URL": "", "PIPEPROOF_MODELS": os.DevNull} {
+		_ = os.Setenv(name, value) // the names are valid
+	}
 	if err := startPostgres(context.Background()); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

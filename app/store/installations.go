@@ -24,16 +24,22 @@ func (s *Store) DeleteInstallation(ctx context.Context, id int64) error {
 
 // SaveRepo adds or updates a repository, and adds its installation if need be.
 // An empty default branch keeps the one that is known. An unchanged row is not
-// locked, so that events for one repository do not wait for each other.
+// locked, so that events for one repository do not wait for each other. An event
+// may be late, so only [Store.Publicise] makes a private repository public.
 func (s *Store) SaveRepo(ctx context.Context, r forge.Repo) error {
 	return s.exec(ctx, `
 		WITH installation AS (INSERT INTO installations (id, account) VALUES ($2, $3) ON CONFLICT DO NOTHING)
 		INSERT INTO repositories (id, installation_id, owner, name, private, default_branch)
 		SELECT $1::bigint, $2::bigint, $3::text, $4::text, $5::boolean, $6::text
 		EXCEPT SELECT id, installation_id, owner, name, private, default_branch FROM repositories WHERE id = $1
-		ON CONFLICT (id) DO UPDATE SET installation_id = $2, owner = $3, name = $4, private = $5,
+		ON CONFLICT (id) DO UPDATE SET installation_id = $2, owner = $3, name = $4, private = repositories.private OR $5,
 			default_branch = coalesce(nullif($6, ''), repositories.default_branch)`,
 		r.ID, r.InstallationID, r.Owner, r.Name, r.Private, r.DefaultBranch)
+}
+
+// Publicise notes that a repository has been made public.
+func (s *Store) Publicise(ctx context.Context, id int64) error {
+	return s.exec(ctx, `UPDATE repositories SET private = false WHERE id = $1`, id)
 }
 
 // DeleteRepo deletes everything about a repository, unless it has since moved

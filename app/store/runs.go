@@ -28,7 +28,6 @@ var ErrRunExists = errors.New("the run's ID is taken")
 
 // SavePublishedRun stores a record from the command line, once however often it is sent.
 func (s *Store) SavePublishedRun(ctx context.Context, repoID int64, run *record.Run) error {
-	const uniqueViolation = "23505"
 	t := &Task{Repo: forge.Repo{ID: repoID}, Commit: run.Commit}
 	if run.Plan != nil {
 		t.Branch = run.Plan.Branch

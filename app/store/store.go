@@ -23,6 +23,8 @@ const (
 	// work with, so a smaller pool could deadlock.
 	minPoolSize    = 16
 	connectTimeout = 10 * time.Second
+
+	uniqueViolation = "23505"
 )
 
 // ErrNotFound means that no row matched.

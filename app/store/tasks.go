@@ -3,10 +3,12 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -133,8 +135,7 @@ func (t *Task) Kinds() []record.Kind {
 	return []record.Kind{record.KindAudit, record.KindAttack}
 }
 
-// once is equal for tasks of which only the first is wanted. A workflow that
-// runs on both push and pull_request fails twice for one commit.
+// once is equal for tasks of which only the first is wanted.
 func (t *Task) once() *string {
 	switch {
 	case t.Rerun || t.ApprovedBy != "":
@@ -143,14 +144,25 @@ func (t *Task) once() *string {
 		return new(record.Fingerprint(fmt.Sprint(t.Command.Comment), cmp.Or(t.Failure, &FailedRun{}).Workflow))
 	case t.Hardening != nil:
 		return new(record.Fingerprint(t.Lane(), t.Hardening.Attack))
-	case t.Failure == nil:
-		return nil
 	}
-	return new(record.Fingerprint(t.Commit, t.Branch, t.Failure.Workflow, fmt.Sprint(t.Failure.HeadRepoID, " ", t.Failure.Attempt)))
+	return nil
+}
+
+// ClaimFailure reports false if another task in the lane has the same failure. A workflow that
+// runs on both push and pull_request fails twice for one commit.
+func (s *Store) ClaimFailure(ctx context.Context, t *Task) (bool, error) {
+	if t.Rerun || t.ApprovedBy != "" || t.Command != nil {
+		return true, nil
+	}
+	err := s.exec(ctx, `UPDATE tasks SET once = $2 WHERE id = $1`, t.ID, record.Fingerprint(t.Commit, t.Lane(), t.Failure.Workflow, fmt.Sprint(t.Failure.Attempt)))
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == uniqueViolation {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // AddTasks stores tasks with their checks, and returns the IDs of those that were added.
-// A repair, a hardening or a command that was asked for before is not.
+// A hardening or a command that was asked for before is not.
 func (s *Store) AddTasks(ctx context.Context, tasks ...*Task) ([]int64, error) {
 	rows := make([]map[string]any, len(tasks))
 	for i, t := range tasks {

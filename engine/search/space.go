@@ -20,7 +20,7 @@ const maxFile = 1 << 20
 // Editable is a part of a task that workers may change.
 type Editable struct {
 	// Path is a file, a folder, or a pattern such as src/*.py. A pattern with no slash
-	// matches in every folder. Tests and their set-up stay frozen unless they are named in full.
+	// matches in every folder. Tests, their set-up, scripts and manifests stay frozen unless they are named in full.
 	Path string `json:"path"`
 	// Region limits it to what lies between the file's comment lines
 	// "pipeproof:begin REGION" and "pipeproof:end".
@@ -177,8 +177,18 @@ func (s *space) allowsWhole(name string) bool {
 		whole, _ := path.Match(e.Path, name)
 		base, _ := path.Match(e.Path, path.Base(name))
 		below := e.Path == "." || strings.HasPrefix(name, strings.TrimSuffix(e.Path, "/**")+"/") || e.Path == "**"
-		return (whole || base && strings.ContainsAny(e.Path, "*?[") || below) && !verify.IsTest(name) && !verify.IsSetup(name)
+		// A pattern such as *.sh asks for scripts, where a folder does not.
+		asked := path.Ext(name) != "" && path.Ext(e.Path) == path.Ext(name)
+		return (whole || base && strings.ContainsAny(e.Path, "*?[") || below) && !verify.IsTest(name) && !verify.IsSetup(name) && (asked || !s.mayRunChecks(name))
 	})
+}
+
+// mayRunChecks reports whether a file that the gate cannot read may say what a check does: a script or a manifest.
+func (s *space) mayRunChecks(name string) bool {
+	manifests := "package.json pyproject.toml setup.cfg setup.py Cargo.toml pom.xml build.gradle build.gradle.kts lakefile.lean lakefile.toml"
+	original, _ := s.read(nil, name) // a new file has no text
+	return slices.Contains(strings.Fields(manifests), path.Base(name)) || slices.Contains([]string{".sh", ".bash", ".mk"}, path.Ext(name)) ||
+		path.Ext(name) == "" && strings.HasPrefix(original, "#!")
 }
 
 // write returns a draft with a new text in a file. It is the one way to make a
@@ -228,7 +238,7 @@ func (s *space) String() string {
 		} else if _, err := s.read(nil, e.Path); err == nil {
 			all = append(all, e.Path)
 		} else {
-			all = append(all, "the files at "+e.Path+" that are not tests or their set-up")
+			all = append(all, "the files at "+e.Path+" that are not tests, their set-up, scripts or manifests")
 		}
 	}
 	return strings.Join(all, ", ")

@@ -20,10 +20,11 @@ func IsTest(name string) bool {
 func IsSetup(name string) bool {
 	return strings.HasPrefix(name, ".github/") || slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
 		return matchesAny(part, `.git .gitlab-ci.yml .gitattributes .gitmodules .mvn .cargo .npmrc .pre-commit-config.yaml Makefile GNUmakefile
+			justfile Justfile Taskfile.* .ignore .*ignore pylintrc mypy.py flake8.py ruff.py black.py pylint.py pyright.py coverage.py
 			conftest.py sitecustomize* usercustomize* *.pth *.pyc pytest pytest.py _pytest unittest unittest.py doctest.py pytest.ini .pytest.ini tox.ini noxfile.py
 			.coveragerc .flake8 .pylintrc ruff.toml .ruff.toml mypy.ini .mypy.ini pyrightconfig.json .golangci.* clippy.toml rustfmt.toml .rustfmt.toml
-			jest.config.* jest.setup.* vitest.config.* vitest.setup.* .mocharc* playwright.config.* eslint.config.* .eslintrc* .eslintignore
-			.prettierrc* .prettierignore prettier.config.* biome.json* tsconfig*.json junit-platform.properties`)
+			jest.config.* jest.setup.* vitest.config.* vitest.setup.* .mocharc* playwright.config.* eslint.config.* .eslintrc*
+			.prettierrc* prettier.config.* biome.json* tsconfig*.json junit-platform.properties`)
 	})
 }
 

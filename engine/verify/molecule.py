@@ -22,7 +22,7 @@ def score(text: str, scaffold: str) -> float:
         sys.exit("the molecule must be in one piece")
     if not molecule.HasSubstructMatch(core):
         sys.exit(f"the molecule has lost the scaffold {scaffold}")
-    return float(QED.qed(molecule))
+    return float(QED.qed(molecule))  # type: ignore[no-untyped-call, unused-ignore]
 
 
 print(f"QED {score(Path(sys.argv[1]).read_text(), sys.argv[2]):.4f}")

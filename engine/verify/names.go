@@ -226,6 +226,10 @@ func (s *scan) means(n *syntax.Node, names ...string) bool {
 
 // inspectName marks a use of a refused name. A mention counts like a call, since it can be called later.
 func (s *scan) inspectName(n *syntax.Node) {
+	// In TypeScript, a type such as Function runs nothing.
+	if s.language == syntax.JavaScript && n.Is("type_identifier") {
+		return
+	}
 	if !n.Named || n.Parent == nil || declares(n) || n.Parent.Is("keyword_argument") && n.Field == "name" || n.Parent.Is("token_tree") {
 		return
 	}

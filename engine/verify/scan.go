@@ -95,6 +95,7 @@ func (s *scan) visit(n *syntax.Node) {
 		s.inspectComparison(n)
 	}
 	s.inspectName(n)
+	s.inspectExpectations(n)
 	s.inspect(s, n)
 	switch {
 	case s.isTest(n):

@@ -99,3 +99,26 @@ func (s *scan) inspectPatching(assignment, target, value *syntax.Node, globals s
 		s.addAs(Mock, plain(target.Text), assignment)
 	}
 }
+
+// inspectExpectations counts as assertions what tests inside a source file expect: the
+// examples in its documentation, and the values that its test functions spell out.
+func (s *scan) inspectExpectations(n *syntax.Node) {
+	expect := func(what string) {
+		found := s.markAt(RemovedAssertion, plain(what), n)
+		found.code, found.inTest = what, true
+		s.assertions = append(s.assertions, found)
+	}
+	switch {
+	case s.language == syntax.Python && n.Is("string"):
+		for _, example := range strings.Split(n.Text, ">>>")[1:] {
+			example, _, _ = strings.Cut(example, "\n\n")
+			expect(example)
+		}
+	case n.Is("doc_comment") && strings.Contains(n.Text, "assert"):
+		expect(n.Text)
+	case !s.testFile && (n.Is(stringKinds...) || n.Is("integer", "float", "number", "integer_literal", "float_literal", "boolean_literal")):
+		if s.isTest(n.Within(functionKinds...)) && n.Within("macro_invocation", "assert_statement") == nil {
+			expect(n.Text)
+		}
+	}
+}

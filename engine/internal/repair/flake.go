@@ -183,7 +183,7 @@ func (r *repairer) rerunCall(ctx context.Context, red *attempt, narrow bool) (re
 		if call == nil {
 			return nil
 		}
-		command := watch.Command{Argv: call.Argv, Timeout: patience(red.Steps[red.FailedStep()].Duration)}
+		command := watch.Command{Argv: call.Argv, Timeout: patience(red.Steps[red.FailedStep()].Duration) + time.Minute}
 		if narrow {
 			command.Argv = call.only(red.failure.Tests)
 		}
@@ -199,7 +199,7 @@ func (r *repairer) rerunCall(ctx context.Context, red *attempt, narrow bool) (re
 }
 
 // patience is how long to wait for something that took this long before.
-func patience(took time.Duration) time.Duration { return 3*took + 2*time.Second }
+func patience(took time.Duration) time.Duration { return 3*took + 8*time.Second }
 
 // lookForFlake reruns the tests of the jobs that passed, and ends the repair if they fail.
 func (r *repairer) lookForFlake(ctx context.Context) (bool, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -68,8 +69,16 @@ func (r *repairer) askModels(ctx context.Context, attempts int) error {
 	}
 	baseline := r.verdictOn(r.red)
 	deadline, _ := ctx.Deadline()
+	// Manifests are named, as a folder leaves them frozen. The gate keeps their settings as they are.
+	editable := []search.Editable{{Path: "."}}
+	entries, _ := fs.ReadDir(sources.Tree, ".") // the sources have been read
+	for _, entry := range entries {
+		if isManifest(entry.Name()) {
+			editable = append(editable, search.Editable{Path: entry.Name()})
+		}
+	}
 	task := search.Task{
-		Files: sources.Tree, Editable: []search.Editable{{Path: "."}}, Goal: brief + "\nMake the job pass.", Show: show, Baseline: &baseline,
+		Files: sources.Tree, Editable: editable, Goal: brief + "\nMake the job pass.", Show: show, Baseline: &baseline,
 		Verifier: verify.Func("the CI job "+r.first.Leg.Name, r.judgeDraft),
 	}
 	r.search, err = search.Run(ctx, task, search.Options{

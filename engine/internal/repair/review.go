@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
@@ -176,8 +177,9 @@ func (r *repairer) doubtAlone(ctx context.Context, patched *attempt) (review str
 		if err := l.switchTo(ctx, patched.tree, changes); err != nil {
 			return err
 		}
-		exit, err := call.Again(ctx, l.m, watch.Command{Argv: call.only(l.failure.Tests), Timeout: patience(l.Steps[l.FailedStep()].Duration)})
-		if exit.Code != 0 && len(testlog.Of(exit.Output).Tests) > 0 {
+		wait, began := patience(l.Steps[l.FailedStep()].Duration)+time.Minute, time.Now()
+		exit, err := call.Again(ctx, l.m, watch.Command{Argv: call.only(l.failure.Tests), Timeout: wait})
+		if exit.Code != 0 && (len(testlog.Of(exit.Output).Tests) > 0 || time.Since(began) >= wait) {
 			review = "the tests that failed still do so when they run alone"
 		}
 		return err
