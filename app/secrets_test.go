@@ -119,13 +119,13 @@ func TestTokensAndKeysStayWhereTheyBelong(t *testing.T) {
 }
 
 // assertUsedForOneReply fails for a write token that wrote nothing, or that has a
-// permission it did not use, and for a read token that can do more than one thing.
+// permission it did not use, and for a read token that can read more than it must.
 func assertUsedForOneReply(t *testing.T, w *apptest.World, token fakehub.Token) {
 	t.Helper()
 	granted := maps.Clone(token.Permissions)
 	delete(granted, "metadata")
 	if token.Access == "read" {
-		assert.LessOrEqual(t, len(granted), 1) // rulesets are read with metadata alone
+		assert.Contains(t, []map[string]string{{"contents": "read", "pull_requests": "read"}, {"contents": "read"}, {"actions": "read"}}, granted)
 		return
 	}
 	used := map[string]string{}

@@ -39,7 +39,9 @@ import (
 // make a healthy twin, which must hold an experiment, prove nothing and score higher.
 // Files under base/ are laid over them to make the commit before.
 // SERVER stands for the address of a server that answers with a shell script.
-func TestCases(t *testing.T) {
+func TestCases(t *testing.T) { runCases(t, "", record.KindRun, record.KindAttack, record.KindRepair) }
+
+func runCases(t *testing.T, suffix string, kinds ...record.Kind) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, strings.Repeat("\n", 100)+"touch installed\n")
 	}))
@@ -51,8 +53,8 @@ func TestCases(t *testing.T) {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, e.Close()) })
 
-	for _, kind := range []record.Kind{record.KindRun, record.KindAttack, record.KindRepair} {
-		names, err := filepath.Glob(filepath.Join("testdata", string(kind), "*.txtar"))
+	for _, kind := range kinds {
+		names, err := filepath.Glob(filepath.Join("testdata", string(kind)+suffix, "*.txtar"))
 		require.NoError(t, err)
 		require.NotEmpty(t, names)
 		for _, name := range names {
