@@ -3,14 +3,11 @@ package handlers
 import (
 	"context"
 
-	"github.com/google/go-github/v62/github"
-
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/jobs"
 )
 
-// check is what the App reads of a check run or suite. go-github's own types
-// refuse the form of timestamp in some of GitHub's published payloads.
+// check is what the App reads of a check run or suite.
 type check struct {
 	HeadSHA      string `json:"head_sha"`
 	ExternalID   string `json:"external_id"`
@@ -18,30 +15,32 @@ type check struct {
 }
 
 type checkRunEvent struct {
-	github.CheckRunEvent
-	Run check `json:"check_run"`
+	envelope
+	Run    check                        `json:"check_run"`
+	Button *struct{ Identifier string } `json:"requested_action"`
+	Sender account
 }
 
 type checkSuiteEvent struct {
-	github.CheckSuiteEvent
+	envelope
 	Suite check `json:"check_suite"`
 }
 
 func checkRun(ctx context.Context, tx *jobs.Tx, e *checkRunEvent) error {
-	switch repo := repoOf(e.Installation, e.Repo); {
-	case e.GetAction() == "rerequested":
+	switch repo := e.repo(); {
+	case e.Action == "rerequested":
 		return rerun(ctx, tx, repo, e.Run)
-	case e.GetAction() == "requested_action" && e.RequestedAction != nil:
-		return tx.Click(ctx, repo, e.Run.HeadSHA, e.Run.ExternalID, e.RequestedAction.Identifier, e.GetSender().GetLogin())
+	case e.Action == "requested_action" && e.Button != nil:
+		return tx.Click(ctx, repo, e.Run.HeadSHA, e.Run.ExternalID, e.Button.Identifier, e.Sender.Login)
 	}
 	return nil
 }
 
 func checkSuite(ctx context.Context, tx *jobs.Tx, e *checkSuiteEvent) error {
-	if e.GetAction() != "rerequested" {
+	if e.Action != "rerequested" {
 		return nil
 	}
-	return rerun(ctx, tx, repoOf(e.Installation, e.Repo), e.Suite)
+	return rerun(ctx, tx, e.repo(), e.Suite)
 }
 
 // rerun falls back on the payload's pull requests when the commit is unknown, as

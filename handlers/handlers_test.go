@@ -123,6 +123,14 @@ func TestPublishedExamplesAreAllTaken(t *testing.T) {
 	assert.Positive(t, in.count("river_job WHERE kind = 'admit'"))
 }
 
+func TestACustomPropertyMayHaveSeveralValues(t *testing.T) {
+	t.Parallel()
+	in := newIntake(t, secret)
+	for _, event := range []string{"check_run", "check_suite", "issue_comment", "merge_group", "pull_request", "push", "repository", "workflow_run"} {
+		in.deliver(event, example(t, event, "", map[string]any{"repository.custom_properties": map[string]any{"teams": []string{"web", "data"}}}))
+	}
+}
+
 func TestWhatStartsATask(t *testing.T) {
 	t.Parallel()
 	type fields = map[string]any

@@ -4,26 +4,37 @@ import (
 	"context"
 	"strings"
 
-	"github.com/google/go-github/v62/github"
-
 	"github.com/pipeproof/pipeproof/app/store"
 	"github.com/pipeproof/pipeproof/jobs"
 )
 
+type issueCommentEvent struct {
+	envelope
+	Comment struct {
+		ID   int64
+		Body string
+		User account
+	}
+	Issue struct {
+		Number int
+		Pull   *struct{} `json:"pull_request"`
+	}
+}
+
 // issueComment takes "/pipeproof fix" and "/pipeproof solve NAME". Only a comment's
 // first line counts, so that quoting a command does not give it.
-func issueComment(ctx context.Context, tx *jobs.Tx, e *github.IssueCommentEvent) error {
-	comment, issue := e.GetComment(), e.GetIssue()
-	task, ok := readCommand(comment.GetBody())
-	if !ok || e.GetAction() != "created" || !namePattern.MatchString(comment.GetUser().GetLogin()) || issue.GetNumber() <= 0 {
+func issueComment(ctx context.Context, tx *jobs.Tx, e *issueCommentEvent) error {
+	comment, issue := e.Comment, e.Issue
+	task, ok := readCommand(comment.Body)
+	if !ok || e.Action != "created" || !namePattern.MatchString(comment.User.Login) || issue.Number <= 0 {
 		return nil
 	}
-	repo := repoOf(e.Installation, e.Repo)
+	repo := e.repo()
 	if err := checkRepo(repo); err != nil {
 		return err
 	}
-	command := store.Command{By: comment.GetUser().GetLogin(), Issue: issue.GetNumber(), Comment: comment.GetID(), Task: task}
-	return tx.Command(ctx, repo, command, issue.IsPullRequest())
+	command := store.Command{By: comment.User.Login, Issue: issue.Number, Comment: comment.ID, Task: task}
+	return tx.Command(ctx, repo, command, issue.Pull != nil)
 }
 
 // readCommand returns the task to solve, or "" for a fix.

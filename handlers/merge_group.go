@@ -18,10 +18,15 @@ const queueBranches = "gh-readonly-queue/"
 // The payload names a group's pull request only in its branch.
 var queuedPull = regexp.MustCompile(`/pr-(\d{1,9})-[0-9a-f]+$`)
 
-func mergeGroup(ctx context.Context, tx *jobs.Tx, e *github.MergeGroupEvent) error {
-	group := e.GetMergeGroup()
+type mergeGroupEvent struct {
+	envelope
+	Group *github.MergeGroup `json:"merge_group"`
+}
+
+func mergeGroup(ctx context.Context, tx *jobs.Tx, e *mergeGroupEvent) error {
+	group := e.Group
 	task := store.Task{
-		Repo: repoOf(e.Installation, e.Repo), Event: store.MergeGroup, Commit: group.GetHeadSHA(),
+		Repo: e.repo(), Event: store.MergeGroup, Commit: group.GetHeadSHA(),
 		Subject: store.Subject{
 			Branch:     strings.TrimPrefix(group.GetHeadRef(), branchRefs),
 			BaseBranch: strings.TrimPrefix(group.GetBaseRef(), branchRefs),
@@ -31,7 +36,7 @@ func mergeGroup(ctx context.Context, tx *jobs.Tx, e *github.MergeGroupEvent) err
 	if match := queuedPull.FindStringSubmatch(task.Branch); match != nil {
 		task.Pull, _ = strconv.Atoi(match[1]) // nine digits at most
 	}
-	switch e.GetAction() {
+	switch e.Action {
 	case "checks_requested":
 		if task.Before == "" {
 			return fmt.Errorf("%w: it names no base commit", errMalformed)

@@ -6,31 +6,18 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/google/go-github/v62/github"
-
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
 	"github.com/pipeproof/pipeproof/jobs"
 )
 
-// pullRequestEvent is the little that is read of the most frequent event. Decoding all of it would double the cost of intake.
 type pullRequestEvent struct {
-	Action, Before string
-	Number         int
-	Pull           pull `json:"pull_request"`
-	Changes        struct{ Base *struct{} }
-	Installation   *github.Installation
-	Repository     struct {
-		ID            int64
-		Name          string
-		Owner         struct{ Login string }
-		Private       bool
-		DefaultBranch string `json:"default_branch"`
-	}
+	envelope
+	Before  string
+	Number  int
+	Pull    pull `json:"pull_request"`
+	Changes struct{ Base *struct{} }
 }
-
-func (e *pullRequestEvent) GetInstallation() *github.Installation { return e.Installation }
-func (e *pullRequestEvent) GetAction() string                     { return e.Action }
 
 type pull struct {
 	Number int
@@ -42,10 +29,7 @@ type pull struct {
 }
 
 func pullRequest(ctx context.Context, tx *jobs.Tx, e *pullRequestEvent) error {
-	r := e.Repository
-	task := pullTask(forge.Repo{
-		ID: r.ID, InstallationID: e.Installation.GetID(), Owner: r.Owner.Login, Name: r.Name, Private: r.Private, DefaultBranch: r.DefaultBranch,
-	}, e.Pull)
+	task := pullTask(e.repo(), e.Pull)
 	task.Pull, task.Before = cmp.Or(task.Pull, e.Number), e.Before
 	if task.Pull <= 0 {
 		return fmt.Errorf("%w: it names no pull request", errMalformed)

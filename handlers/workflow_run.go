@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/go-github/v62/github"
-
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
 	"github.com/pipeproof/pipeproof/jobs"
@@ -19,34 +17,42 @@ var repairedEvents = []string{"pull_request", "push", "schedule", "workflow_disp
 // A workflow's path may come with its repository before it and a ref after it.
 var workflowFile = regexp.MustCompile(`\.github/workflows/[^/]+?\.ya?ml\b`)
 
-// workflowRunEvent adds the run's path, which go-github lacks.
 type workflowRunEvent struct {
-	github.WorkflowRunEvent
-	Run struct {
-		github.WorkflowRun
-		Path string `json:"path"`
+	envelope
+	Workflow struct{ Path string }
+	Run      struct {
+		ID                      int64
+		Path, Event, Conclusion string
+		Actor                   account
+		Attempt                 int    `json:"run_attempt"`
+		Branch                  string `json:"head_branch"`
+		Commit                  string `json:"head_sha"`
+		From                    struct {
+			ID    int64
+			Owner account
+		} `json:"head_repository"`
 	} `json:"workflow_run"`
 }
 
 func workflowRun(ctx context.Context, tx *jobs.Tx, e *workflowRunEvent) error {
-	run, repo := &e.Run, repoOf(e.Installation, e.Repo)
-	branch, from := run.GetHeadBranch(), run.GetHeadRepository()
-	workflow := workflowFile.FindString(run.Path + " " + e.GetWorkflow().GetPath())
-	passed := run.GetConclusion() == "success"
+	run, repo := &e.Run, e.repo()
+	branch, from := run.Branch, run.From
+	workflow := workflowFile.FindString(run.Path + " " + e.Workflow.Path)
+	passed := run.Conclusion == "success"
 	ended := store.FailedRun{
-		RunID: run.GetID(), Attempt: max(1, run.GetRunAttempt()), Workflow: workflow, Event: run.GetEvent(),
-		HeadOwner: from.GetOwner().GetLogin(), HeadRepoID: from.GetID(),
-		Dependabot: run.GetActor().GetLogin() == forge.Dependabot || strings.HasPrefix(branch, "dependabot/"),
+		RunID: run.ID, Attempt: max(1, run.Attempt), Workflow: workflow, Event: run.Event,
+		HeadOwner: from.Owner.Login, HeadRepoID: from.ID,
+		Dependabot: run.Actor.Login == forge.Dependabot || strings.HasPrefix(branch, "dependabot/"),
 	}
-	switch own := from.GetID() == repo.ID; {
-	case e.GetAction() != "completed" || !passed && run.GetConclusion() != "failure":
+	switch own := from.ID == repo.ID; {
+	case e.Action != "completed" || !passed && run.Conclusion != "failure":
 		return nil
-	case !slices.Contains(repairedEvents, run.GetEvent()) || workflow == "" || branch == "" || own && strings.HasPrefix(branch, queueBranches):
+	case !slices.Contains(repairedEvents, run.Event) || workflow == "" || branch == "" || own && strings.HasPrefix(branch, queueBranches):
 		return nil
 	case own && strings.HasPrefix(branch, jobs.OwnBranchPrefix):
-		return tx.SaveFixCI(ctx, repo.ID, run.GetHeadSHA(), workflow, passed)
+		return tx.SaveFixCI(ctx, repo.ID, run.Commit, workflow, passed)
 	case passed:
 		return tx.WentGreen(ctx, repo.ID, branch, ended)
 	}
-	return start(ctx, tx, store.Task{Repo: repo, Event: store.WorkflowRun, Commit: run.GetHeadSHA(), Subject: store.Subject{Branch: branch, Failure: &ended}})
+	return start(ctx, tx, store.Task{Repo: repo, Event: store.WorkflowRun, Commit: run.Commit, Subject: store.Subject{Branch: branch, Failure: &ended}})
 }

@@ -66,7 +66,11 @@ type Action struct {
 }
 
 type event struct {
-	Repository  *github.Repository  `json:"repository"`
+	// go-github's own type refuses a push's repository, whose organization is a name and not an object.
+	Repository struct {
+		ID            int64
+		DefaultBranch string `json:"default_branch"`
+	} `json:"repository"`
 	PullRequest *github.PullRequest `json:"pull_request"`
 	MergeGroup  *github.MergeGroup  `json:"merge_group"`
 	WorkflowRun *struct {
@@ -80,7 +84,7 @@ func New(inputs Inputs, host config.Host) (*Action, error) {
 	a := &Action{Inputs: inputs, name: os.Getenv("GITHUB_EVENT_NAME")}
 	payload, err := os.ReadFile(os.Getenv("GITHUB_EVENT_PATH"))
 	if err == nil {
-		err = json.Unmarshal(payload, &a.event)
+		err = json.Unmarshal(ghapp.WithoutProperties(payload), &a.event)
 	}
 	owner, name, _ := strings.Cut(os.Getenv("GITHUB_REPOSITORY"), "/")
 	if err != nil || name == "" {
@@ -88,7 +92,7 @@ func New(inputs Inputs, host config.Host) (*Action, error) {
 	}
 	// A schedule's event names no repository, and it runs on the default branch.
 	known := a.event.Repository
-	a.repo = forge.Repo{ID: cmp.Or(known.GetID(), 1), Owner: owner, Name: name, DefaultBranch: cmp.Or(known.GetDefaultBranch(), os.Getenv("GITHUB_REF_NAME"))}
+	a.repo = forge.Repo{ID: cmp.Or(known.ID, 1), Owner: owner, Name: name, DefaultBranch: cmp.Or(known.DefaultBranch, os.Getenv("GITHUB_REF_NAME"))}
 	site := config.GitHub{WebURL: os.Getenv("GITHUB_SERVER_URL"), APIURL: os.Getenv("GITHUB_API_URL")}
 	identity := ghapp.WithTokens(site, ghapp.Given{Read: inputs.ReadToken, Write: inputs.WriteToken, Login: cmp.Or(os.Getenv("PIPEPROOF_ACTION_LOGIN"), "github-actions[bot]")})
 	a.forge = forge.New(identity, config.Server{Host: host, Offline: os.Getenv("PIPEPROOF_OFFLINE") == "true"})

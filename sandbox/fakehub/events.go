@@ -167,6 +167,7 @@ func (r *Repo) Click(ctx context.Context, run CheckRun, identifier, user string)
 // AnnounceInstallation sends an installation event for the repository's owner.
 func (r *Repo) AnnounceInstallation(ctx context.Context, action string) error {
 	return r.send(ctx, "installation", func() (object, error) {
-		return object{"action": action, "installation": r.hub.installationJSON(r.Owner), "repositories": []object{r.json()}}, nil
+		listed := object{"id": r.ID, "node_id": fmt.Sprint(r.ID), "name": r.Name, "full_name": r.FullName(), "private": r.Private}
+		return object{"action": action, "installation": r.hub.installationJSON(r.Owner), "repositories": []object{listed}}, nil
 	})
 }

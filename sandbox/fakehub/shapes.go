@@ -109,6 +109,8 @@ func (r *Repo) json() object {
 		object{
 			"id": r.ID, "node_id": fmt.Sprint(r.ID), "name": r.Name, "full_name": r.FullName(), "owner": r.hub.userJSON(r.Owner),
 			"archived": r.Archived, "private": r.Private, "default_branch": r.DefaultBranch, "url": r.url(""), "html_url": r.webURL(""), "clone_url": r.webURL(".git"),
+			// A property with several values, which go-github cannot read.
+			"custom_properties": object{"teams": []string{"web", "data"}},
 		},
 	)
 }

@@ -97,7 +97,7 @@ func (a *App) Settings() config.GitHub { return a.identity.Load().settings }
 // Client returns a client that acts with a token from [App.Mint], or with a person's.
 func (a *App) Client(token Token) *github.Client {
 	logged := githubapp.ClientLogging(zerolog.DebugLevel)(a.HTTP.Transport)
-	return clientOf(a.Settings().APIURL, logged).WithAuthToken(token.Secret)
+	return clientOf(a.Settings().APIURL, propertyFilter{logged}).WithAuthToken(token.Secret)
 }
 
 func clientOf(apiURL string, transport http.RoundTripper) *github.Client {
