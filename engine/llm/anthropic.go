@@ -2,11 +2,13 @@ package llm
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 
 	"github.com/anthropics/anthropic-sdk-go"
 	"github.com/anthropics/anthropic-sdk-go/option"
+	"github.com/anthropics/anthropic-sdk-go/packages/param"
 
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -65,11 +67,18 @@ func (m messagesAPI) complete(ctx context.Context, e *exchange, req Request) (Re
 		InputTokens:  int(usage.InputTokens + usage.CacheReadInputTokens + usage.CacheCreationInputTokens),
 		OutputTokens: int(usage.OutputTokens),
 	}}
+	var blocks []json.RawMessage
+	signed := false
 	for _, block := range message.Content {
+		blocks = append(blocks, json.RawMessage(block.RawJSON()))
+		signed = signed || block.Type == "thinking" || block.Type == "redacted_thinking"
 		reply.Text, reply.Reasoning = reply.Text+block.Text, reply.Reasoning+block.Thinking
 		if block.Type == "tool_use" {
 			reply.Calls = append(reply.Calls, Call{ID: block.ID, Name: block.Name, Arguments: string(block.Input)})
 		}
+	}
+	if signed {
+		reply.thought.blocks = blocks
 	}
 	return reply, nil
 }
@@ -86,6 +95,12 @@ func blocksOf(messages []Message) []anthropic.MessageParam {
 			joined = append(joined, anthropic.MessageParam{Role: role})
 		}
 		blocks := &joined[len(joined)-1].Content
+		if signed := message.signedBlocks(); signed != nil {
+			for _, block := range signed {
+				*blocks = append(*blocks, param.Override[anthropic.ContentBlockParamUnion](block))
+			}
+			continue
+		}
 		if message.Role == ToolResult {
 			*blocks = append(*blocks, anthropic.NewToolResultBlock(message.CallID, message.Text, false))
 		} else if message.Text != "" {

@@ -48,7 +48,7 @@ type endpoint struct {
 // complete fails with a [*refusal].
 func (p *endpoint) complete(ctx context.Context, req Request) (Reply, *refusal) {
 	limit := cmp.Or(p.MaxTokens, defaultMaxTokens)
-	req.MaxTokens = min(cmp.Or(req.MaxTokens, limit), limit)
+	req.MaxTokens, req.Messages = min(cmp.Or(req.MaxTokens, limit), limit), p.withOwnThoughts(req.Messages)
 	if len(req.Tools) > 0 && (p.NoTools || p.refusedTools.Load()) {
 		req = req.inPlainText()
 	}
@@ -62,6 +62,7 @@ func (p *endpoint) complete(ctx context.Context, req Request) (Reply, *refusal) 
 		return Reply{}, refused
 	}
 	reply.Model, reply.Text, reply.Reasoning = p.Name, strings.TrimSpace(reply.Text), strings.TrimSpace(reply.Reasoning)
+	reply.thought.model, reply.thought.text, reply.thought.calls = p.identity(), reply.Text, slices.Clone(reply.Calls)
 	for i, call := range reply.Calls {
 		if call.ID == "" || slices.ContainsFunc(reply.Calls[:i], func(c Call) bool { return c.ID == call.ID }) {
 			reply.Calls[i].ID = "call_" + rand.Text()
@@ -86,11 +87,11 @@ func (p *endpoint) send(ctx context.Context, req Request) (Reply, *refusal) {
 	}
 }
 
-// isOfTools recognises how Ollama, OpenRouter, llama.cpp and vLLM say that a model has no tool calls.
+// isOfTools recognises how OpenAI, Ollama, OpenRouter, llama.cpp and vLLM say that a model has no tool calls.
 func (r *refusal) isOfTools() bool {
 	words := strings.ToLower(r.message)
 	says := func(word string) bool { return strings.Contains(words, word) }
-	return r.status >= http.StatusBadRequest && r.status != http.StatusTooManyRequests &&
+	return r.toolless || r.status >= http.StatusBadRequest && r.status != http.StatusTooManyRequests &&
 		says("tool") && (says("support") || says("requires --"))
 }
 

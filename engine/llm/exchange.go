@@ -2,12 +2,15 @@ package llm
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strconv"
 	"strings"
 	"time"
+
+	openai "github.com/sashabaranov/go-openai"
 )
 
 const maxReplyBytes = 8 << 20
@@ -68,6 +71,8 @@ type refusal struct {
 	status     int
 	retryAfter time.Duration
 	message    string
+	// toolless is set when the client library knows that the model takes no tools here.
+	toolless bool
 }
 
 func (r *refusal) Error() string { return r.message }
@@ -81,7 +86,7 @@ func (r *refusal) passing() bool {
 // refuse describes a failed exchange in the endpoint's own words, since each has another shape of error.
 func (e *exchange) refuse(err error) *refusal {
 	words := strings.Join(strings.Fields(strings.ToValidUTF8(string(e.body[:min(len(e.body), 2000)]), "")), " ")
-	r := &refusal{status: e.status, retryAfter: e.retryAfter}
+	r := &refusal{status: e.status, retryAfter: e.retryAfter, toolless: errors.Is(err, openai.ErrReasoningToolsRequireResponses)}
 	switch {
 	case e.status == 0:
 		r.message = err.Error()

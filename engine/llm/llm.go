@@ -47,6 +47,8 @@ type Message struct {
 	Text   string
 	Calls  []Call
 	CallID string
+
+	thought thought
 }
 
 // Tool describes a function that a model may call.
@@ -83,10 +85,14 @@ type Reply struct {
 	Model  string
 	Passed []string
 	Usage  record.Usage
+
+	thought thought
 }
 
-// Message returns the reply as a part of the conversation.
-func (r Reply) Message() Message { return Message{Role: Assistant, Text: r.Text, Calls: r.Calls} }
+// Message returns the reply as a part of the conversation. It carries the reasoning that its model needs back.
+func (r Reply) Message() Message {
+	return Message{Role: Assistant, Text: r.Text, Calls: r.Calls, thought: r.thought}
+}
 
 // Turn returns the reply for a run's record.
 func (r Reply) Turn() record.Turn {

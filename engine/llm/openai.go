@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 
 	openai "github.com/sashabaranov/go-openai"
@@ -40,15 +42,11 @@ func (o openAI) complete(ctx context.Context, e *exchange, req Request) (Reply, 
 	if req.System != "" {
 		request.Messages = append(request.Messages, openai.ChatCompletionMessage{Role: openai.ChatMessageRoleSystem, Content: req.System})
 	}
-	extras := map[string]json.RawMessage{}
 	for _, message := range req.Messages {
 		sent := openai.ChatCompletionMessage{Role: string(message.Role), Content: message.Text, ToolCallID: message.CallID}
 		for _, call := range message.Calls {
 			function := openai.FunctionCall{Name: call.Name, Arguments: string(call.object())}
 			sent.ToolCalls = append(sent.ToolCalls, openai.ToolCall{ID: call.ID, Type: openai.ToolTypeFunction, Function: function})
-			if call.extra != nil {
-				extras[call.ID] = call.extra
-			}
 		}
 		request.Messages = append(request.Messages, sent)
 	}
@@ -59,8 +57,15 @@ func (o openAI) complete(ctx context.Context, e *exchange, req Request) (Reply, 
 			Parameters: map[string]any{"type": "object", "properties": properties, "required": required},
 		}})
 	}
-	if len(extras) > 0 {
-		e.amend = func(body []byte) []byte { return withExtras(body, extras) }
+	// Some models take tools in this API only with their reasoning off.
+	if validator := openai.NewReasoningValidator(); errors.Is(validator.Validate(request), openai.ErrReasoningToolsRequireResponses) {
+		direct := request
+		if direct.ReasoningEffort = openai.ReasoningEffortNone; validator.Validate(direct) == nil {
+			request = direct
+		}
+	}
+	if slices.ContainsFunc(req.Messages, Message.hasExtras) {
+		e.amend = func(body []byte) []byte { return withExtras(body, req.Messages) }
 	}
 	response, err := o.client(e).CreateChatCompletion(ctx, request)
 	if err != nil {
@@ -76,6 +81,8 @@ type beyondOpenAI struct {
 	Choices []struct {
 		Message struct {
 			Reasoning string
+			Content   json.RawMessage `json:"reasoning_content"`
+			Details   json.RawMessage `json:"reasoning_details"`
 			ToolCalls []struct {
 				Extra json.RawMessage `json:"extra_content"`
 			} `json:"tool_calls"`
@@ -101,30 +108,39 @@ func readChoice(response openai.ChatCompletionResponse, body []byte) Reply {
 	if json.Unmarshal(body, &more) == nil && len(more.Choices) > 0 {
 		message := more.Choices[0].Message
 		reply.Reasoning, reply.Usage.Dollars = cmp.Or(reply.Reasoning, message.Reasoning), more.Usage.Cost
+		reply.thought.fields = map[string]json.RawMessage{"reasoning_content": message.Content, "reasoning_details": message.Details}
+		maps.DeleteFunc(reply.thought.fields, func(_ string, value json.RawMessage) bool { return value == nil || string(value) == "null" })
 		for i := range min(len(message.ToolCalls), len(reply.Calls)) {
 			reply.Calls[i].extra = message.ToolCalls[i].Extra
 		}
 	}
-	if thought, ok := strings.CutPrefix(strings.TrimSpace(reply.Text), "<think>"); ok {
-		reply.Reasoning, reply.Text, _ = strings.Cut(thought, "</think>")
+	if rest, ok := strings.CutPrefix(strings.TrimSpace(reply.Text), "<think>"); ok {
+		reply.Reasoning, reply.Text, _ = strings.Cut(rest, "</think>")
 	}
 	return reply
 }
 
-// withExtras gives each earlier call its extra_content back.
-func withExtras(body []byte, extras map[string]json.RawMessage) []byte {
+func (m Message) hasExtras() bool {
+	return len(m.thought.fields) > 0 || slices.ContainsFunc(m.Calls, func(call Call) bool { return call.extra != nil })
+}
+
+// withExtras gives each earlier reply its reasoning back, and each call its extra_content.
+func withExtras(body []byte, messages []Message) []byte {
 	var request map[string]any
 	if json.Unmarshal(body, &request) != nil {
 		return body
 	}
-	messages, _ := request["messages"].([]any)
-	for _, message := range messages {
-		fields, _ := message.(map[string]any)
+	sent, _ := request["messages"].([]any)
+	// The system prompt may stand before them.
+	for i, each := range sent[max(0, len(sent)-len(messages)):] {
+		fields, _ := each.(map[string]any)
+		for name, value := range messages[i].thought.fields {
+			fields[name] = value
+		}
 		calls, _ := fields["tool_calls"].([]any)
-		for _, call := range calls {
-			fields, _ := call.(map[string]any)
-			if id, _ := fields["id"].(string); extras[id] != nil {
-				fields["extra_content"] = extras[id]
+		for j, call := range calls {
+			if fields, ok := call.(map[string]any); ok && messages[i].Calls[j].extra != nil {
+				fields["extra_content"] = messages[i].Calls[j].extra
 			}
 		}
 	}
