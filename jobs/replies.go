@@ -115,10 +115,16 @@ func (p *publication) uploadSARIF(ctx context.Context) error {
 	if audit == nil || audit.Run == "" || attack == nil || p.task.Event == store.MergeGroup {
 		return nil
 	}
-	run, err := p.everything(ctx, audit.Run, attack.Run)
+	proofs, err := p.proofsFor(ctx, attack)
 	if err != nil {
 		return err
 	}
+	run, err := p.everything(ctx, audit.Run, proofs)
+	if err != nil {
+		return err
+	}
+	// The kind names the category, and an alert closes only by a later upload to its own.
+	run.Kind = record.KindAttack
 	ref := "refs/heads/" + p.task.Branch
 	if p.task.Pull != 0 {
 		ref = fmt.Sprintf("refs/pull/%d/head", p.task.Pull)
@@ -134,6 +140,19 @@ func (p *publication) uploadSARIF(ctx context.Context) error {
 		}
 		return p.Publisher.SARIF(ctx, p.task.Repo, ref, p.task.Commit, document)
 	})
+}
+
+// proofsFor returns the attack whose findings go into the SARIF. While the default
+// branch cannot be attacked, its last attack keeps the proved alerts open.
+func (p *publication) proofsFor(ctx context.Context, attack *store.Result) (runID string, err error) {
+	if attack.Run != "" || p.task.Event != store.Push {
+		return attack.Run, nil
+	}
+	known, err := p.Store.Standing(ctx, p.task.Repo.ID)
+	if known == nil {
+		return "", err
+	}
+	return known.AttackRun, err
 }
 
 // once sends a reply unless the last one under its key had the same digest.

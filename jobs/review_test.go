@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pipeproof/pipeproof/app/apptest"
+	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
@@ -194,6 +195,22 @@ func TestPushesToTheDefaultBranch(t *testing.T) {
 	require.Len(t, got.SARIFUploads, 2)
 	assert.Equal(t, "refs/heads/main", got.SARIFUploads[1].Ref)
 	assert.Contains(t, string(got.SARIFUploads[1].Document), "A failure is hidden.", "a proved alert must not close by itself")
+}
+
+func TestAlertsKeepOneCategoryAndOutliveAMissedAttack(t *testing.T) {
+	w := start(t, &scripted{}, ci(healthy), func(s *config.Server) { s.DailyAttacks = 1 })
+	for _, files := range []fakehub.Files{readme("Not attacked"), ci(swallowing), ci(swallowing, healthy)} {
+		w.PushMain(files)
+		w.Settle()
+	}
+
+	uploads := w.Settle().SARIFUploads
+	require.Equal(t, "neutral", w.Check(record.KindAttack).Conclusion, "the last push is over the cap")
+	require.Len(t, uploads, 3)
+	for _, upload := range uploads {
+		assert.Contains(t, string(upload.Document), `"id":"pipeproof/attack/"`)
+	}
+	assert.Contains(t, string(uploads[2].Document), "A failure is hidden.")
 }
 
 func TestPushTakesOverTheChangesOfOneThatItCancelled(t *testing.T) {
