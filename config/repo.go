@@ -1,5 +1,8 @@
 // Package config reads the settings of a server and of a repository. Both are
 // strict: an unknown key is an error.
+//
+// The types that engine and llm take, and the functions that read them, are part of their
+// API. The rest, such as [Server] and [GitHub], is the binary's own and promises no stable API.
 package config
 
 // RepoFile is where a repository keeps its settings.

@@ -16,8 +16,8 @@ import (
 // maxInstructions is far more than a model's prompt would hold.
 const maxInstructions = 256 << 10
 
-// IsInstructionFile reports whether coding agents read a file of a repository as their standing instructions.
-func IsInstructionFile(name string) bool {
+// isInstructionFile reports whether coding agents read a file of a repository as their standing instructions.
+func isInstructionFile(name string) bool {
 	for pattern := range strings.FieldsSeq(`**/{AGENTS,CLAUDE,GEMINI}.md .cursorrules .cursor/rules/** .claude/rules/**
 		.github/copilot-instructions.md .github/{instructions,prompts}/**`) {
 		if matched, _ := doublestar.Match(pattern, name); matched { // the patterns are well formed
@@ -58,7 +58,7 @@ func Instructions(fsys fs.FS) (string, error) {
 			return err
 		case entry.IsDir() && slices.Contains([]string{".git", "node_modules", "vendor"}, entry.Name()):
 			return fs.SkipDir
-		case !entry.IsDir() && IsInstructionFile(name):
+		case !entry.IsDir() && isInstructionFile(name):
 			return addFile(name)
 		}
 		return nil

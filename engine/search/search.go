@@ -69,8 +69,8 @@ type Budget struct {
 	Allowance config.Allowance `json:"allowance,omitzero"`
 }
 
-// MaxWorkers caps [Options.Workers].
-const MaxWorkers = 32
+// maxWorkers caps [Options.Workers].
+const maxWorkers = 32
 
 // A stop ends a search. Its text is the record's Stop.
 type stop string
@@ -154,8 +154,8 @@ func prepare(task Task, options Options) (*search, error) {
 		return nil, errors.New("a task needs files and a verifier")
 	case options.Model == nil:
 		return nil, fmt.Errorf("%w was given", llm.ErrUnavailable)
-	case options.Workers < 0 || options.Workers > MaxWorkers:
-		return nil, fmt.Errorf("there can be 1 to %d workers", MaxWorkers)
+	case options.Workers < 0 || options.Workers > maxWorkers:
+		return nil, fmt.Errorf("there can be 1 to %d workers", maxWorkers)
 	case min(b.Edits, b.Turns, b.Episodes, b.Plateau, b.Advice, b.Allowance.Tokens) < 0 || b.Time < 0 || b.Allowance.Dollars < 0:
 		return nil, errors.New("a budget cannot be negative")
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -177,21 +176,6 @@ func unlessCommentedOut(err error) error {
 		return nil
 	}
 	return err
-}
-
-// LoadAction reads the action in a folder.
-func LoadAction(fsys fs.FS, dir string) (*Action, error) {
-	for _, base := range []string{"action.yml", "action.yaml"} {
-		name := path.Join(dir, base)
-		data, err := ReadFile(fsys, name)
-		if err == nil {
-			return ReadAction(name, data)
-		}
-		if !errors.Is(err, fs.ErrNotExist) {
-			return nil, AsError(name, err)
-		}
-	}
-	return nil, &fs.PathError{Op: "open", Path: path.Join(dir, "action.yml"), Err: fs.ErrNotExist}
 }
 
 // readFile spares a look at a file that the listing showed to be regular.
