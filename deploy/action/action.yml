@@ -24,7 +24,7 @@ inputs:
     description: Reads the repository and its runs. It is the only token of the step that runs sandboxes.
     default: ${{ github.token }}
   write-token:
-    description: Posts the comment, the SARIF and the fix. CI does not run on a pull request that the job's own token opens.
+    description: Posts the comment, the SARIF and the fix. CI does not start unasked on a pull request that the job's own token opens.
     default: ${{ github.token }}
   binary:
     description: The path of a pipeproof program. Empty builds one from this action's own commit.
