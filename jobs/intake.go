@@ -11,6 +11,7 @@ import (
 
 const (
 	maxShared = 100
+	maxWriters = 2
 	// GitHub waits 10 seconds for an answer.
 	sharedTimeout = 8 * time.Second
 )
@@ -22,7 +23,7 @@ type Intake struct {
 
 	mu      sync.Mutex
 	waiting []*arrival
-	writing bool
+	writers int
 }
 
 type arrival struct {
@@ -37,8 +38,8 @@ func (in *Intake) Accept(ctx context.Context, delivery store.Delivery, act func(
 	a := &arrival{delivery, act, make(chan error, 1)}
 	if delivery.Event == store.PullRequest || delivery.Event == store.Push || delivery.Event == store.WorkflowRun {
 		in.mu.Lock()
-		if in.waiting = append(in.waiting, a); !in.writing {
-			in.writing = true
+		if in.waiting = append(in.waiting, a); in.writers < maxWriters {
+			in.writers++
 			go in.drain()
 		}
 		in.mu.Unlock()
@@ -54,7 +55,9 @@ func (in *Intake) drain() {
 	for {
 		in.mu.Lock()
 		shared := slices.Clone(in.waiting[:min(len(in.waiting), maxShared)])
-		in.waiting, in.writing = slices.Delete(in.waiting, 0, len(shared)), len(shared) > 0
+		if in.waiting = slices.Delete(in.waiting, 0, len(shared)); len(shared) == 0 {
+			in.writers--
+		}
 		in.mu.Unlock()
 		if len(shared) == 0 {
 			return

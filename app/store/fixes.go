@@ -78,8 +78,12 @@ func (s *Store) TasksWithLiveFix(ctx context.Context, branches ...Branch) ([]*Ta
 	for _, branch := range branches {
 		repos, names = append(repos, branch.RepoID), append(names, branch.Name)
 	}
-	return s.tasks(ctx, `t.id = ANY (ARRAY(SELECT task_id FROM fixes WHERE repository_id = ANY ($1) AND state IN ('opened', 'waiting')))
-		AND (t.repository_id, t.subject->>'branch') IN (SELECT * FROM unnest($1::bigint[], $2::text[]))`, repos, names)
+	// Every push asks, and most have none. Planning the join costs more than this does.
+	ids, err := collect(ctx, s, pgx.RowTo[int64], `SELECT task_id FROM fixes WHERE repository_id = ANY ($1) AND state IN ('opened', 'waiting')`, repos)
+	if len(ids) == 0 {
+		return nil, err
+	}
+	return s.tasks(ctx, `t.id = ANY ($3) AND (t.repository_id, t.subject->>'branch') IN (SELECT * FROM unnest($1::bigint[], $2::text[]))`, repos, names, ids)
 }
 
 // TasksWithFixIn lists the tasks whose fix became a pull request.
