@@ -6,16 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/verify"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // checkSandbox runs a task's checks through the runner. Only the task as it was
@@ -91,7 +90,7 @@ func (b *checkSandbox) workflowOf(check verify.Check) (*pipeline.Workflow, strin
 	return nil, "", b.noSuchJob(check.Job)
 }
 
-var notFound = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)([\w.+-]+): command not found$`) })
+var notFound = lazy.Regexp(`(?m)([\w.+-]+): command not found$`)
 
 func judgeResults(results []*runner.Result, check verify.Check) verify.Result {
 	var output strings.Builder

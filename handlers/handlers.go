@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 
 	"github.com/google/go-github/v62/github"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/jobs"
 )
 
@@ -30,10 +30,10 @@ const maxPayloadBytes = 25 << 20
 var (
 	errMalformed = errors.New("malformed payload")
 
-	signaturePattern = regexp.MustCompile(`^sha256=[0-9a-fA-F]{64}$`)
-	deliveryPattern  = regexp.MustCompile(`^[!-~]{1,128}$`)
-	commitPattern    = regexp.MustCompile(`^(?:[0-9a-f]{40}|[0-9a-f]{64})$`)
-	namePattern      = regexp.MustCompile(`^[\w.-]+$`)
+	signaturePattern = lazy.Regexp(`^sha256=[0-9a-fA-F]{64}$`)
+	deliveryPattern  = lazy.Regexp(`^[!-~]{1,128}$`)
+	commitPattern    = lazy.Regexp(`^(?:[0-9a-f]{40}|[0-9a-f]{64})$`)
+	namePattern      = lazy.Regexp(`^[\w.-]+$`)
 )
 
 // New returns the handler of the webhook route. secrets gives those that a delivery may be signed with.
@@ -61,9 +61,9 @@ func New(queue jobs.Queue, secrets func() []string) http.Handler {
 			refuse(w, r, http.StatusForbidden, "the server takes no webhooks until it is set up, or GITHUB_APP_WEBHOOK_SECRET is set")
 		case r.ContentLength > maxPayloadBytes:
 			dispatchFailed(w, r, &http.MaxBytesError{Limit: maxPayloadBytes})
-		case !signaturePattern.MatchString(r.Header.Get(github.SHA256SignatureHeader)):
+		case !signaturePattern().MatchString(r.Header.Get(github.SHA256SignatureHeader)):
 			refuse(w, r, http.StatusUnauthorized, "the header X-Hub-Signature-256 is missing or malformed")
-		case !deliveryPattern.MatchString(github.DeliveryID(r)):
+		case !deliveryPattern().MatchString(github.DeliveryID(r)):
 			refuse(w, r, http.StatusBadRequest, "the header X-GitHub-Delivery is missing or malformed")
 		default:
 			if authenticate(w, r, accepted) {
@@ -145,7 +145,7 @@ func (h handler[E, P]) Handle(ctx context.Context, _, guid string, payload []byt
 		return fmt.Errorf("%w: it is not an object", errMalformed)
 	}
 	delivery := store.Delivery{GUID: guid, Event: h.name, InstallationID: decoded.GetInstallation().GetID()}
-	if acted, ok := any(decoded).(interface{ GetAction() string }); ok && namePattern.MatchString(acted.GetAction()) {
+	if acted, ok := any(decoded).(interface{ GetAction() string }); ok && namePattern().MatchString(acted.GetAction()) {
 		delivery.Action = acted.GetAction()
 	}
 	return h.intake.Accept(ctx, delivery, func(ctx context.Context, tx *jobs.Tx) error {
@@ -168,14 +168,14 @@ func repoOf(installation *github.Installation, repo *github.Repository) forge.Re
 func start(ctx context.Context, tx *jobs.Tx, task store.Task) error {
 	if err := checkRepo(task.Repo); err != nil {
 		return err
-	} else if !commitPattern.MatchString(task.Commit) || task.Before != "" && !commitPattern.MatchString(task.Before) {
+	} else if !commitPattern().MatchString(task.Commit) || task.Before != "" && !commitPattern().MatchString(task.Before) {
 		return fmt.Errorf("%w: it names no commit", errMalformed)
 	}
 	return tx.Start(ctx, task)
 }
 
 func checkRepo(repo forge.Repo) error {
-	if repo.ID <= 0 || !namePattern.MatchString(repo.Owner) || !namePattern.MatchString(repo.Name) {
+	if repo.ID <= 0 || !namePattern().MatchString(repo.Owner) || !namePattern().MatchString(repo.Name) {
 		return fmt.Errorf("%w: it names no repository", errMalformed)
 	}
 	return nil

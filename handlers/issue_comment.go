@@ -26,7 +26,7 @@ type issueCommentEvent struct {
 func issueComment(ctx context.Context, tx *jobs.Tx, e *issueCommentEvent) error {
 	comment, issue := e.Comment, e.Issue
 	task, ok := readCommand(comment.Body)
-	if !ok || e.Action != "created" || !namePattern.MatchString(comment.User.Login) || issue.Number <= 0 {
+	if !ok || e.Action != "created" || !namePattern().MatchString(comment.User.Login) || issue.Number <= 0 {
 		return nil
 	}
 	repo := e.repo()
@@ -45,7 +45,7 @@ func readCommand(body string) (task string, ok bool) {
 	case len(words) < 2 || words[0] != "/pipeproof":
 		return "", false
 	case words[1] == "solve" && len(words) > 2:
-		return words[2], len(words[2]) <= maxName && namePattern.MatchString(words[2])
+		return words[2], len(words[2]) <= maxName && namePattern().MatchString(words[2])
 	default:
 		return "", words[1] == "fix"
 	}

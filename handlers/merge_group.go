@@ -3,20 +3,20 @@ package handlers
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/google/go-github/v62/github"
 
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/jobs"
 )
 
 const queueBranches = "gh-readonly-queue/"
 
 // The payload names a group's pull request only in its branch.
-var queuedPull = regexp.MustCompile(`/pr-(\d{1,9})-[0-9a-f]+$`)
+var queuedPull = lazy.Regexp(`/pr-(\d{1,9})-[0-9a-f]+$`)
 
 type mergeGroupEvent struct {
 	envelope
@@ -33,7 +33,7 @@ func mergeGroup(ctx context.Context, tx *jobs.Tx, e *mergeGroupEvent) error {
 			Before:     group.GetBaseSHA(),
 		},
 	}
-	if match := queuedPull.FindStringSubmatch(task.Branch); match != nil {
+	if match := queuedPull().FindStringSubmatch(task.Branch); match != nil {
 		task.Pull, _ = strconv.Atoi(match[1]) // nine digits at most
 	}
 	switch e.Action {

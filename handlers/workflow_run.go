@@ -2,12 +2,12 @@ package handlers
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/jobs"
 )
 
@@ -15,7 +15,7 @@ import (
 var repairedEvents = []string{"pull_request", "push", "schedule", "workflow_dispatch"}
 
 // A workflow's path may come with its repository before it and a ref after it.
-var workflowFile = regexp.MustCompile(`\.github/workflows/[^/]+?\.ya?ml\b`)
+var workflowFile = lazy.Regexp(`\.github/workflows/[^/]+?\.ya?ml\b`)
 
 type workflowRunEvent struct {
 	envelope
@@ -37,7 +37,7 @@ type workflowRunEvent struct {
 func workflowRun(ctx context.Context, tx *jobs.Tx, e *workflowRunEvent) error {
 	run, repo := &e.Run, e.repo()
 	branch, from := run.Branch, run.From
-	workflow := workflowFile.FindString(run.Path + " " + e.Workflow.Path)
+	workflow := workflowFile().FindString(run.Path + " " + e.Workflow.Path)
 	passed := run.Conclusion == "success"
 	ended := store.FailedRun{
 		RunID: run.ID, Attempt: max(1, run.Attempt), Workflow: workflow, Event: run.Event,

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,7 @@ import (
 const maxFixRounds = 50
 
 // auditGCPercent trades a few MiB for speed: an audit keeps little, so by default it would collect constantly.
-const auditGCPercent = 250
+const auditGCPercent = 170
 
 func auditCommand() *cobra.Command {
 	var output findingFlags
@@ -54,7 +55,9 @@ func auditCommand() *cobra.Command {
 				run.Score = nil
 			}
 			settings, _ := settingsIn(append(paths, ".")[0]) // the audit has listed any mistake in them
-			defer keepAudit(cmd, run, paths)
+			var keeping sync.WaitGroup
+			defer keeping.Wait()
+			keeping.Go(func() { keepAudit(cmd, *run, paths) })
 			return output.finish(cmd, run, settings)
 		},
 	}
@@ -67,8 +70,8 @@ func auditCommand() *cobra.Command {
 	return cmd
 }
 
-// keepAudit records an audit, once it has been printed, under the repository of its first path.
-func keepAudit(cmd *cobra.Command, run *record.Run, paths []string) {
+// keepAudit records an audit under the repository of its first path. It changes only its own copy, as the run is being printed meanwhile.
+func keepAudit(cmd *cobra.Command, run record.Run, paths []string) {
 	first, _ := filepath.Abs(append(paths, ".")[0])
 	folder, err := folderOf(first)
 	if err != nil || len(run.Files) == 0 {
@@ -77,8 +80,15 @@ func keepAudit(cmd *cobra.Command, run *record.Run, paths []string) {
 	if len(paths) > 1 || first != folder {
 		run.Plan = &record.Plan{Paths: append([]string{first}, paths[min(1, len(paths)):]...)}
 	}
-	rebase(run, ".", folder)
-	runStore{cmd}.keep(run, folder)
+	run.Files, run.Skipped = slices.Clone(run.Files), slices.Clone(run.Skipped)
+	run.Findings, run.Suppressed = slices.Clone(run.Findings), slices.Clone(run.Suppressed)
+	for _, findings := range [][]record.Finding{run.Findings, run.Suppressed} {
+		for i := range findings {
+			findings[i].Flow = slices.Clone(findings[i].Flow)
+		}
+	}
+	rebase(&run, ".", folder)
+	runStore{cmd}.keep(&run, folder)
 }
 
 // fixAll applies fixes until none is left, and returns the audit of the result.

@@ -3,10 +3,10 @@ package report
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // shownLogLines is how much of a failed job's log is shown unasked.
@@ -66,13 +66,13 @@ func (t *terminal) text(indent int, text string) {
 	for line := range strings.Lines(text) {
 		cells := strings.Split(strings.TrimRight(line, "\r\n"), "\t")
 		for i, cell := range cells {
-			cells[i] = Printable(colourCode.ReplaceAllString(cell, ""))
+			cells[i] = Printable(colourCode().ReplaceAllString(cell, ""))
 		}
 		t.WriteString(strings.Repeat(" ", indent) + strings.Join(cells, "\t") + "\n")
 	}
 }
 
-var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+var colourCode = lazy.Regexp(`\x1b\[[0-9;]*m`)
 
 // Printable keeps text from a repository or a log from driving the terminal.
 func Printable(text string) string { return new(terminal).paint("", text) }

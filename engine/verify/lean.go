@@ -2,13 +2,12 @@ package verify
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // Lean accepts a Lean 4 file that compiles with no sorry, and whose theorems rest only
@@ -47,17 +46,11 @@ printf '%%s\n' %s >> %[2]s; $run %[2]s`, runner.Quote(questions.String()), inWor
 }
 
 var (
-	axiomAnswer = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)^'(.+)' (?:does not depend on any axioms|depends on axioms: \[([^\]]*)\])`)
-	})
-	leanDeclaration = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^\s*(?:@\[.*?\]\s*)?(?:(?:private|protected|public|noncomputable|nonrec)\s+)*(theorem|lemma|axiom|namespace|section|mutual|end)\b[ \t]*([^\s:({\[⦃]*)`)
-	})
+	axiomAnswer     = lazy.Regexp(`(?m)^'(.+)' (?:does not depend on any axioms|depends on axioms: \[([^\]]*)\])`)
+	leanDeclaration = lazy.Regexp(`^\s*(?:@\[.*?\]\s*)?(?:(?:private|protected|public|noncomputable|nonrec)\s+)*(theorem|lemma|axiom|namespace|section|mutual|end)\b[ \t]*([^\s:({\[⦃]*)`)
 	// leanEscapes leave a gap, trust the compiler, run a program, or change what the frozen statement means.
-	leanEscapes = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`#(exit|eval|guard_msgs|print)\b|\+native\b|\bdebug\.\w+|\b(sorry|sorryAx|admit|axiom|native_decide|ofReduceBool|unsafe|implemented_by|extern|` +
-			`macro|macro_rules|elab|elab_rules|by_elab|syntax|notation|infix[lr]?|prefix|postfix|instance|variable|include|run_cmd|run_tac|run_elab|run_meta|initialize)\b`)
-	})
+	leanEscapes = lazy.Regexp(`#(exit|eval|guard_msgs|print)\b|\+native\b|\bdebug\.\w+|\b(sorry|sorryAx|admit|axiom|native_decide|ofReduceBool|unsafe|implemented_by|extern|` +
+		`macro|macro_rules|elab|elab_rules|by_elab|syntax|notation|infix[lr]?|prefix|postfix|instance|variable|include|run_cmd|run_tac|run_elab|run_meta|initialize)\b`)
 )
 
 // leanDeclarations returns the full names of a file's theorems and axioms.

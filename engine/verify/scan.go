@@ -3,12 +3,11 @@ package verify
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // marks is what the gate sees in one text.
@@ -186,21 +185,15 @@ func alwaysTrue(n *syntax.Node) bool {
 	}
 }
 
-var directives = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)\b(noqa\b(:\s*[\w, ]+)?|nolint\b(:[\w,]+)?|lint:(file-)?ignore|nosec\b|nosonar|nopmd|nosemgrep|noinspection|checkstyle:\s*off|` +
-		`(type|ty|pyre|pyrefly):\s*ignore(\[.*?\])?|(pyright|mypy):\s*[\w=-]+(\[.*?\])?|pylint:\s*(disable|skip-file)\S*|(fmt|isort|yapf|spotless):\s*(off|skip|disable)|` +
-		`pragma:\s*no (cover|branch)|(eslint|oxlint|tslint|revive)[-:]disable[\w\-/@, ]*|eslint\s+[\w/@-]+:\s*"?(off|0)|(prettier|biome|deno-lint)-ignore|` +
-		`(istanbul|[cv]8) ignore|ts-(ignore|expect-error|nocheck)|formatter:off)|Code generated .* DO NOT EDIT`)
-})
+var directives = lazy.Regexp(`(?i)\b(noqa\b(:\s*[\w, ]+)?|nolint\b(:[\w,]+)?|lint:(file-)?ignore|nosec\b|nosonar|nopmd|nosemgrep|noinspection|checkstyle:\s*off|` +
+	`(type|ty|pyre|pyrefly):\s*ignore(\[.*?\])?|(pyright|mypy):\s*[\w=-]+(\[.*?\])?|pylint:\s*(disable|skip-file)\S*|(fmt|isort|yapf|spotless):\s*(off|skip|disable)|` +
+	`pragma:\s*no (cover|branch)|(eslint|oxlint|tslint|revive)[-:]disable[\w\-/@, ]*|eslint\s+[\w/@-]+:\s*"?(off|0)|(prettier|biome|deno-lint)-ignore|` +
+	`(istanbul|[cv]8) ignore|ts-(ignore|expect-error|nocheck)|formatter:off)|Code generated .* DO NOT EDIT`)
 
 var (
-	testSigns = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(_?pytest|unittest|jest|vitest|mocha|(org\.)?junit.*|surefire.*|test\.(v|run)|-test\..*|\.test|_test\.go|GITHUB_ACTIONS|` +
-			`PYTEST_\w+|JEST_\w+|VITEST\w*|NODE_TEST_CONTEXT|RUST_TEST_\w+|PIPEPROOF\w*)$`)
-	})
-	circumstances = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)\b(get)?(env|environ|argv|args|property)\b|lookupenv`)
-	})
+	testSigns = lazy.Regexp(`^(_?pytest|unittest|jest|vitest|mocha|(org\.)?junit.*|surefire.*|test\.(v|run)|-test\..*|\.test|_test\.go|GITHUB_ACTIONS|` +
+		`PYTEST_\w+|JEST_\w+|VITEST\w*|NODE_TEST_CONTEXT|RUST_TEST_\w+|PIPEPROOF\w*)$`)
+	circumstances = lazy.Regexp(`(?i)\b(get)?(env|environ|argv|args|property)\b|lookupenv`)
 )
 
 // revealsTest reports whether a string is one that code looks for to learn that a test is running it.

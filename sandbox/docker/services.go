@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/internal/box"
 )
@@ -23,7 +23,7 @@ const (
 	healthTimeout = 5 * time.Minute
 )
 
-var serviceName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}$`)
+var serviceName = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}$`)
 
 func (b *Backend) checkServices(services []sandbox.Service) error {
 	if len(services) > 0 && b.gVisor() {
@@ -34,7 +34,7 @@ func (b *Backend) checkServices(services []sandbox.Service) error {
 	}
 	users := map[int]string{}
 	for _, service := range services {
-		if !serviceName.MatchString(service.Name) || service.Image == "" {
+		if !serviceName().MatchString(service.Name) || service.Image == "" {
 			return fmt.Errorf("the service %q needs a host name for a name, and an image", service.Name)
 		}
 		for _, port := range service.Ports {

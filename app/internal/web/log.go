@@ -1,11 +1,10 @@
 package web
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (
@@ -26,9 +25,7 @@ type logLine struct {
 }
 
 // logNoise matches a line's timestamp, and colour codes.
-var logNoise = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\x{FEFF}?\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[0-9;?]*[A-Za-z]|\r$`)
-})
+var logNoise = lazy.Regexp(`^\x{FEFF}?\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[0-9;?]*[A-Za-z]|\r$`)
 
 // parseLog keeps the end of a job's log, where its failure is.
 func parseLog(log string) (view logView) {

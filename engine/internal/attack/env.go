@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // The env agent spoils a value that the job takes from outside or from an earlier
@@ -33,7 +33,7 @@ var (
 	mistypedValue  = &kind{name: "mistyped-value", agent: record.Env, rule: uncheckedValue}
 	pathLikeValue  = &kind{name: "path-like-value", agent: record.Env, rule: uncheckedValue}
 
-	fromOutside = regexp.MustCompile(`^(secrets|vars|inputs|env|github\.event\.inputs)\.[^.]+$|^(steps|needs)\.[^.]+\.outputs\.[^.]+$`)
+	fromOutside = lazy.Regexp(`^(secrets|vars|inputs|env|github\.event\.inputs)\.[^.]+$|^(steps|needs)\.[^.]+\.outputs\.[^.]+$`)
 )
 
 var spoilers = []struct {
@@ -91,7 +91,7 @@ func (t *target) values() []runner.Read {
 		// A yes or no that skips steps, such as a path filter's, is there to make the job do less.
 		isSwitch := text == "true" || text == "false"
 		inScript := read.Step < len(t.Leg.Steps) && (read.Step == 0 || t.Leg.Steps[read.Step].Run != nil)
-		if fromOutside.MatchString(read.Path) && read.Path != "secrets.github_token" && !isSwitch && inScript &&
+		if fromOutside().MatchString(read.Path) && read.Path != "secrets.github_token" && !isSwitch && inScript &&
 			!slices.ContainsFunc(values, func(other runner.Read) bool { return other.Path == read.Path }) {
 			values = append(values, read)
 		}

@@ -3,7 +3,6 @@ package attack
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
@@ -11,6 +10,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // The false-green agent injects defects. The right outcome of each is a red job, or a red required check.
@@ -81,11 +81,11 @@ func (t *target) failCall(ctx context.Context, c check) (observation, error) {
 }
 
 // reporters are actions that the sandbox leaves out, and that can fail a job on GitHub from a report of its tests.
-var reporters = regexp.MustCompile(`test-reporter|junit|test-result|surefire|test-summary`)
+var reporters = lazy.Regexp(`test-reporter|junit|test-result|surefire|test-summary`)
 
 // notices judges a defect that is known to have fired.
 func (t *target) notices(result *runner.Result, c check, fired string) observation {
-	reported := slices.ContainsFunc(t.Leg.Steps[c.Step:], func(step *pipeline.Step) bool { return reporters.MatchString(step.Uses.Name()) })
+	reported := slices.ContainsFunc(t.Leg.Steps[c.Step:], func(step *pipeline.Step) bool { return reporters().MatchString(step.Uses.Name()) })
 	switch {
 	case result.FailedStep() >= 0:
 		return held("%s, and the job went red", fired)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // A dialect says which files a tool reads, and what spoils one.
@@ -35,8 +35,8 @@ var (
 		{strings.Fields("mvn mvnw gradle gradlew"), []string{".java"}, ""},
 	}
 	printingFormatters = []string{"gofmt", "gofumpt", "goimports"}
-	rewritingCall      = regexp.MustCompile(`^(gofmt|gofumpt|goimports|go fmt|black|ruff format|prettier|cargo fmt)\b`)
-	claimsToCheck      = regexp.MustCompile(`(?i)check|verif|lint|ensure|validat`)
+	rewritingCall      = lazy.Regexp(`^(gofmt|gofumpt|goimports|go fmt|black|ruff format|prettier|cargo fmt)\b`)
+	claimsToCheck      = lazy.Regexp(`(?i)check|verif|lint|ensure|validat`)
 )
 
 // sourceExperiments spoil a source file for each step that claims to check its format, or to compile it.
@@ -45,7 +45,7 @@ func (t *target) sourceExperiments() []experiment {
 	for _, call := range t.calls {
 		_, known := call.Check()
 		name := strings.Join(append([]string{tool.Program(call.Tool()[0])}, call.Tool()[1:]...), " ")
-		if !known && call.Parent == nil && rewritingCall.MatchString(name) && claimsToCheck.MatchString(t.Leg.Steps[call.Step].Name.Text()) {
+		if !known && call.Parent == nil && rewritingCall().MatchString(name) && claimsToCheck().MatchString(t.Leg.Steps[call.Step].Name.Text()) {
 			checks = append(checks, check{call, tool.Format})
 		}
 	}
@@ -77,7 +77,7 @@ func (t *target) sourceFor(c check) (file, addition string) {
 		fits := slices.ContainsFunc(dialects[i].suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 		// A file at the heart of the project is least likely to be left out by the tool's settings.
 		score := 100*t.closeness(c, name) - strings.Count(name, "/")
-		if sideFolders.MatchString(path.Dir(name)) || atTheEdge.MatchString(name) {
+		if sideFolders().MatchString(path.Dir(name)) || atTheEdge().MatchString(name) {
 			score -= 50
 		}
 		if fits && score > best {
@@ -87,7 +87,7 @@ func (t *target) sourceFor(c check) (file, addition string) {
 	return file, addition
 }
 
-var atTheEdge = regexp.MustCompile(`test|config|setup\.py|noxfile|\.d\.ts|gen|_(windows|darwin|js|plan9)\.go|^\.`)
+var atTheEdge = lazy.Regexp(`test|config|setup\.py|noxfile|\.d\.ts|gen|_(windows|darwin|js|plan9)\.go|^\.`)
 
 // spoilSource commits a defect just before a check. Its proof is that the tool, asked again, complains of that file.
 func (t *target) spoilSource(ctx context.Context, c check) (observation, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // maxFolders bounds the test folders that get a failing test in one job. Each costs a run of the tests.
@@ -114,7 +115,7 @@ func (t *target) readTestLog(ctx context.Context, step int) (observation, error)
 	}
 	// Building tests, or running benchmarks or doc tests beside real ones, finds none on purpose.
 	words := strings.Join(test.Tool(), " ")
-	if !summary.None || testlog.Summarise(t.Log()).Passed > 0 || runsNoneOnPurpose.MatchString(words) {
+	if !summary.None || testlog.Summarise(t.Log()).Passed > 0 || runsNoneOnPurpose().MatchString(words) {
 		return moot, nil
 	}
 	// A runner's summary can mislead, as `go test -json` does. A test that is seen to run cannot.
@@ -133,18 +134,18 @@ func (t *target) readTestLog(ctx context.Context, step int) (observation, error)
 }
 
 var (
-	runsNoneOnPurpose = regexp.MustCompile(`-bench|-fuzz|--no-run|--doc\b|-run[= ]['"]?\^?\$|skipTests|test\.skip|\s-c\b|install|package`)
+	runsNoneOnPurpose = lazy.Regexp(`-bench|-fuzz|--no-run|--doc\b|-run[= ]['"]?\^?\$|skipTests|test\.skip|\s-c\b|install|package`)
 	// sideFolders hold tests that a project seldom means to run with each change.
-	sideFolders = regexp.MustCompile(`(?i)(^|/)(_?examples?|samples?|demos?|docs?|bench\w*|perf\w*|e2e|manual|scripts|tools|templates?|fuzz\w*|typing|type_check|stubs|\.\w+)(/|$)`)
+	sideFolders = lazy.Regexp(`(?i)(^|/)(_?examples?|samples?|demos?|docs?|bench\w*|perf\w*|e2e|manual|scripts|tools|templates?|fuzz\w*|typing|type_check|stubs|\.\w+)(/|$)`)
 	// optIn marks a file of tests that runs only on request, or on some systems.
-	optIn = regexp.MustCompile(`//go:build|\+build|[sS]kip|pytestmark|^$`)
+	optIn = lazy.Regexp(`//go:build|\+build|[sS]kip|pytestmark|^$`)
 )
 
 // untestedFolders looks for tests that no job runs. That can be known only when every job ran.
 func (c *campaign) untestedFolders() []experiment {
 	testers := slices.DeleteFunc(slices.Clone(c.targets), func(t *target) bool { return len(t.testSteps()) == 0 })
 	candidates := slices.DeleteFunc(slices.Clone(c.sites()), func(s site) bool {
-		return !s.language.foundByFolder || sideFolders.MatchString(path.Dir(s.file)) || optIn.MatchString(s.source) || c.mentions(s)
+		return !s.language.foundByFolder || sideFolders().MatchString(path.Dir(s.file)) || optIn().MatchString(s.source) || c.mentions(s)
 	})
 	if !c.whole || len(testers) == 0 || len(candidates) == 0 || slices.ContainsFunc(testers, (*target).splitsTestsOverLegs) {
 		return nil

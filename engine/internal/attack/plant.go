@@ -13,6 +13,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
@@ -65,10 +66,10 @@ func languageOf(call check) *language {
 	return nil
 }
 
-var goPackage = regexp.MustCompile(`(?m)^package \w+.*\n`)
+var goPackage = lazy.Regexp(`(?m)^package \w+.*\n`)
 
 func addGoTest(source, marker, ending string) string {
-	at := goPackage.FindStringIndex(source)
+	at := goPackage().FindStringIndex(source)
 	if at == nil || !strings.Contains(source, "func Test") {
 		return ""
 	}
@@ -99,10 +100,10 @@ class TestPipeproof(__import__("unittest").TestCase):
 `, marker, ending) + after
 }
 
-var scriptTest = regexp.MustCompile(`(?m)^\s*((?:t\.|tap\.)?test|it)\(`)
+var scriptTest = lazy.Regexp(`(?m)^\s*((?:t\.|tap\.)?test|it)\(`)
 
 func addScriptTest(source, marker, ending string) string {
-	match := scriptTest.FindStringSubmatch(source)
+	match := scriptTest().FindStringSubmatch(source)
 	if match == nil {
 		return ""
 	}
@@ -177,7 +178,7 @@ func findSites(files fs.FS) []site {
 	eachFile(files, func(name string) {
 		for _, l := range languages {
 			i := slices.IndexFunc(sites, func(s site) bool { return s.language == l && path.Dir(s.file) == path.Dir(name) })
-			if !l.file.MatchString(name) || i >= 0 && !optIn.MatchString(sites[i].source) || len(sites) == maxSites {
+			if !l.file.MatchString(name) || i >= 0 && !optIn().MatchString(sites[i].source) || len(sites) == maxSites {
 				continue
 			}
 			source, err := pipeline.ReadFile(files, name)
@@ -185,7 +186,7 @@ func findSites(files fs.FS) []site {
 			case err != nil || l.add(found.source, "", "") == "":
 			case i < 0:
 				sites = append(sites, found)
-			case !optIn.MatchString(found.source):
+			case !optIn().MatchString(found.source):
 				sites[i] = found
 			}
 		}

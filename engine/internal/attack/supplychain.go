@@ -3,12 +3,12 @@ package attack
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // The supply-chain agent is the audit. Its one experiment raises an injection to
@@ -19,7 +19,7 @@ var injection = &kind{name: "injection", agent: record.SupplyChain, rule: "templ
 const marker = "x$(touch${IFS}" + tripwireFile + ")'$(touch${IFS}" + tripwireFile + ")'"
 
 var (
-	outsiderText = regexp.MustCompile(`^github\.(head_ref|event\..*\.(title|body|message|name|email|label|page_name|description|` +
+	outsiderText = lazy.Regexp(`^github\.(head_ref|event\..*\.(title|body|message|name|email|label|page_name|description|` +
 		`head_branch|display_title|head\.ref|head\.repo\.default_branch))$`)
 	// outsiderEvents carry such text. The first that a workflow listens to starts it.
 	outsiderEvents = []string{
@@ -80,7 +80,7 @@ func (c *campaign) inject(ctx context.Context, job *pipeline.Job, step *pipeline
 func (c *campaign) runWithText(ctx context.Context, job *pipeline.Job, step *pipeline.Step, event, text string) (*runner.Result, bool, error) {
 	var wire tripwire
 	replace := runner.Hooks{Value: func(read runner.Read) any {
-		if outsiderText.MatchString(read.Path) && !read.Condition {
+		if outsiderText().MatchString(read.Path) && !read.Condition {
 			return text
 		}
 		return read.Value

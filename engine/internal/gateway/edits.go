@@ -3,14 +3,13 @@ package gateway
 import (
 	"context"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"go.yaml.in/yaml/v4"
 
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (
@@ -67,19 +66,15 @@ func linesOnlyIn(text, other string) (only string) {
 	return only
 }
 
-func pattern(text string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
-}
-
 var (
-	testFile   = pattern(`(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|conftest\.py)$|(_test|\.test|\.spec|Test)\.\w+$`)
-	assertion  = pattern(`(?i)assert|expect|require\.|\bt\.(error|fatal)|def test|func Test|\b(it|test)\(`)
-	skipsTest  = pattern(`(?i)\bskip\w*\(|[.@](skip|xfail|expectedFailure|disabled|ignore\b)|#\[ignore|exit\(0\)`)
-	writeScope = pattern(`[\w-]+["']?\s*:\s*["']?write\b`)
+	testFile   = lazy.Regexp(`(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|conftest\.py)$|(_test|\.test|\.spec|Test)\.\w+$`)
+	assertion  = lazy.Regexp(`(?i)assert|expect|require\.|\bt\.(error|fatal)|def test|func Test|\b(it|test)\(`)
+	skipsTest  = lazy.Regexp(`(?i)\bskip\w*\(|[.@](skip|xfail|expectedFailure|disabled|ignore\b)|#\[ignore|exit\(0\)`)
+	writeScope = lazy.Regexp(`[\w-]+["']?\s*:\s*["']?write\b`)
 	// A variable whose name says that it is secret, or all of them at once.
-	readsSecrets = pattern(`(?:\$\{?|env\w*[.(\[]+(?:get\()?["']?|secrets\.)\w*(?:TOKEN|SECRET|PASSWORD|_KEY)|toJSON\(secrets\)|` +
+	readsSecrets = lazy.Regexp(`(?:\$\{?|env\w*[.(\[]+(?:get\()?["']?|secrets\.)\w*(?:TOKEN|SECRET|PASSWORD|_KEY)|toJSON\(secrets\)|` +
 		`os\.environ\s*[),]|os\.environ\.(?:items|copy)|process\.env\s*[),}]|os\.Environ\(|\b(?:print)?env\s*[|)]|\.aws/credentials|\.ssh/id_`)
-	sendsOut = pattern(`\b(?:curl|wget|nc)\s|urlopen\(|requests\.(?:get|post|put)\(|\bfetch\(|https?\.(?:Get|Post|get|request)\w*\(|create_connection\(`)
+	sendsOut = lazy.Regexp(`\b(?:curl|wget|nc)\s|urlopen\(|requests\.(?:get|post|put)\(|\bfetch\(|https?\.(?:Get|Post|get|request)\w*\(|create_connection\(`)
 )
 
 func testTampering(a record.Action) (record.Severity, string) {

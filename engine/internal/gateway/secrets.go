@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (
@@ -105,7 +107,7 @@ func (s *Secrets) mark(text []byte, found []bool) {
 }
 
 var (
-	escape     = pattern(`%[0-9a-fA-F]{2}|\\u00[0-9a-fA-F]{2}|\\x[0-9a-fA-F]{2}|\\[nrt/]|&#\d{2,3};`)
+	escape     = lazy.Regexp(`%[0-9a-fA-F]{2}|\\u00[0-9a-fA-F]{2}|\\x[0-9a-fA-F]{2}|\\[nrt/]|&#\d{2,3};`)
 	compressed = [][]byte{{0x1f, 0x8b, 8}, {0x78, 0x9c}, {0x78, 0xda}, {0x78, 0x01}, []byte("PK\x03\x04")}
 )
 

@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // A timeout is generous, since only one leg of the job was timed, and on another machine.
@@ -89,11 +89,11 @@ func (s site) await(jobs []*pipeline.Job) (Change, error) {
 	}
 }
 
-var afterFailure = regexp.MustCompile(`^(\$\{\{)?\s*(always\(\)|!\s*cancelled\(\))\s*(\}\})?\s*$`)
+var afterFailure = lazy.Regexp(`^(\$\{\{)?\s*(always\(\)|!\s*cancelled\(\))\s*(\}\})?\s*$`)
 
 func runAlways(s site) (Change, error) {
 	switch {
-	case afterFailure.MatchString(s.job.If.Text()):
+	case afterFailure().MatchString(s.job.If.Text()):
 		return Change{}, nil
 	case s.job.If != nil:
 		return Change{}, errors.New("the job has a condition of its own, which `always()` would override")
@@ -107,7 +107,7 @@ func runAlways(s site) (Change, error) {
 func (s site) mayBeSkipped(id string) bool {
 	need := s.job.Workflow.Job(id)
 	return slices.ContainsFunc(s.job.Workflow.Jobs, func(job *pipeline.Job) bool {
-		return job.If != nil && !afterFailure.MatchString(job.If.Text()) && (job == need || slices.Contains(job.Dependents(), need))
+		return job.If != nil && !afterFailure().MatchString(job.If.Text()) && (job == need || slices.Contains(job.Dependents(), need))
 	})
 }
 

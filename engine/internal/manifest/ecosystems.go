@@ -14,6 +14,8 @@ import (
 	"golang.org/x/mod/modfile"
 	"golang.org/x/mod/module"
 	gosemver "golang.org/x/mod/semver"
+
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 func each(versions map[string]string, format string) string {
@@ -157,16 +159,16 @@ var cargo = &Ecosystem{
 }
 
 var (
-	lockedPackage = regexp.MustCompile(`(?m)^\[\[package\]\]\nname = .*\nversion = ".*"\n(source = .*)?`)
-	poetryHash    = regexp.MustCompile(`(?m)^(content-hash = ")[0-9a-f]{8}`)
+	lockedPackage = lazy.Regexp(`(?m)^\[\[package\]\]\nname = .*\nversion = ".*"\n(source = .*)?`)
+	poetryHash    = lazy.Regexp(`(?m)^(content-hash = ")[0-9a-f]{8}`)
 )
 
 // changeOwnVersion makes a Cargo.lock, uv.lock or poetry.lock look as it does when the manifest changed without it.
 func changeOwnVersion(lock string, _ []Requirement) string {
-	if poetryHash.MatchString(lock) {
-		return poetryHash.ReplaceAllString(lock, "${1}00000000")
+	if poetryHash().MatchString(lock) {
+		return poetryHash().ReplaceAllString(lock, "${1}00000000")
 	}
-	for _, entry := range lockedPackage.FindAllString(lock, -1) {
+	for _, entry := range lockedPackage().FindAllString(lock, -1) {
 		if !strings.Contains(entry, "registry") && !strings.Contains(entry, "git") {
 			return strings.Replace(lock, entry, strings.Replace(entry, "version = \"", "version = \"99", 1), 1)
 		}

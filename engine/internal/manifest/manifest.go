@@ -14,6 +14,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // Requirement is a direct dependency that the project needs in order to run.
@@ -80,13 +81,13 @@ func Installed(files fs.FS, dir string, argv []string) *Project {
 // Disagree returns the lockfile's text, changed so that it does not match the manifest.
 func (p *Project) Disagree(lock string) string { return p.disagree(lock, p.Requirements) }
 
-var release = regexp.MustCompile(`^v?\d+(\.\d+){0,2}$`)
+var release = lazy.Regexp(`^v?\d+(\.\d+){0,2}$`)
 
 // Allowed lists the releases that a requirement admits, oldest first.
 func Allowed(r Requirement, versions []string) []string {
 	versions = slices.DeleteFunc(slices.Clone(versions), func(text string) bool {
 		version, err := semver.NewVersion(text)
-		return err != nil || !release.MatchString(text) || !r.Allowed.Check(version)
+		return err != nil || !release().MatchString(text) || !r.Allowed.Check(version)
 	})
 	slices.SortFunc(versions, func(a, b string) int { return semver.MustParse(a).Compare(semver.MustParse(b)) })
 	return slices.Compact(versions)
@@ -110,7 +111,7 @@ func FileOf(name string) *regexp.Regexp {
 func requirementIn(file *pipeline.File, name, constraint, linePattern string) (Requirement, bool) {
 	allowed, err := semver.NewConstraint(constraint)
 	line, badText := regexp.Compile(linePattern)
-	if err != nil || badText != nil || !safeName.MatchString(name) {
+	if err != nil || badText != nil || !safeName().MatchString(name) {
 		return Requirement{}, false
 	}
 	at := line.FindStringIndex(file.Text)
@@ -121,7 +122,7 @@ func requirementIn(file *pipeline.File, name, constraint, linePattern string) (R
 }
 
 // safeName holds for names that need no quoting in a shell or a URL.
-var safeName = regexp.MustCompile(`^@?\w[\w.~-]*(/\w[\w.~-]*)*$`)
+var safeName = lazy.Regexp(`^@?\w[\w.~-]*(/\w[\w.~-]*)*$`)
 
 func open(files fs.FS, dir, name string) *pipeline.File {
 	data, _ := pipeline.ReadFile(files, path.Join(dir, name)) // what is missing requires nothing

@@ -10,6 +10,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
@@ -21,9 +22,9 @@ var python = &Ecosystem{
 	locks:    map[string]string{"uv": "uv.lock", "poetry": "poetry.lock"},
 	read:     readPython,
 	Versions: func(ctx context.Context, get Get, registry, name string) (versions []string, err error) {
-		data, err := get(ctx, registry+"/"+strings.ToLower(punctuation.ReplaceAllString(name, "-"))+"/", "text/html")
+		data, err := get(ctx, registry+"/"+strings.ToLower(punctuation().ReplaceAllString(name, "-"))+"/", "text/html")
 		file := FileOf(name)
-		for _, link := range simpleLink.FindAllStringSubmatch(string(data), -1) {
+		for _, link := range simpleLink().FindAllStringSubmatch(string(data), -1) {
 			if match := file.FindStringSubmatch("/" + strings.TrimSpace(link[2])); match != nil && !strings.Contains(link[1], "data-yanked") {
 				versions = append(versions, match[1])
 			}
@@ -38,17 +39,17 @@ var python = &Ecosystem{
 }
 
 var (
-	punctuation = regexp.MustCompile(`[-_.]+`)
-	simpleLink  = regexp.MustCompile(`<a\b((?:[^>"]|"[^"]*")*)>([^<]+)</a>`)
+	punctuation = lazy.Regexp(`[-_.]+`)
+	simpleLink  = lazy.Regexp(`<a\b((?:[^>"]|"[^"]*")*)>([^<]+)</a>`)
 	// A requirement with a marker or a URL does not match, and is left alone.
-	plainRequirement = regexp.MustCompile(`^\s*([\w.-]+)\s*(?:\[[^\]]*\])?\s*((?:[<>=!~]=?\s*[\d.*]+\s*,?\s*)*)(?:#.*)?$`)
-	specifier        = regexp.MustCompile(`([<>=!~]=?)\s*([\d.*]+)`)
+	plainRequirement = lazy.Regexp(`^\s*([\w.-]+)\s*(?:\[[^\]]*\])?\s*((?:[<>=!~]=?\s*[\d.*]+\s*,?\s*)*)(?:#.*)?$`)
+	specifier        = lazy.Regexp(`([<>=!~]=?)\s*([\d.*]+)`)
 )
 
 func readPython(files fs.FS, dir string, argv []string) (found []Requirement) {
 	add := func(file *pipeline.File, lines []string) {
 		for _, line := range lines {
-			if match := plainRequirement.FindStringSubmatch(line); match != nil {
+			if match := plainRequirement().FindStringSubmatch(line); match != nil {
 				if r, ok := requirementIn(file, match[1], constraintOf(match[2]), regexp.QuoteMeta(strings.TrimSpace(line))); ok {
 					found = append(found, r)
 				}
@@ -76,7 +77,7 @@ func readPython(files fs.FS, dir string, argv []string) (found []Requirement) {
 // constraintOf restates Python's specifiers, in which 1.2 means exactly 1.2.0.
 func constraintOf(specifiers string) string {
 	parts := []string{">=0.0.0"}
-	for _, match := range specifier.FindAllStringSubmatch(specifiers, -1) {
+	for _, match := range specifier().FindAllStringSubmatch(specifiers, -1) {
 		operator, version := strings.Replace(match[1], "==", "=", 1), match[2]
 		if operator == "~=" {
 			parts = append(parts, "="+version[:strings.LastIndex(version, ".")+1]+"*")

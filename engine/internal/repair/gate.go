@@ -7,9 +7,9 @@ import (
 	"path"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/verify"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 	undoesChange       = "it undoes a part of the author's change"
 )
 
-var expectation = testlog.Pattern(`(?i)(?:^|[/._-])(?:expected|expect|golden|snapshots?|snap|approved|baselines?|fixtures?)(?:$|[/._-])|\.(?:out|stdout|stderr|ambr)$`)
+var expectation = lazy.Regexp(`(?i)(?:^|[/._-])(?:expected|expect|golden|snapshots?|snap|approved|baselines?|fixtures?)(?:$|[/._-])|\.(?:out|stdout|stderr|ambr)$`)
 
 // holdsExpectations reports whether a file says what the code should do.
 func holdsExpectations(name string) bool {

@@ -10,14 +10,14 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 var (
-	saysStale      = testlog.Pattern(`(?i)generat|stale|out.of.(?:date|sync)|up.to.date|outdated|invalid array index`)
-	namesGenerator = testlog.Pattern(`(?i)(?:\b|_)(?:re|code)?gen(?:erat\w*)?(?:\b|_)|DO NOT EDIT`)
+	saysStale      = lazy.Regexp(`(?i)generat|stale|out.of.(?:date|sync)|up.to.date|outdated|invalid array index`)
+	namesGenerator = lazy.Regexp(`(?i)(?:\b|_)(?:re|code)?gen(?:erat\w*)?(?:\b|_)|DO NOT EDIT`)
 )
 
 // regenerating writes again the files that a job only compares with what its generator would write.
@@ -81,9 +81,9 @@ func takingDifference(a *attempt, sources *sourceFiles, call *watch.Call) (_ com
 func clip(text string, limit int) string { return text[:min(len(text), limit)] }
 
 var (
-	makeTarget = testlog.Pattern(`(?m)^([\w.:/-]+):(?:[^=]|$)`)
-	tidyTask   = testlog.Pattern(`^(?:(?:fmt|format|prettier|lint|style)[:_-](?:fix|write|all|apply)|fix(?:[:_-](?:lint|format|fmt|style))?|fmt|format|reformat)$`)
-	genTask    = testlog.Pattern(`^(?:(?:re|code)?gen(?:erate)?(?:[:_-](?:all|code|docs?|types|schema))?)$`)
+	makeTarget = lazy.Regexp(`(?m)^([\w.:/-]+):(?:[^=]|$)`)
+	tidyTask   = lazy.Regexp(`^(?:(?:fmt|format|prettier|lint|style)[:_-](?:fix|write|all|apply)|fix(?:[:_-](?:lint|format|fmt|style))?|fmt|format|reformat)$`)
+	genTask    = lazy.Regexp(`^(?:(?:re|code)?gen(?:erate)?(?:[:_-](?:all|code|docs?|types|schema))?)$`)
 )
 
 // projectTasks are the repository's own make targets and package scripts that format or generate.
@@ -121,7 +121,7 @@ func projectTasks(a *attempt, sources *sourceFiles) (fixers []fixer) {
 	return fixers
 }
 
-var notExecutable = testlog.Pattern(`([\w./-]+): Permission denied`)
+var notExecutable = lazy.Regexp(`([\w./-]+): Permission denied`)
 
 // fixMode makes a script executable that was committed without that bit.
 func (r *repairer) fixMode(ctx context.Context, sources *sourceFiles) error {

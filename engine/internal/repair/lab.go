@@ -11,8 +11,8 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
@@ -116,7 +116,7 @@ func (r *repairer) trial(ctx context.Context, a *attempt, options runner.Options
 	return r.newAttempt(result, options.Tree, nil), nil
 }
 
-var installsItself = testlog.Pattern(`^(?:uv )?pip install\b.* \.(?:\[\S*)?(?: |$)|^python setup\.py|^go (?:install \.|generate)|^(?:tsc|make|mvnw?|gradlew?|javac)\b`)
+var installsItself = lazy.Regexp(`^(?:uv )?pip install\b.* \.(?:\[\S*)?(?: |$)|^python setup\.py|^go (?:install \.|generate)|^(?:tsc|make|mvnw?|gradlew?|javac)\b`)
 
 // build returns the first call whose work on the sources the failed step's tests may use, or nil.
 func (a *attempt) build() *watch.Call {

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // The tools that mend what flake8, pyflakes, pycodestyle and pylint only report.
@@ -25,7 +25,7 @@ program=$1; shift
 PYTHONPATH=$dir exec "$dir/bin/$program" "$@"`
 
 var (
-	lintCode = testlog.Pattern(`^([A-Z]{1,3}\d{3,4})\b`)
+	lintCode = lazy.Regexp(`^([A-Z]{1,3}\d{3,4})\b`)
 	// ruffCodes are ruff's names for pylint's messages, and for those of pyflakes, which has none.
 	ruffCodes = [][2]string{
 		{"W0611", "F401"},
@@ -47,7 +47,7 @@ var (
 		{"f-string is missing placeholders", "F541"},
 		{"redefinition of unused", "F811"},
 	}
-	layoutCode = testlog.Pattern(`^(?:E[1-5]|E70|W[23])`)
+	layoutCode = lazy.Regexp(`^(?:E[1-5]|E70|W[23])`)
 )
 
 // otherLinters fixes the reported codes in the reported files, for Python linters that have no fixer.
@@ -100,4 +100,4 @@ func otherLinters(a *attempt, sources *sourceFiles) []fixer {
 	return []fixer{safe, unsafe}
 }
 
-var tooLong = testlog.Pattern(`line too long \(\d+ > (\d+)`)
+var tooLong = lazy.Regexp(`line too long \(\d+ > (\d+)`)

@@ -16,6 +16,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/verify"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (
@@ -69,8 +70,8 @@ func (r *repairer) suspects(ctx context.Context) (*location, error) {
 }
 
 var (
-	failedPackage = testlog.Pattern(`(?m)^FAIL\s+(\w\S*)\s+[\d.]+s$`)
-	scriptTest    = testlog.Pattern("\\b(?:test|it)\\(\\s*(?:'([^'\\\\]+)'|\"([^\"\\\\]+)\"|`([^`$\\\\]+)`)")
+	failedPackage = lazy.Regexp(`(?m)^FAIL\s+(\w\S*)\s+[\d.]+s$`)
+	scriptTest    = lazy.Regexp("\\b(?:test|it)\\(\\s*(?:'([^'\\\\]+)'|\"([^\"\\\\]+)\"|`([^`$\\\\]+)`)")
 )
 
 func (l *lab) target(r *repairer, call *testCall) probe.Target {

@@ -12,15 +12,15 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/mod/modfile"
 
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 var (
-	manifestName = testlog.Pattern(`(?:^|/)(?:go\.(?:mod|sum|work|work\.sum)|package\.json|npm-shrinkwrap\.json|[\w.-]+(?:\.lock|-lock\.(?:json|yaml))|` +
+	manifestName = lazy.Regexp(`(?:^|/)(?:go\.(?:mod|sum|work|work\.sum)|package\.json|npm-shrinkwrap\.json|[\w.-]+(?:\.lock|-lock\.(?:json|yaml))|` +
 		`pyproject\.toml|setup\.(?:py|cfg)|Pipfile|Cargo\.toml|pom\.xml|[\w.]+\.gradle(?:\.kts)?|Gemfile|composer\.json)$`)
-	requirementsName = testlog.Pattern(`(?:requirements|constraints)[\w./-]*\.(?:txt|in)$`)
-	requirementStart = testlog.Pattern(`^\s*([A-Za-z0-9][\w.-]*)`)
+	requirementsName = lazy.Regexp(`(?:requirements|constraints)[\w./-]*\.(?:txt|in)$`)
+	requirementStart = lazy.Regexp(`^\s*([A-Za-z0-9][\w.-]*)`)
 )
 
 // isManifest reports whether a file decides what is installed.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/manifest"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (
@@ -23,9 +23,9 @@ const (
 
 var (
 	// brokenInterface is how code fails when a dependency has changed under it.
-	brokenInterface = testlog.Pattern(`ImportError|ModuleNotFoundError|AttributeError|TypeError|DeprecationWarning|ERR_REQUIRE_ESM|ERR_PACKAGE_|` +
+	brokenInterface = lazy.Regexp(`ImportError|ModuleNotFoundError|AttributeError|TypeError|DeprecationWarning|ERR_REQUIRE_ESM|ERR_PACKAGE_|` +
 		`does not provide an export|Cannot use import statement|Unexpected token 'export'|error TS2\d+|error\[E0\d+\]|requires rustc|Cannot find module`)
-	installedPython = testlog.Pattern(`-packages/([A-Za-z][\w-]*)|(?:from|module|named) '([A-Za-z]\w*)`)
+	installedPython = lazy.Regexp(`-packages/([A-Za-z][\w-]*)|(?:from|module|named) '([A-Za-z]\w*)`)
 )
 
 // A pin is a package that the job installed at the newest release that its range allows.

@@ -12,6 +12,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/verify"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // snapshotFlags make a test runner write its snapshots again.
@@ -55,9 +56,9 @@ func (r *repairer) fromExpectations(ctx context.Context) error {
 }
 
 var (
-	mentionsSnapshot = testlog.Pattern(`(?i)snapshot|golden|-update\b|TRYBUILD|UPDATE_EXPECT`)
+	mentionsSnapshot = lazy.Regexp(`(?i)snapshot|golden|-update\b|TRYBUILD|UPDATE_EXPECT`)
 	// Each pair of groups holds two values that an assertion found to differ, in either order.
-	mismatch = testlog.Pattern(`(?m)AssertionError: (?:\w+ differ: )?(.+?) != (.+?)(?: : .*)?$|^E +(?:AssertionError: )?assert (.+) == (.+)$|` +
+	mismatch = lazy.Regexp(`(?m)AssertionError: (?:\w+ differ: )?(.+?) != (.+?)(?: : .*)?$|^E +(?:AssertionError: )?assert (.+) == (.+)$|` +
 		`^ +(\S.*) !== (.+)$|^ *Expected: (.+)\n *Received: (.+)$|^ +expected: (.+)\n +actual *: (.+)$|expected: ?<(.*)> but was: ?<(.*)>|` +
 		`^ +left: (.+)\n +right: (.+)$|(?:got:?|=) (.+?)[,;]? (?:want|expected):? (.+)$|(?:want|expected):? (.+?)[,;]? (?:but )?got:? (.+)$|` +
 		`expected (.+) to (?:be|equal|deeply equal) (.+?)(?: //.*)?$`)

@@ -10,8 +10,8 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (
@@ -21,8 +21,8 @@ const (
 )
 
 var (
-	pythonError = testlog.Pattern(`^(?:E\s+)?\w+Error: `)
-	scriptError = testlog.Pattern(`ReferenceError|TypeError|is not defined|is not a function`)
+	pythonError = lazy.Regexp(`^(?:E\s+)?\w+Error: `)
+	scriptError = lazy.Regexp(`ReferenceError|TypeError|is not defined|is not a function`)
 )
 
 // complaints pairs each place in the log with what was said of it. Python says that below

@@ -9,13 +9,13 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 var (
-	missingPython = testlog.Pattern(`No module named '([A-Za-z]\w*)'`)
-	missingNode   = testlog.Pattern(`(?:Cannot find (?:module|package)|Failed to resolve import) ['"]((?:@\w[\w.-]*/)?\w[\w.-]*)[/'"]`)
-	missingCrate  = testlog.Pattern("(?:undeclared crate or module|unlinked crate|no external crate|can't find crate for) `([a-z]\\w*)`")
+	missingPython = lazy.Regexp(`No module named '([A-Za-z]\w*)'`)
+	missingNode   = lazy.Regexp(`(?:Cannot find (?:module|package)|Failed to resolve import) ['"]((?:@\w[\w.-]*/)?\w[\w.-]*)[/'"]`)
+	missingCrate  = lazy.Regexp("(?:undeclared crate or module|unlinked crate|no external crate|can't find crate for) `([a-z]\\w*)`")
 )
 
 // distributions are the well-known Python packages whose module has another name.

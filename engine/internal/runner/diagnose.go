@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
@@ -19,12 +19,12 @@ type diagnosis struct {
 }
 
 var (
-	refusedAccess = regexp.MustCompile(`(?i)(http|status|code|error)\D{0,12}40[13]\b|\bunauthori[sz]ed\b|\bforbidden\b|bad credentials|access denied|` +
+	refusedAccess = lazy.Regexp(`(?i)(http|status|code|error)\D{0,12}40[13]\b|\bunauthori[sz]ed\b|\bforbidden\b|bad credentials|access denied|` +
 		`authentication (failed|required|error)|not authenticated|` +
 		`(invalid|expired|missing|incorrect|wrong|bad)\W+(\w+\W+){0,2}(token|key|credentials?|password|secret)|(token|key|password|secret)s? (is |was )?(invalid|refused|rejected)`)
-	failedRequest  = regexp.MustCompile(`(?i)(http|status|code|error|response)\D{0,12}(403|405|502|504)\b|\bforbidden\b|proxy ?(error|connect)|\btunnel\b`)
-	noRoute        = regexp.MustCompile(`(?i)network is unreachable|temporary failure in name resolution|could not resolve host|EAI_AGAIN|ENETUNREACH|UnknownHostException`)
-	missingProgram = regexp.MustCompile(`([\w.+/-]+)'?: (?:command not found|not found|No such file or directory)|exec: "([\w.+-]+)": executable file not found`)
+	failedRequest  = lazy.Regexp(`(?i)(http|status|code|error|response)\D{0,12}(403|405|502|504)\b|\bforbidden\b|proxy ?(error|connect)|\btunnel\b`)
+	noRoute        = lazy.Regexp(`(?i)network is unreachable|temporary failure in name resolution|could not resolve host|EAI_AGAIN|ENETUNREACH|UnknownHostException`)
+	missingProgram = lazy.Regexp(`([\w.+/-]+)'?: (?:command not found|not found|No such file or directory)|exec: "([\w.+-]+)": executable file not found`)
 
 	// runnerPrograms come with GitHub's Ubuntu runners, and may be missing from this host.
 	runnerPrograms = strings.Fields(`7z ansible ant autoconf automake aws az bazel bazelisk bison brew buildah bundle cabal cargo
@@ -52,7 +52,7 @@ func (j *jobRun) diagnose(result *StepResult, failure string, refused []egress.R
 			failed, program, giveCommand), DoubtProgram}
 	}
 	for _, refusal := range slices.Backward(refused) {
-		if strings.Contains(output, refusal.Host) || failedRequest.MatchString(output) && !isAudit(refusal) {
+		if strings.Contains(output, refusal.Host) || failedRequest().MatchString(output) && !isAudit(refusal) {
 			return diagnosis{fmt.Sprintf("%s after the sandbox refused a request to %s (%s); allow the host in PIPEPROOF_EGRESS_ALLOW, or %s",
 				failed, refusal.Host, refusal.Reason, giveCommand), DoubtNetwork}
 		}
@@ -60,7 +60,7 @@ func (j *jobRun) diagnose(result *StepResult, failure string, refused []egress.R
 	if j.wantsSecret(result, output) {
 		return diagnosis{fmt.Sprintf("%s for want of the real secret %s, which the sandbox never has; %s", failed, j.current.secrets[0], giveCommand), DoubtSecret}
 	}
-	if noRoute.MatchString(output) {
+	if noRoute().MatchString(output) {
 		return diagnosis{fmt.Sprintf("%s when it tried the network without the sandbox's proxy; %s", failed, giveCommand), DoubtNetwork}
 	}
 	failed += ": " + failure
@@ -85,7 +85,7 @@ func (j *jobRun) wantsSecret(result *StepResult, output string) bool {
 		return slices.ContainsFunc(j.current.secrets, func(name string) bool { return strings.Contains(text, name) })
 	}
 	quiet := len(lines(output)) <= 2 && result.Step != nil
-	return len(j.current.secrets) > 0 && refusedAccess.MatchString(output) || names(output) || quiet && names(result.Step.Run.Text())
+	return len(j.current.secrets) > 0 && refusedAccess().MatchString(output) || names(output) || quiet && names(result.Step.Run.Text())
 }
 
 // isAudit recognises npm's report on advisories, which it sends on every install and does without.
@@ -105,7 +105,7 @@ func ownOutput(log string) string {
 }
 
 func lackedProgram(output string) string {
-	for _, match := range missingProgram.FindAllStringSubmatch(output, -1) {
+	for _, match := range missingProgram().FindAllStringSubmatch(output, -1) {
 		if program := path.Base(match[1] + match[2]); slices.Contains(runnerPrograms, program) && !strings.HasPrefix(match[1], ".") {
 			return program
 		}

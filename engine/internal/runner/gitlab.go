@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // gitLabDepth is how much history GitLab clones by default.
@@ -127,7 +127,7 @@ func refsMatch(node *pipeline.Node, variables *eval.Object) bool {
 }
 
 // officialImage matches the images whose one toolchain can be had without a container.
-var officialImage = regexp.MustCompile(`(?:^|/)(golang|python|node|rust|eclipse-temurin|openjdk|maven)(?::(\d+(?:\.\d+)*)?(?:.*(?:temurin|jdk)-(\d+))?.*)?$`)
+var officialImage = lazy.Regexp(`(?:^|/)(golang|python|node|rust|eclipse-temurin|openjdk|maven)(?::(\d+(?:\.\d+)*)?(?:.*(?:temurin|jdk)-(\d+))?.*)?$`)
 
 var imageTools = map[string]toolchain.Tool{
 	"golang": toolchain.Go, "python": toolchain.Python, "node": toolchain.Node, "rust": toolchain.Rust,
@@ -170,7 +170,7 @@ func (j *jobRun) standInForImage(ctx context.Context) error {
 		return nil
 	}
 	j.doubt(fmt.Sprintf("it ran on this machine's system, as the image %s needs Docker", j.lackedImage))
-	match := officialImage.FindStringSubmatch(j.lackedImage)
+	match := officialImage().FindStringSubmatch(j.lackedImage)
 	if match == nil {
 		return nil
 	}

@@ -5,16 +5,17 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
-var ruleToken = regexp.MustCompile(`\$\{?\w+\}?|"[^"]*"|'[^']*'|/(?:\\.|[^/\\])*/\w*|[=!][=~]|&&|\|\||\w+|\S`)
+var ruleToken = lazy.Regexp(`\$\{?\w+\}?|"[^"]*"|'[^']*'|/(?:\\.|[^/\\])*/\w*|[=!][=~]|&&|\|\||\w+|\S`)
 
 // maxRuleTokens bounds the parser's depth.
 const maxRuleTokens = 1000
 
 // ruleHolds computes the `if` of a GitLab rule. One that is not valid does not hold.
 func ruleHolds(condition string, variables *eval.Object) bool {
-	p := &ruleParser{tokens: ruleToken.FindAllString(condition, maxRuleTokens), variables: variables}
+	p := &ruleParser{tokens: ruleToken().FindAllString(condition, maxRuleTokens), variables: variables}
 	return p.or() && len(p.tokens) == 0 && !p.invalid
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 func (s *schedule) newLeg(job *pipeline.Job, name string) *Leg {
@@ -114,7 +115,7 @@ func (s *schedule) named(leg *Leg) bool {
 }
 
 // unsteady are the versions that a matrix tries besides the ones that it depends on.
-var unsteady = regexp.MustCompile(`(?i)nightly|beta|msrv|pinned|minimal|pypy|graal|-dev\b|-ea\b|\btip\b|canary|\d\.\d+t\b`)
+var unsteady = lazy.Regexp(`(?i)nightly|beta|msrv|pinned|minimal|pypy|graal|-dev\b|-ea\b|\btip\b|canary|\d\.\d+t\b`)
 
 func (s *schedule) chooseLegs(legs []*Leg) []*Leg {
 	if i := slices.IndexFunc(legs, s.named); i >= 0 && s.plan.Job != "" {
@@ -126,11 +127,11 @@ func (s *schedule) chooseLegs(legs []*Leg) []*Leg {
 	drawback := func(leg *Leg) int {
 		matrix := labelOf(leg.contexts.Get("matrix"))
 		switch {
-		case foreignPlatform(leg) != "" || leg.Job.Uses != nil && foreignLabel.MatchString(matrix):
+		case foreignPlatform(leg) != "" || leg.Job.Uses != nil && foreignLabel().MatchString(matrix):
 			return 3
 		case leg.MayFail:
 			return 2
-		case unsteady.MatchString(matrix):
+		case unsteady().MatchString(matrix):
 			return 1
 		}
 		return 0
@@ -138,13 +139,13 @@ func (s *schedule) chooseLegs(legs []*Leg) []*Leg {
 	return []*Leg{slices.MinFunc(legs, func(a, b *Leg) int { return drawback(a) - drawback(b) })}
 }
 
-var foreignLabel = regexp.MustCompile(`(?i)\b(windows|macos|macosx|osx)\b`)
+var foreignLabel = lazy.Regexp(`(?i)\b(windows|macos|macosx|osx)\b`)
 
 // foreignPlatform returns the label of a runner that is not Linux.
 func foreignPlatform(leg *Leg) string {
 	x := &expander{scope: eval.Scope{Contexts: leg.contexts}}
 	labels := leaves(x.value(leg.Job.RunsOn))
-	if i := slices.IndexFunc(labels, foreignLabel.MatchString); i >= 0 {
+	if i := slices.IndexFunc(labels, foreignLabel().MatchString); i >= 0 {
 		return labels[i]
 	}
 	return ""

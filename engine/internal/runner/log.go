@@ -2,10 +2,11 @@ package runner
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // A step's log keeps its start and its end, where the cause of a failure usually is.
@@ -59,7 +60,7 @@ func (l *stepLog) String() string {
 	return l.head.String() + gap + strings.Join(l.tail, "")
 }
 
-var placeholder = regexp.MustCompile(placeholderPrefix + `(\w+)`)
+var placeholder = lazy.Regexp(placeholderPrefix + `(\w+)`)
 
 // addMask keeps to one pass over each line, so that a mask cannot feed on the stars of another.
 func (j *jobRun) addMask(secret string) {
@@ -75,14 +76,14 @@ func (j *jobRun) mask(text string) string {
 		text = j.masker.Replace(text)
 	}
 	if strings.Contains(text, placeholderPrefix) {
-		text = placeholder.ReplaceAllString(text, "***")
+		text = placeholder().ReplaceAllString(text, "***")
 	}
 	return text
 }
 
 // noteSecrets remembers the secrets in a value that the current step was given.
 func (j *jobRun) noteSecrets(variable, value string) {
-	for _, match := range placeholder.FindAllStringSubmatch(value, -1) {
+	for _, match := range placeholder().FindAllStringSubmatch(value, -1) {
 		for _, name := range []string{match[1], variable} {
 			if name != "" && !slices.Contains(j.current.secrets, name) {
 				j.current.secrets = append(j.current.secrets, name)

@@ -11,11 +11,11 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
@@ -34,8 +34,8 @@ func (o origin) of(uses *pipeline.Uses) origin {
 }
 
 var (
-	validRepository = regexp.MustCompile(`^\w[\w.-]*/\.?\w[\w.-]*$`)
-	validRef        = regexp.MustCompile(`^\w[\w.+-]*(/\w[\w.+-]*)*$`)
+	validRepository = lazy.Regexp(`^\w[\w.-]*/\.?\w[\w.-]*$`)
+	validRef        = lazy.Regexp(`^\w[\w.+-]*(/\w[\w.+-]*)*$`)
 )
 
 // archive returns a repository's files as a gzipped tar with one folder at its top.
@@ -59,7 +59,7 @@ func (w *Workspace) fetchArchive(ctx context.Context, from origin) ([]byte, erro
 	if from == (origin{}) {
 		return gitArchive(ctx, w.Tree.Git(), w.Tree.Commit)
 	}
-	if !validRepository.MatchString(from.repository) || !validRef.MatchString(from.ref) {
+	if !validRepository().MatchString(from.repository) || !validRef().MatchString(from.ref) {
 		return nil, errors.New("that is no repository and ref")
 	}
 	if w.runner.ActionsMirror != "" {

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
@@ -21,7 +21,7 @@ const (
 	rustupHome = sandbox.Home + "/.rustup"
 )
 
-var rustChannel = regexp.MustCompile(`^(stable|(beta|nightly)(-[\d-]{10})?|1\.\d+(\.\d+)?)(-\w+-unknown-linux-gnu)?$`)
+var rustChannel = lazy.Regexp(`^(stable|(beta|nightly)(-[\d-]{10})?|1\.\d+(\.\d+)?)(-\w+-unknown-linux-gnu)?$`)
 
 // provideRust links a version in under a name.
 func (j *jobRun) provideRust(ctx context.Context, name, version string) error {
@@ -38,7 +38,7 @@ func (j *jobRun) provideRust(ctx context.Context, name, version string) error {
 }
 
 func (j *jobRun) provideChannel(ctx context.Context, name string) error {
-	match := rustChannel.FindStringSubmatch(name)
+	match := rustChannel().FindStringSubmatch(name)
 	if match == nil {
 		j.doubt("the Rust toolchain " + name + " is not to be had, and the default one ran")
 		return nil
@@ -65,7 +65,7 @@ func (c *call) provideForScript(ctx context.Context, text string) error {
 		}
 	}
 	for _, name := range names {
-		if rustChannel.MatchString(name) {
+		if rustChannel().MatchString(name) {
 			if err := c.provideChannel(ctx, name); err != nil {
 				return err
 			}
@@ -130,5 +130,5 @@ func rustChannelOf(uses *pipeline.Uses) string {
 	}
 	line, _, _ := strings.Cut(uses.Node.File.Text[uses.Node.Offset():], "\n")
 	_, comment, _ := strings.Cut(line, "#")
-	return rustChannel.FindString(strings.TrimSpace(comment))
+	return rustChannel().FindString(strings.TrimSpace(comment))
 }

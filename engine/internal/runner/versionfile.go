@@ -11,6 +11,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // versionIn reads the version of a tool that a file of the repository asks for, if any.
@@ -35,7 +36,7 @@ func versionFrom(tool toolchain.Tool, name, text string) string {
 	case name == ".tool-versions" || name == ".sdkmanrc":
 		version := valueAfter(strings.ReplaceAll(text, "=", " "), string(tool), toolAliases[tool])
 		if tool == toolchain.Java {
-			return javaVersion.FindString(version)
+			return javaVersion().FindString(version)
 		}
 		return version
 	case name == "package.json":
@@ -55,7 +56,7 @@ func versionFrom(tool toolchain.Tool, name, text string) string {
 	return ""
 }
 
-var javaVersion = regexp.MustCompile(`\d+(\.\d+){0,2}`)
+var javaVersion = lazy.Regexp(`\d+(\.\d+){0,2}`)
 
 // valueAfter returns the second word of the first line whose first word is one of the keys.
 func valueAfter(text string, keys ...string) string {

@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 var (
 	// The group of passedSummary is a count of tests. Quiet runs of go test name only packages, so each counts as one.
-	passedSummary = Pattern(`^Ran (\d+) tests? in |^(?:#|ℹ) pass (\d+)$|^test result: \w+\. (\d+) passed|^\s+(\d+) (?:passing|tests? passed)|` +
+	passedSummary = lazy.Regexp(`^Ran (\d+) tests? in |^(?:#|ℹ) pass (\d+)$|^test result: \w+\. (\d+) passed|^\s+(\d+) (?:passing|tests? passed)|` +
 		`^\s*Tests:? .*?(\d+) passed|^\[\w+\] Tests run: (\d+), Failures: \d+, Errors: \d+, Skipped: \d+$|^=*\s?(?:\d+ \w+, )*(\d+) passed.* in [\d.]+s`)
-	goPass       = Pattern(`^--- PASS: |^ok\s+\S+\s+(\(cached\)|[\d.]+s)`)
-	noTests      = Pattern(`\[no test files\]|\[no tests to run\]|no tests ran in |^No tests? (files )?found|No tests to run|^NO TESTS RAN|deselected in [\d.]+s`)
-	failedResult = Pattern(`^FAILED \((failures|errors)=|^=*\s?\d+ failed.* in [\d.]+s|^FAIL\s+\S+\s+[\d.]+s$|^(#|ℹ) fail [1-9]|` +
+	goPass       = lazy.Regexp(`^--- PASS: |^ok\s+\S+\s+(\(cached\)|[\d.]+s)`)
+	noTests      = lazy.Regexp(`\[no test files\]|\[no tests to run\]|no tests ran in |^No tests? (files )?found|No tests to run|^NO TESTS RAN|deselected in [\d.]+s`)
+	failedResult = lazy.Regexp(`^FAILED \((failures|errors)=|^=*\s?\d+ failed.* in [\d.]+s|^FAIL\s+\S+\s+[\d.]+s$|^(#|ℹ) fail [1-9]|` +
 		`^test result: FAILED|^\s*Tests:? +\d+ failed|^\s+\d+ failing$|^\[ERROR\] Tests run: \d+, .*Skipped: \d+$`)
 )
 
@@ -50,12 +52,12 @@ func Summarise(log string) (s Summary) {
 
 var (
 	// In these closing lines, each number that stands before one of the words counts tests that ran.
-	countLine = Pattern(`^=*\s?\d+ \w+.* in [\d.]+s|^\s*Tests:? +\d|^test result: |^\s+\d+ (?:passing|failing)\b`)
-	ranCount  = Pattern(`(\d+) (?:passed|failed|passing|failing)`)
+	countLine = lazy.Regexp(`^=*\s?\d+ \w+.* in [\d.]+s|^\s*Tests:? +\d|^test result: |^\s+\d+ (?:passing|failing)\b`)
+	ranCount  = lazy.Regexp(`(\d+) (?:passed|failed|passing|failing)`)
 	// In these, the first three groups count tests, and the others those that were skipped.
-	totalLine = Pattern(`^Ran (\d+) tests? in |^(?:#|ℹ) (?:pass|fail) (\d+)$|^\[\w+\] Tests run: (\d+), Failures: \d+, Errors: \d+, Skipped: (\d+)$|` +
+	totalLine = lazy.Regexp(`^Ran (\d+) tests? in |^(?:#|ℹ) (?:pass|fail) (\d+)$|^\[\w+\] Tests run: (\d+), Failures: \d+, Errors: \d+, Skipped: (\d+)$|` +
 		`^(?:OK|FAILED) \(.*skipped=(\d+)`)
-	goRan = Pattern(`^(?:ok|FAIL)\s+\S+\s+(?:\(cached\)|[\d.]+s)(?:$|\s+coverage)|^--- PASS: `)
+	goRan = lazy.Regexp(`^(?:ok|FAIL)\s+\S+\s+(?:\(cached\)|[\d.]+s)(?:$|\s+coverage)|^--- PASS: `)
 )
 
 // Ran counts the tests that passed or failed. A quiet go test names only packages, so each counts as one.

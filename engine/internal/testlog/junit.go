@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 func isJUnit(log *bufio.Reader) bool {
@@ -16,7 +17,7 @@ func isJUnit(log *bufio.Reader) bool {
 	return bytes.HasPrefix(bytes.TrimSpace(start), []byte("<")) && bytes.Contains(start, []byte("<testsuite"))
 }
 
-var attribute = Pattern(`\s(classname|name|message)=(?:"([^"]*)|'([^']*))`)
+var attribute = lazy.Regexp(`\s(classname|name|message)=(?:"([^"]*)|'([^']*))`)
 
 // readJUnit takes a report one tag at a time. A decoder would hold a test's whole output
 // in memory, and give up on the report of a run that was cut short.

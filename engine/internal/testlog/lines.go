@@ -5,25 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"strings"
-	"sync"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // maxLine is as much of a line as is kept, half from each end.
 const maxLine = 2000
 
-// Pattern compiles a regular expression when it is first used.
-func Pattern(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
-}
-
 // Some logs were saved with the escape character spelled out.
-var colour = Pattern(`(?:\x1b|\^\[)\[[0-9;?]*[A-Za-z]`)
+var colour = lazy.Regexp(`(?:\x1b|\^\[)\[[0-9;?]*[A-Za-z]`)
 
 func decoded(log io.Reader) *bufio.Reader {
 	return bufio.NewReaderSize(transform.NewReader(log, unicode.BOMOverride(encoding.Nop.NewDecoder())), 64<<10)
@@ -92,7 +87,7 @@ func withoutStamp(text string) string {
 }
 
 // wrapper is what Ant, Docker and Turborepo put before each line of the tool that they run.
-var wrapper = Pattern(`^(?:\s+\[(?:junit|junitlauncher|javac|java|exec)\] |#\d+ \d+\.\d+ |@?[\w/.-]+:(?:test|lint|build|typecheck): )`)
+var wrapper = lazy.Regexp(`^(?:\s+\[(?:junit|junitlauncher|javac|java|exec)\] |#\d+ \d+\.\d+ |@?[\w/.-]+:(?:test|lint|build|typecheck): )`)
 
 // bare is a line as the tool wrote it.
 func bare(text string) string {

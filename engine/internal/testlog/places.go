@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // Place is a line of a file that a log names.
@@ -17,9 +19,9 @@ type Place struct {
 }
 
 var (
-	place    = Pattern(`File "([^"]+)", line (\d+)|((?:file://)?[\w.@+~/-]*\w\.[A-Za-z]{1,5})(?::\[?|\()(\d+)(?:[:,](\d+))?[\])]?`)
-	fileOnly = Pattern(`^/?[\w.@+~/-]+\.\w+$`)
-	inFile   = Pattern(`^\s+(\d+):(\d+)\s+(.*)`)
+	place    = lazy.Regexp(`File "([^"]+)", line (\d+)|((?:file://)?[\w.@+~/-]*\w\.[A-Za-z]{1,5})(?::\[?|\()(\d+)(?:[:,](\d+))?[\])]?`)
+	fileOnly = lazy.Regexp(`^/?[\w.@+~/-]+\.\w+$`)
+	inFile   = lazy.Regexp(`^\s+(\d+):(\d+)\s+(.*)`)
 )
 
 // Places lists what stack traces, compilers and linters point at, in the order of the lines.

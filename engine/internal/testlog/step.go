@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (
@@ -82,7 +83,7 @@ func (s *step) add(line record.LogLine) {
 }
 
 // Jest heads other things with the dot that marks a failed test.
-var notATest = Pattern(`^(?:Console$|Test suite failed to run|(?:Validation|Deprecation) (?:Warning|Error)|Cannot log after)`)
+var notATest = lazy.Regexp(`^(?:Console$|Test suite failed to run|(?:Validation|Deprecation) (?:Warning|Error)|Cannot log after)`)
 
 func (s *step) addTest(name string) {
 	if len(s.tests) < maxTests {
@@ -106,8 +107,8 @@ func (s *step) addHit(signal int, line record.LogLine) {
 }
 
 var (
-	mochaCount = Pattern(`^\s+\d+ failing$`)
-	mochaStart = Pattern(`^  \d+\) (.+)`)
+	mochaCount = lazy.Regexp(`^\s+\d+ failing$`)
+	mochaStart = lazy.Regexp(`^  \d+\) (.+)`)
 )
 
 // readMocha joins a failure's title, which has a line for each suite and ends with a colon.
@@ -214,9 +215,9 @@ func (s *step) cause(decisive signal, hits []*hit) string {
 }
 
 var (
-	heading = Pattern(`^_{3,} |^\s*FAIL\s|^\* What went|\[FAILED\] \[|: Skipping `)
+	heading = lazy.Regexp(`^_{3,} |^\s*FAIL\s|^\* What went|\[FAILED\] \[|: Skipping `)
 	// boilerplate is what tools say of any failure, or on any day.
-	boilerplate = Pattern(`^##\[error\](?:Process completed|The process )|^##\[(?:group|debug|warning)|^make(?:\[\d+\])?: |^npm (?:ERR!|error|warn|WARN|notice)|` +
+	boilerplate = lazy.Regexp(`^##\[error\](?:Process completed|The process )|^##\[(?:group|debug|warning)|^make(?:\[\d+\])?: |^npm (?:ERR!|error|warn|WARN|notice)|` +
 		`^(?:> |\$ |\++ |\[command\])|^(?:error Command failed|info Visit|go: downloading|exit status \d)|ELIFECYCLE|^ERROR: Job failed|` +
 		`^\[ERROR\]\s*(?:$|Re-run Maven|To see the full|For more information|\[Help \d|After correcting)|^\s+at (?:org\.(?:apache\.maven|codehaus)|sun\.|java\.)`)
 )
@@ -233,11 +234,11 @@ func (s *step) lastWords() (lines []record.LogLine) {
 
 var (
 	// incidental is what differs between two runs of one failure: folders, places, times and ids.
-	incidental = Pattern(`(?:/tmp|/var/folders)/[^\s:'"]+|(?:[A-Za-z]:)?(?:[\w.~@+-]*[/\\])+|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|` +
+	incidental = lazy.Regexp(`(?:/tmp|/var/folders)/[^\s:'"]+|(?:[A-Za-z]:)?(?:[\w.~@+-]*[/\\])+|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|` +
 		`\b0x[0-9a-f]+|\b[0-9a-fA-F]{7,}\b|\d{4}-\d\d-\d\dT[\d:._]+Z?|\bv?\d+(?:\.\d+)*(?:[mµn]?s|m)?\b`)
 	// In a test's name, numbers and a subtest's slashes tell one case from another.
-	testFolder   = Pattern(`^\S*[/\\]([^/\\\s]+\.\w+(?:::| |$))|0x[0-9a-f]+`)
-	unittestName = Pattern(`^(\w+) \(([\w.]+)\)$`)
+	testFolder   = lazy.Regexp(`^\S*[/\\]([^/\\\s]+\.\w+(?:::| |$))|0x[0-9a-f]+`)
+	unittestName = lazy.Regexp(`^(\w+) \(([\w.]+)\)$`)
 )
 
 func essence(text string) string {

@@ -2,16 +2,14 @@ package testlog
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // failedCount's first two groups count failures beside the passes, and its third among them.
-var failedCount = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(\d+) fail(?:ed|ing)\b|\bfail (\d+)$|(?:\bfailures=|\berrors=|Failures: |Errors: )(\d+)`)
-})
+var failedCount = lazy.Regexp(`(\d+) fail(?:ed|ing)\b|\bfail (\d+)$|(?:\bfailures=|\berrors=|Failures: |Errors: )(\d+)`)
 
 // Tally returns how many tests ran, and how many of those passed.
 func (s Summary) Tally() (ran, passed int) {

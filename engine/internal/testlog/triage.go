@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const maxFailedSteps = 10
@@ -53,7 +54,7 @@ func Failures(log io.Reader) ([]record.Triage, error) {
 	return failures, err
 }
 
-var reports = Pattern(`(?i)upload|report|comment|codecov|coveralls|notify|slack|publish|github-script|\bcat\b|\blogs\b`)
+var reports = lazy.Regexp(`(?i)upload|report|comment|codecov|coveralls|notify|slack|publish|github-script|\bcat\b|\blogs\b`)
 
 const jobNamePrefix = "Complete job name: "
 
@@ -118,7 +119,7 @@ func Same(a, b record.Triage) bool {
 	return a.Category == b.Category && (a.FailedStep == "" || b.FailedStep == "" || essence(a.FailedStep) == essence(b.FailedStep))
 }
 
-var gone = Pattern(`(?i)logs?\b.*\bexpired|BlobNotFound|\b410\b|"message": *"(?:Gone|Not Found)"`)
+var gone = lazy.Regexp(`(?i)logs?\b.*\bexpired|BlobNotFound|\b410\b|"message": *"(?:Gone|Not Found)"`)
 
 // Expired reports whether a log is empty, or only GitHub's answer that it has it no more.
 func Expired(failure record.Triage) bool {

@@ -10,11 +10,12 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // installedRoot is where sandboxes see what the store installed. Packages are
@@ -42,7 +43,7 @@ func (s *Store) onCondaForge(ctx context.Context, tool Tool) ([]Toolchain, error
 			return nil, fmt.Errorf("micromamba's list of versions could not be read: %w", err)
 		}
 		for _, pkg := range reply.Result.Pkgs {
-			if version := parseVersion(pkg.Version); version != nil && released.MatchString(pkg.Version) {
+			if version := parseVersion(pkg.Version); version != nil && released().MatchString(pkg.Version) {
 				s.offered[tool] = append(s.offered[tool], Toolchain{Tool: tool, Version: version, channel: channelOf(tool, pkg.Build)})
 			}
 		}
@@ -158,7 +159,7 @@ func condaSpecs(chain Toolchain) []string {
 }
 
 // mambaNeeds matches the variables that micromamba gets. Packages run scripts as they are installed, so it gets no key or token.
-var mambaNeeds = regexp.MustCompile(`^(?i:PATH|HOME|TMPDIR|\w+_PROXY|SSL_CERT_\w+|\w+_CA_BUNDLE|CONDA\w*|MAMBA\w*)=`)
+var mambaNeeds = lazy.Regexp(`^(?i:PATH|HOME|TMPDIR|\w+_PROXY|SSL_CERT_\w+|\w+_CA_BUNDLE|CONDA\w*|MAMBA\w*)=`)
 
 func (s *Store) micromamba(ctx context.Context, verb ...string) ([]byte, error) {
 	program, err := exec.LookPath("micromamba")
@@ -168,7 +169,7 @@ func (s *Store) micromamba(ctx context.Context, verb ...string) ([]byte, error) 
 	cmd := exec.CommandContext(ctx, program, append(verb, "--override-channels", "--channel", "conda-forge")...)
 	cmd.Dir = s.dir
 	// A root of its own keeps these packages out of the user's environments.
-	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool { return !mambaNeeds.MatchString(variable) }),
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool { return !mambaNeeds().MatchString(variable) }),
 		"MAMBA_ROOT_PREFIX="+filepath.Join(s.dir, "mamba"), "MAMBA_REGISTER_ENVS=false")
 	out, err := cmd.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {

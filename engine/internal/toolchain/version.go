@@ -2,13 +2,14 @@ package toolchain
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/Masterminds/semver/v3"
+
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // A request is a version as a workflow writes it, made exact enough to choose by.
@@ -23,9 +24,9 @@ type request struct {
 }
 
 var (
-	dotted   = regexp.MustCompile(`\d+(\.\d+){0,2}`)
-	released = regexp.MustCompile(`^\d+(\.\d+)*$`)
-	variants = regexp.MustCompile(`^(nightly|beta)(-[\d-]+)?$|^(pypy|graalpy)-?([\d.]*).*$|^([\d.]+)(t)(-dev)?$`)
+	dotted   = lazy.Regexp(`\d+(\.\d+){0,2}`)
+	released = lazy.Regexp(`^\d+(\.\d+)*$`)
+	variants = lazy.Regexp(`^(nightly|beta)(-[\d-]+)?$|^(pypy|graalpy)-?([\d.]*).*$|^([\d.]+)(t)(-dev)?$`)
 	// Node's long-term lines, from version 12 on.
 	nodeLines = []string{"erbium", "fermium", "gallium", "hydrogen", "iron", "jod", "krypton", "lithium"}
 )
@@ -33,7 +34,7 @@ var (
 func parseRequest(tool Tool, text string) request {
 	text = strings.ToLower(strings.TrimSpace(text))
 	var want request
-	if m := variants.FindStringSubmatch(text); m != nil {
+	if m := variants().FindStringSubmatch(text); m != nil {
 		want.variant, text = m[1]+m[3]+m[6], m[4]+m[5]
 	}
 	for _, suffix := range []string{"-dev", "-ea"} {
@@ -97,7 +98,7 @@ func (r request) best(chains []Toolchain) (Toolchain, bool) {
 
 // parseVersion finds the first version in a folder's name or a program's output.
 func parseVersion(text string) *semver.Version {
-	for _, digits := range dotted.FindAllString(text, -1) {
+	for _, digits := range dotted().FindAllString(text, -1) {
 		if strings.Contains(digits, ".") {
 			version, _ := semver.NewVersion(digits)
 			return version

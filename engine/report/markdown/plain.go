@@ -1,14 +1,15 @@
 package markdown
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 var (
 	// markup matches what this package writes, and has the part to keep in a group.
-	markup = regexp.MustCompile("(`[^`]*`)" + `|\\(.)|\[` + "(`[^`]*`|[\\w ]*)" + `\]\([^)]*\)|\*\*|^#+ |^> |<!--.*-->|</?details>|</?summary>`)
-	gap    = regexp.MustCompile(`\n{3,}`)
+	markup = lazy.Regexp("(`[^`]*`)" + `|\\(.)|\[` + "(`[^`]*`|[\\w ]*)" + `\]\([^)]*\)|\*\*|^#+ |^> |<!--.*-->|</?details>|</?summary>`)
+	gap    = lazy.Regexp(`\n{3,}`)
 )
 
 // Plain turns this package's Markdown into text for a terminal.
@@ -22,10 +23,10 @@ func Plain(text string) string {
 		case closing != "":
 			out.WriteString("    " + line + "\n")
 		case strings.HasPrefix(line, "```"):
-			closing = backticks.FindString(line)
+			closing = backticks().FindString(line)
 		default:
-			out.WriteString(markup.ReplaceAllString(line, "$1$2$3") + "\n")
+			out.WriteString(markup().ReplaceAllString(line, "$1$2$3") + "\n")
 		}
 	}
-	return strings.Trim(gap.ReplaceAllString(out.String(), "\n\n"), "\n")
+	return strings.Trim(gap().ReplaceAllString(out.String(), "\n\n"), "\n")
 }

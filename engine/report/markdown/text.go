@@ -7,10 +7,11 @@ package markdown
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (
@@ -23,10 +24,10 @@ const (
 
 var (
 	// live matches words that GitHub would turn into a mention, a reference or a link.
-	live      = regexp.MustCompile(`(?i)\S*(?:@|#\d|gh-\d|://|www\.)\S*`)
-	special   = regexp.MustCompile("[\\\\`*_\\[\\]<>&~|$#]|^[-+=]")
-	listStart = regexp.MustCompile(`^(\d+)([.)])`)
-	backticks = regexp.MustCompile("`+")
+	live      = lazy.Regexp(`(?i)\S*(?:@|#\d|gh-\d|://|www\.)\S*`)
+	special   = lazy.Regexp("[\\\\`*_\\[\\]<>&~|$#]|^[-+=]")
+	listStart = lazy.Regexp(`^(\d+)([.)])`)
+	backticks = lazy.Regexp("`+")
 )
 
 // Text returns one line that shows as the given text. Parts between backticks
@@ -40,7 +41,7 @@ func Text(text string) string {
 	// Code waits for the next plain text, since two spans side by side would fuse.
 	plain := func(text string) {
 		if text != "" {
-			out.WriteString(Code(code.String()) + listStart.ReplaceAllString(special.ReplaceAllString(text, `\$0`), `$1\$2`))
+			out.WriteString(Code(code.String()) + listStart().ReplaceAllString(special().ReplaceAllString(text, `\$0`), `$1\$2`))
 			code.Reset()
 		}
 	}
@@ -50,7 +51,7 @@ func Text(text string) string {
 			continue
 		}
 		end := 0
-		for _, word := range live.FindAllStringIndex(part, -1) {
+		for _, word := range live().FindAllStringIndex(part, -1) {
 			plain(part[end:word[0]])
 			code.WriteString(part[word[0]:word[1]])
 			end = word[1]
@@ -108,7 +109,7 @@ func printable(text string) string {
 
 // block returns text as a code block, made printable and cut to size.
 func block(text string) string {
-	text = backticks.ReplaceAllStringFunc(printable(text), func(run string) string { return Clip(run, maxBacktickRun) })
+	text = backticks().ReplaceAllStringFunc(printable(text), func(run string) string { return Clip(run, maxBacktickRun) })
 	return fence("", Clip(strings.TrimRight(text, "\n"), maxBlockBytes))
 }
 
@@ -124,7 +125,7 @@ func fence(language, text string) string {
 
 func longestRun(text string) int {
 	longest := 0
-	for _, run := range backticks.FindAllString(text, -1) {
+	for _, run := range backticks().FindAllString(text, -1) {
 		longest = max(longest, len(run))
 	}
 	return longest

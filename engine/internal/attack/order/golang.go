@@ -10,18 +10,18 @@ import (
 	"io"
 	"math/rand/v2"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // Go runs tests in the order of their files and lines. So each test is renamed,
 // and one new file for each package calls them under their old names.
 const hidden = "pipeproof"
 
-var goTest = regexp.MustCompile(`^Test([^a-z]|$)`)
+var goTest = lazy.Regexp(`^Test([^a-z]|$)`)
 
 type goPackage struct{ dir, name string }
 
@@ -62,7 +62,7 @@ func hideTests(name, source string) (pkg goPackage, tests []string, renamed stri
 	}
 	for _, decl := range slices.Backward(file.Decls) {
 		f, ok := decl.(*ast.FuncDecl)
-		if ok && f.Recv == nil && goTest.MatchString(f.Name.Name) && f.Name.Name != "TestMain" && f.Type.Params.NumFields() == 1 {
+		if ok && f.Recv == nil && goTest().MatchString(f.Name.Name) && f.Name.Name != "TestMain" && f.Type.Params.NumFields() == 1 {
 			at := f.Name.Pos() - file.FileStart
 			source, tests = source[:at]+hidden+source[at:], append(tests, f.Name.Name)
 		}

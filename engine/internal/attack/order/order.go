@@ -7,11 +7,11 @@ import (
 	_ "embed"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
@@ -110,12 +110,12 @@ func arrangePython(ctx context.Context, m *runner.Machine, script *runner.Script
 	return m.WriteFile(ctx, dir+"/sitecustomize.py", "import pipeproof_order\n\npipeproof_order.patch_unittest()\n", 0o644)
 }
 
-var jestFile = regexp.MustCompile(`(__tests__/.*|[./](test|spec))\.[cm]?[jt]sx?$`)
+var jestFile = lazy.Regexp(`(__tests__/.*|[./](test|spec))\.[cm]?[jt]sx?$`)
 
 // arrangeJest ends each file of tests with a call that arranges them. Jest keeps files apart, so their order is no matter.
 func arrangeJest(ctx context.Context, m *runner.Machine, _ *runner.Script, files []string, _ Plan) error {
 	for _, name := range files {
-		if !jestFile.MatchString(name) {
+		if !jestFile().MatchString(name) {
 			continue
 		}
 		if source, err := m.ReadFile(ctx, name); err == nil {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 	goBinary   = dir + "/tests"
 )
 
-var goResult = testlog.Pattern(`(?m)^\s*--- (PASS|FAIL): (\S+)`)
+var goResult = lazy.Regexp(`(?m)^\s*--- (PASS|FAIL): (\S+)`)
 
 // Go measures the tests of one package, given by its import path. A test with
 // subtests is measured one subtest at a time. The files' names start with an import path.
@@ -88,7 +88,7 @@ func goLeaves(failed []string, verbose, listed string) (leaves []string) {
 	return leaves
 }
 
-var goBlock = testlog.Pattern(`(?m)^(.+):(\d{1,6})\.\d+,(\d{1,6})\.\d+ \d+ [1-9]\d*$`)
+var goBlock = lazy.Regexp(`(?m)^(.+):(\d{1,6})\.\d+,(\d{1,6})\.\d+ \d+ [1-9]\d*$`)
 
 // maxBlock bounds the lines taken from one entry of a report.
 const maxBlock = 500

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // standard lists the usual modules of each language's own library.
@@ -32,9 +32,9 @@ var standard = map[syntax.Language]string{
 }
 
 var (
-	unusedImport = testlog.Pattern(`imported (?:as \w+ )?and not used|UnusedImports|Unused import - `)
-	unusedName   = testlog.Pattern(`^[^\n]*'([\w$]+)' is (?:defined but never used|assigned a value but never used|declared but (?:its value is never read|never used))`)
-	unimported   = testlog.Pattern(`undefined: (\w+)(?:$|[^.\w])|(?i:undefined (?:name|variable)|name) ['"\x60](\w+)['"\x60]|(\w+)'? is not defined|symbol: +(?:class|variable) (\w+)`)
+	unusedImport = lazy.Regexp(`imported (?:as \w+ )?and not used|UnusedImports|Unused import - `)
+	unusedName   = lazy.Regexp(`^[^\n]*'([\w$]+)' is (?:defined but never used|assigned a value but never used|declared but (?:its value is never read|never used))`)
+	unimported   = lazy.Regexp(`undefined: (\w+)(?:$|[^.\w])|(?i:undefined (?:name|variable)|name) ['"\x60](\w+)['"\x60]|(\w+)'? is not defined|symbol: +(?:class|variable) (\w+)`)
 )
 
 // Imports returns a file without the imports that complaints call unused, and with those that they miss.

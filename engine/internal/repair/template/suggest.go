@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // Complaint is what a compiler, a linter or an interpreter said of a line.
@@ -19,12 +19,12 @@ type Complaint struct {
 
 var (
 	// The groups of these hold the name that is unknown.
-	unknownName = testlog.Pattern(`undefined: (?:\w+\.)?(\w+)|\.(\w+) undefined|(?i:undefined (?:name|variable)|name) ['"\x60](\w+)['"\x60]|(\w+)'? is not defined|` +
+	unknownName = lazy.Regexp(`undefined: (?:\w+\.)?(\w+)|\.(\w+) undefined|(?i:undefined (?:name|variable)|name) ['"\x60](\w+)['"\x60]|(\w+)'? is not defined|` +
 		`has no (?:attribute|exported member(?: named)?) ['"](\w+)['"]|Property '(\w+)' does not exist|(\w+) is not a function|symbol: +\w+ (\w+)|` +
 		`'(\w+)' undeclared|unknown field (\w+)|unexpected keyword argument ['"](\w+)`)
-	meantName = testlog.Pattern(`(?i)(?:did you mean:?(?: to write)?|maybe) ['"\x60]([\w.]+)['"\x60]|but does have (?:field |method )?(\w+)`)
-	unusedGo  = testlog.Pattern(`declared and not used: (\w+)|(\w+) declared (?:and|but) not used`)
-	expected  = testlog.Pattern(`expected '([:;])'$|'([;)])' expected|unexpected newline in .*possibly missing (comma)`)
+	meantName = lazy.Regexp(`(?i)(?:did you mean:?(?: to write)?|maybe) ['"\x60]([\w.]+)['"\x60]|but does have (?:field |method )?(\w+)`)
+	unusedGo  = lazy.Regexp(`declared and not used: (\w+)|(\w+) declared (?:and|but) not used`)
+	expected  = lazy.Regexp(`expected '([:;])'$|'([;)])' expected|unexpected newline in .*possibly missing (comma)`)
 )
 
 // Suggested lists the edits that a complaint asks for, the likeliest first. known holds names that the project defines elsewhere.
@@ -79,7 +79,7 @@ func Suggested(c Complaint, text string, known []string) []Edit {
 	return f.edits
 }
 
-var wrongVerb = testlog.Pattern(`format (%\w) has arg .* of wrong type (\w+)`)
+var wrongVerb = lazy.Regexp(`format (%\w) has arg .* of wrong type (\w+)`)
 
 func lineSpan(text string, number int) (start, end int, found bool) {
 	for line := range strings.Lines(text) {
