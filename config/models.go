@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+
+	"github.com/pipeproof/pipeproof/internal/bounded"
 )
 
 // The APIs that a model's endpoint may speak.
@@ -118,7 +120,7 @@ func modelsFromFile() (Models, error) {
 		return Models{}, nil
 	}
 	path := cmp.Or(named, filepath.Join(dir, "pipeproof", "models.yml"))
-	data, err := os.ReadFile(path)
+	data, err := bounded.ReadFile(path, MaxRepoBytes)
 	if named == "" && errors.Is(err, fs.ErrNotExist) {
 		return Models{}, nil
 	} else if err != nil {

@@ -148,6 +148,9 @@ func (t *target) audit(ctx context.Context, req AuditRequest, fsys, base fs.FS) 
 // ownSettings gives the defaults when there is no settings file, or when it has a mistake.
 func ownSettings(fsys fs.FS) (config.Repo, *record.Skipped) {
 	data, err := pipeline.ReadFile(fsys, config.RepoFile)
+	if errors.Is(err, pipeline.ErrTooLarge) {
+		err = fmt.Errorf("the file is larger than the limit of %d KiB", config.MaxRepoBytes>>10)
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return config.Repo{}, nil
 	}

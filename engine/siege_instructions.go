@@ -13,8 +13,8 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 )
 
-// maxInstructions is far more than a model's prompt would hold.
-const maxInstructions = 256 << 10
+// MaxInstructions is far more than a model's prompt would hold.
+const MaxInstructions = 256 << 10
 
 // isInstructionFile reports whether coding agents read a file of a repository as their standing instructions.
 func isInstructionFile(name string) bool {
@@ -37,8 +37,8 @@ func Instructions(fsys fs.FS) (string, error) {
 		if strings.TrimSpace(text) != "" && !slices.Contains(parts, part) {
 			parts, size = append(parts, part), size+len(part)
 		}
-		if size > maxInstructions {
-			return fmt.Errorf("with %s, the agents' instructions are over %d KiB", source, maxInstructions>>10)
+		if size > MaxInstructions {
+			return fmt.Errorf("with %s, the agents' instructions are over %d KiB", source, MaxInstructions>>10)
 		}
 		return nil
 	}

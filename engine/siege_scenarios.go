@@ -14,6 +14,9 @@ import (
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
+// MaxScenarioBytes caps the file of a scenario.
+const MaxScenarioBytes = scenario.MaxBytes
+
 // Scenarios lists those that a siege would play. They have no trials.
 func Scenarios(wish SiegeRequest) ([]record.Scenario, error) {
 	chosen, err := chooseScenarios(wish)

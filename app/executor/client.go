@@ -14,6 +14,7 @@ import (
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/bounded"
 	"github.com/pipeproof/pipeproof/jobs"
 )
 
@@ -80,9 +81,11 @@ func (c Client) post(ctx context.Context, o order) (io.ReadCloser, error) {
 
 // read follows a response to its result. The executor has run strangers' code, so little of it is trusted.
 func read(body io.Reader, kind record.Kind, alive func(*record.Event)) (*record.Run, error) {
-	for lines := json.NewDecoder(body); ; {
+	for lines := json.NewDecoder(bounded.Entries(body, maxEntries)); ; {
 		var l line
 		switch err := lines.Decode(&l); {
+		case errors.Is(err, bounded.ErrEntries):
+			return nil, fmt.Errorf("the executor's result cannot be read: %w", err)
 		case err != nil:
 			return nil, fmt.Errorf("%w: its answer broke off: %w", jobs.ErrNoExecutor, err)
 		case l.Failure != nil:

@@ -18,6 +18,7 @@ import (
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/bounded"
 	"github.com/pipeproof/pipeproof/jobs"
 )
 
@@ -55,9 +56,13 @@ func (h *Host) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	var o order
 	// A field that this version does not know may be one that limits the work.
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOrderBytes))
+	decoder := json.NewDecoder(bounded.Entries(http.MaxBytesReader(w, r.Body, maxOrderBytes), maxEntries))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&o); err != nil {
+	err := decoder.Decode(&o)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || errors.Is(err, bounded.ErrEntries) {
+		http.Error(w, fmt.Sprintf("the order is past the limit of %d MiB, or of %d entries", maxOrderBytes>>20, maxEntries), http.StatusRequestEntityTooLarge)
+		return
+	} else if err != nil {
 		http.Error(w, "the order cannot be read; upgrade executors before servers: "+err.Error(), http.StatusBadRequest)
 		return
 	}

@@ -15,9 +15,11 @@ import (
 const (
 	route = "/v1/execute"
 	// An order holds a log of up to 16 MiB and the history of a lane, and a result every step's log.
-	maxOrderBytes    = 128 << 20
+	maxOrderBytes    = 64 << 20
 	maxResponseBytes = 256 << 20
-	pulseEvery       = 5 * time.Second
+	// maxEntries caps the lists of an order, and of a response.
+	maxEntries = 300_000
+	pulseEvery = 5 * time.Second
 	// silence is how long a worker waits for the next line before it takes the executor for dead.
 	silence = 2 * time.Minute
 )

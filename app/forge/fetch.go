@@ -119,12 +119,15 @@ func (m Mirror) watchSize(ctx context.Context, maxMiB int, stop func(error)) {
 
 func (m Mirror) checkSize(maxMiB int) error {
 	var size int64
-	packs, _ := os.ReadDir(filepath.Join(m.Dir, "objects", "pack")) // there may be none yet
-	for _, pack := range packs {
-		if info, err := pack.Info(); err == nil {
-			size += info.Size()
+	// Git keeps a fetch of few objects loose, however large they are. A file may be gone by the time it is looked at.
+	_ = filepath.WalkDir(filepath.Join(m.Dir, "objects"), func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				size += info.Size()
+			}
 		}
-	}
+		return nil
+	})
 	if size > int64(maxMiB)<<20 {
 		return Refusal(fmt.Sprintf("the repository's history is larger than %d MiB, the server's PIPEPROOF_MAX_REPOSITORY_MIB", maxMiB))
 	}

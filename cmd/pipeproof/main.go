@@ -16,6 +16,7 @@ import (
 func main() { os.Exit(run()) }
 
 func run() int {
+	heedMemoryCap()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 

@@ -15,6 +15,13 @@ import (
 
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/bounded"
+)
+
+// Records past these limits are not read.
+const (
+	maxRecordBytes   = 96 << 20
+	maxRecordEntries = 300_000
 )
 
 // maxHistory bounds the earlier attacks that an attack learns from.
@@ -97,9 +104,11 @@ func (s runStore) list(prefix, suffix string) (names []string) {
 }
 
 func readRun(name string) (*record.Run, error) {
-	data, err := os.ReadFile(name)
+	data, err := bounded.ReadFile(name, maxRecordBytes)
 	if err != nil {
 		return nil, err
+	} else if bounded.CountJSON(data).Entries > maxRecordEntries {
+		return nil, fmt.Errorf("%s has more than the limit of %d entries in its lists", name, maxRecordEntries)
 	}
 	// Unmarshal fills in what it can, so a newer schema is named even where a later field does not fit.
 	var run record.Run

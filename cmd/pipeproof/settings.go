@@ -12,6 +12,7 @@ import (
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/lookup"
+	"github.com/pipeproof/pipeproof/internal/bounded"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
 
@@ -48,9 +49,14 @@ func settingsFrom(fsys fs.FS) (config.Repo, error) {
 	case !info.Mode().IsRegular():
 		return config.Repo{}, fmt.Errorf("%s is not a regular file", config.RepoFile)
 	}
-	data, err := fs.ReadFile(fsys, config.RepoFile)
+	file, err := fsys.Open(config.RepoFile)
 	if err != nil {
 		return config.Repo{}, err
+	}
+	defer file.Close()
+	data, err := bounded.Read(file, config.MaxRepoBytes)
+	if err != nil {
+		return config.Repo{}, fmt.Errorf("%s: %w", config.RepoFile, err)
 	}
 	settings, err := config.ParseRepo(data)
 	if located, ok := errors.AsType[*config.Error](err); ok {

@@ -15,6 +15,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/report"
+	"github.com/pipeproof/pipeproof/internal/bounded"
 )
 
 type siegeFlags struct {
@@ -122,7 +123,7 @@ func readInstructions(name string) (text string, err error) {
 		text, err = engine.Instructions(root.FS())
 	} else {
 		var content []byte
-		content, err = os.ReadFile(name)
+		content, err = bounded.ReadFile(name, engine.MaxInstructions)
 		text = string(content)
 	}
 	if err == nil && strings.TrimSpace(text) == "" {
@@ -150,7 +151,7 @@ func readScenarios(dir string, names []string) (map[string]string, error) {
 			}
 			continue
 		}
-		text, err := os.ReadFile(name)
+		text, err := bounded.ReadFile(name, engine.MaxScenarioBytes)
 		if err != nil {
 			return nil, err
 		}

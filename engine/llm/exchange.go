@@ -11,9 +11,15 @@ import (
 	"time"
 
 	openai "github.com/sashabaranov/go-openai"
+
+	"github.com/pipeproof/pipeproof/internal/bounded"
 )
 
-const maxReplyBytes = 8 << 20
+// Replies past these limits are refused.
+const (
+	maxReplyBytes  = 8 << 20
+	maxReplyValues = 100_000
+)
 
 // An exchange carries one request for a client library, and keeps what the
 // libraries drop: the status, Retry-After, and the fields that they do not know.
@@ -47,6 +53,8 @@ func (e *exchange) Do(req *http.Request) (*http.Response, error) {
 		return nil, err
 	} else if len(e.body) > maxReplyBytes {
 		return nil, fmt.Errorf("the reply is larger than %d MiB", maxReplyBytes>>20)
+	} else if bounded.CountJSON(e.body).Values > maxReplyValues {
+		return nil, fmt.Errorf("the reply has more than the limit of %d values", maxReplyValues)
 	}
 	e.status, e.retryAfter = res.StatusCode, parseRetryAfter(res.Header.Get("Retry-After"), time.Now())
 	copied := *res

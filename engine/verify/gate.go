@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -64,9 +63,12 @@ func Inspect(name, before, after string) []Refusal {
 	if before == after || syntax.LanguageOf(name) == "" && path.Ext(name) != ".lean" {
 		return nil
 	}
-	old, oldErr := scanFile(name, before)
+	var old *marks
 	now, err := scanFile(name, after)
-	if err = cmp.Or(err, oldErr); err != nil {
+	if err == nil {
+		old, err = scanFile(name, before)
+	}
+	if err != nil {
 		return []Refusal{{File: name, Line: 1, Cheat: Unreadable, Code: err.Error()}}
 	}
 	var refusals []Refusal

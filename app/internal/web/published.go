@@ -9,14 +9,15 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/pipeproof/pipeproof/app/store"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/bounded"
 )
 
 const (
-	maxRecordBytes = 16 << 20
-	// A list of empty objects takes a hundred times its size once decoded.
+	maxRecordBytes    = 16 << 20
 	maxRecordElements = 200_000
 	maxRunID          = 64
 )
@@ -50,8 +51,18 @@ func (s *server) publishRun(c *call) error {
 
 // parseRecord checks the parts that end up in addresses, commands and columns.
 func parseRecord(data []byte) (*record.Run, error) {
-	if countElements(data) > maxRecordElements {
+	if bounded.CountJSON(data).Entries > maxRecordElements {
 		return nil, problem{http.StatusRequestEntityTooLarge, "The record has more than " + count(maxRecordElements) + " entries."}
+	}
+	// It is stored as Go writes JSON, which is how the command line sends it.
+	stored := len(data)
+	for _, r := range string(data) {
+		if r == '<' || r == '>' || r == '&' || r == '\u2028' || r == '\u2029' || r == utf8.RuneError {
+			stored += len(`\u003c`) - 1
+		}
+	}
+	if stored > maxRecordBytes {
+		return nil, problem{http.StatusRequestEntityTooLarge, "The record is larger than 16 MiB once its text is escaped."}
 	}
 	var run record.Run
 	err := json.Unmarshal(data, &run)
@@ -77,26 +88,4 @@ func parseRecord(data []byte) (*record.Run, error) {
 	run.Plan = cmp.Or(run.Plan, &record.Plan{})
 	run.Plan.Folder = ""
 	return &run, nil
-}
-
-// countElements counts the elements of a JSON text's lists, roughly and without decoding it.
-func countElements(data []byte) (elements int) {
-	var open []byte
-	for i, quoted := 0, false; i < len(data) && elements <= maxRecordElements; i++ {
-		switch b := data[i]; {
-		case quoted && b == '\\':
-			i++
-		case b == '"':
-			quoted = !quoted
-		case quoted:
-		case b == '[' || b == '{':
-			open = append(open, b)
-		case len(open) == 0:
-		case b == ']' || b == '}':
-			open = open[:len(open)-1]
-		case b == ',' && open[len(open)-1] == '[':
-			elements++
-		}
-	}
-	return elements
 }

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -37,8 +38,8 @@ type Repository struct {
 	// Errors are the files, and the parts of files, that could not be read.
 	Errors []*Error
 
-	// irregular is set when some YAML file in Paths is a link, a pipe or a device.
-	irregular bool
+	// weight is that of the files read so far.
+	weight *atomic.Int64
 }
 
 // Has reports whether the repository has this file.
@@ -82,7 +83,7 @@ func (r *Repository) list() {
 		case entry.IsDir() && Installed(entry.Name()):
 			return fs.SkipDir
 		case !entry.IsDir():
-			r.Paths, r.irregular = append(r.Paths, name), r.irregular || !entry.Type().IsRegular() && IsYAML(name)
+			r.Paths = append(r.Paths, name)
 		}
 		return nil
 	})
@@ -93,17 +94,11 @@ func (r *Repository) read(names []string) {
 	slices.Sort(names)
 	names = slices.Compact(names)
 	parts := make([]Repository, len(names))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, name := range names {
-		group.Go(func() error {
-			if err := parts[i].readOne(r, name); err != nil {
-				parts[i].Errors = append(parts[i].Errors, AsError(name, err))
-			}
-			return nil
-		})
+	if r.readParts(parts, names, runtime.GOMAXPROCS(0)); r.full() {
+		// One at a time, the files that are left out are always the same.
+		clear(parts)
+		r.readParts(parts, names, 1)
 	}
-	_ = group.Wait() // each part keeps its own errors
 	r.Included = map[string]string{}
 	for i, part := range parts {
 		for _, name := range part.Read {
@@ -117,6 +112,32 @@ func (r *Repository) read(names []string) {
 	r.Read = slices.Compact(r.Read)
 	slices.SortStableFunc(r.Errors, func(a, b *Error) int { return cmp.Or(strings.Compare(a.Path, b.Path), a.Line-b.Line) })
 	r.Errors = slices.CompactFunc(r.Errors, func(a, b *Error) bool { return *a == *b })
+}
+
+func (r *Repository) readParts(parts []Repository, names []string, workers int) {
+	r.weight = new(atomic.Int64)
+	var group errgroup.Group
+	group.SetLimit(workers)
+	for i, name := range names {
+		group.Go(func() error {
+			if err := parts[i].readOne(r, name); err != nil {
+				parts[i].Errors = append(parts[i].Errors, AsError(name, err))
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // each part keeps its own errors
+}
+
+// maxRepositoryNodes caps all of a repository's files together, as [weigh] counts them.
+const maxRepositoryNodes = 1_000_000
+
+func (r *Repository) full() bool { return r.weight.Load() > maxRepositoryNodes }
+
+// weigh counts values with their aliases expanded, and long text as several.
+func weigh(root *Node) (weight int) {
+	root.Walk(func(n *Node) { weight += 1 + len(n.Value)/32 })
+	return weight
 }
 
 // readOne fills an empty Repository from one file of the whole.
@@ -140,23 +161,24 @@ func (r *Repository) readOne(whole *Repository, name string) (err error) {
 			return err
 		}
 	}
+	var root *Node
 	switch kind {
 	case workflowFile:
 		w, err := ReadWorkflow(name, data)
 		if err != nil {
 			return unlessCommentedOut(err)
 		}
-		r.Workflows, r.Errors = []*Workflow{w}, w.Errors
+		r.Workflows, r.Errors, root = []*Workflow{w}, w.Errors, w.Root
 	case actionFile:
 		action, err := ReadAction(name, data)
 		if err != nil {
 			return unlessCommentedOut(err)
 		}
-		r.Actions, r.Errors = []*Action{action}, action.Errors
+		r.Actions, r.Errors, root = []*Action{action}, action.Errors, action.Root
 	case gitLabFile:
 		return unlessCommentedOut(r.readGitLab(whole, name))
 	default:
-		root, _, err := readMapping(name, data, "a settings file")
+		root, _, err = readMapping(name, data, "a settings file")
 		if err != nil {
 			return unlessCommentedOut(err)
 		}
@@ -167,6 +189,7 @@ func (r *Repository) readOne(whole *Repository, name string) (err error) {
 		}
 	}
 	r.Read = []string{name}
+	whole.weight.Add(int64(weigh(root)))
 	return nil
 }
 
@@ -178,15 +201,15 @@ func unlessCommentedOut(err error) error {
 	return err
 }
 
-// readFile spares a look at a file that the listing showed to be regular.
 func (r *Repository) readFile(name string) ([]byte, error) {
-	if !r.irregular && IsYAML(name) && r.Has(name) {
-		return readRegular(r.FS, name)
+	if r.full() {
+		return nil, fmt.Errorf("the files before it are past a repository's limit of %d values", maxRepositoryNodes)
 	}
 	return ReadFile(r.FS, name)
 }
 
-// ReadFile reads a regular file that is within the size limit. It looks first, since opening a pipe would wait for ever.
+// ReadFile reads a regular file that is within the size limit. It looks first, since opening a pipe
+// would wait for ever, and opening a commit's file reads all of it.
 func ReadFile(fsys fs.FS, name string) ([]byte, error) {
 	info, err := fs.Stat(fsys, name)
 	switch {
@@ -194,23 +217,14 @@ func ReadFile(fsys fs.FS, name string) ([]byte, error) {
 		return nil, err
 	case !info.Mode().IsRegular():
 		return nil, errors.New("not a regular file")
+	case info.Size() > MaxFileBytes:
+		return nil, ErrTooLarge
 	}
-	return readRegular(fsys, name)
-}
-
-func readRegular(fsys fs.FS, name string) ([]byte, error) {
 	file, err := fsys.Open(name)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if info.Size() > MaxFileBytes {
-		return nil, errTooLarge
-	}
 	data := make([]byte, info.Size())
 	_, err = io.ReadFull(file, data)
 	return data, err

@@ -69,7 +69,8 @@ func (p Pos) errorf(format string, args ...any) *Error {
 	return &Error{Path: p.File.Path, Line: p.Line, Reason: fmt.Sprintf(format, args...)}
 }
 
-var errTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB", MaxFileBytes>>20)
+// ErrTooLarge is that of a file past [MaxFileBytes].
+var ErrTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB", MaxFileBytes>>20)
 
 // EncodingOf tells how a file was saved, and returns its byte-order mark. The
 // encoding is nil for UTF-8. Bytes that are not Unicode are taken as Latin-1.
@@ -99,7 +100,7 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // NewFile decodes a pipeline file however it was saved.
 func NewFile(path string, data []byte) (*File, error) {
 	if len(data) > MaxFileBytes {
-		return nil, AsError(path, errTooLarge)
+		return nil, AsError(path, ErrTooLarge)
 	}
 	return Decode(path, data)
 }

@@ -28,6 +28,7 @@ func (r *Repository) readGitLab(whole *Repository, name string) error {
 		// A child pipeline is often made of several files, each of which is read alone here.
 		g.incomplete = g.incomplete || i > 0 || kindOf(name) != gitLabFile
 		w := g.pipeline(root)
+		whole.weight.Add(int64(max(g.loaded, 4*MaxNodes-g.budget)))
 		r.Workflows, r.Read, r.Errors = append(r.Workflows, w), append(r.Read, g.files...), append(r.Errors, w.Errors...)
 		for _, job := range w.Jobs {
 			for _, entry := range flatten(job.Node.Get("trigger", "include")) {
@@ -48,9 +49,19 @@ func (g *gitLabReader) pipeline(root *Node) *Workflow {
 	w.File, w.Root, w.Name = root.File, root, root.Get("workflow", "name")
 	w.Triggers = []*Trigger{{Pos: root.Pos, Event: "push"}, {Pos: root.Pos, Event: "pull_request"}}
 	w.Env = variables(g.dereference(root.Get("variables"), 0))
+	g.defaults = slices.Clone(root.Get("default").Pairs())
+	for _, key := range []string{"image", "services", "cache", "before_script", "after_script"} {
+		if global := root.Entry(key); global.Key != nil {
+			g.defaults = append(g.defaults, global)
+		}
+	}
 	for _, pair := range root.pairs {
 		if name := pair.Key.Value; strings.HasPrefix(name, ".") || slices.Contains(gitLabKeywords, name) {
 			continue
+		}
+		if len(w.Jobs) == maxGitLabJobs {
+			g.fail(pair.Key.Pos, "the pipeline has more than the limit of %d jobs", maxGitLabJobs)
+			break
 		}
 		before := len(g.errors)
 		job := g.job(pair)
@@ -131,14 +142,8 @@ func (g *gitLabReader) withDefaults(n *Node) *Node {
 	if !n.Is(Map) || inherit.IsFalse() {
 		return n
 	}
-	defaults := slices.Clone(g.workflow.Root.Get("default").Pairs())
-	for _, key := range []string{"image", "services", "cache", "before_script", "after_script"} {
-		if global := g.workflow.Root.Entry(key); global.Key != nil {
-			defaults = append(defaults, global)
-		}
-	}
 	filled := &Node{Pos: n.Pos, Kind: Map, Style: Derived, pairs: slices.Clone(n.pairs)}
-	for _, pair := range defaults {
+	for _, pair := range g.defaults {
 		if filled.Entry(pair.Key.Value).Key == nil && (!inherit.Is(List) || slices.Contains(inherit.Strings(), pair.Key.Value)) {
 			filled.pairs = append(filled.pairs, pair)
 		}

@@ -16,6 +16,9 @@ const (
 	maxReferenceDepth = 10
 )
 
+// maxGitLabJobs caps a pipeline, in which each job may wait for all those of the stages before.
+const maxGitLabJobs = 5000
+
 // Interpolation is a $[[ inputs.name ]] that GitLab pastes into a script.
 type Interpolation struct {
 	Pos
@@ -31,10 +34,13 @@ type gitLabReader struct {
 	repo     *Repository
 	workflow *Workflow
 	files    []string
+	defaults []Pair
 	// incomplete is set when some of the pipeline lives in a file that is not here.
 	incomplete bool
 	// budget counts down the values that includes, extends and references may make.
 	budget int
+	// loaded counts the values of its files.
+	loaded int
 }
 
 // load returns a file merged over all that it includes. Inputs is nil for the pipeline's own file.
@@ -58,7 +64,7 @@ func (g *gitLabReader) load(name string, inputs *Node) (*Node, error) {
 	if !root.Is(Map) {
 		return nil, root.errorf("a GitLab pipeline must be a mapping")
 	}
-	g.files = append(g.files, name)
+	g.files, g.loaded = append(g.files, name), g.loaded+weigh(root)
 	if spec := docs[0].root.Get("spec", "inputs"); len(docs) > 1 && spec != nil {
 		root = g.interpolate(root, spec, inputs, false)
 	}
@@ -74,7 +80,7 @@ func (g *gitLabReader) includes(list *Node) (merged *Node) {
 			if slices.Contains(g.files, name) && len(inputs.pairs) == 0 {
 				continue
 			}
-			if len(g.files) > maxIncludes || g.budget < 0 {
+			if len(g.files) > maxIncludes || g.budget < 0 || g.loaded > MaxNodes {
 				g.fail(entry.Pos, "the pipeline includes more than the limit of %d files or %d values", maxIncludes, MaxNodes)
 				g.incomplete = true
 				return merged

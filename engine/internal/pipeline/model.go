@@ -3,6 +3,7 @@ package pipeline
 import (
 	"path"
 	"strings"
+	"sync"
 )
 
 // Platform is the CI service that a workflow was written for.
@@ -37,6 +38,10 @@ type Workflow struct {
 	// Errors are the parts that could not be read. A job or step that has one is
 	// kept as far as it was understood, and its job's Err is set.
 	Errors []*Error
+
+	// waiting has, for a job's id in lower case, the indexes of the jobs that need it.
+	waiting map[string][]int32
+	indexed sync.Once
 }
 
 // Trigger is one event under `on`.
@@ -193,18 +198,21 @@ func (w *Workflow) Job(id string) *Job {
 
 // Dependents returns the jobs that wait for this one, directly or not.
 func (j *Job) Dependents() []*Job {
-	waiting := map[string][]*Job{}
-	for _, job := range j.Workflow.Jobs {
-		for _, need := range job.Needs {
-			need = strings.ToLower(need)
-			waiting[need] = append(waiting[need], job)
+	w := j.Workflow
+	w.indexed.Do(func() {
+		w.waiting = map[string][]int32{}
+		for i, job := range w.Jobs {
+			for _, need := range job.Needs {
+				need = strings.ToLower(need)
+				w.waiting[need] = append(w.waiting[need], int32(i))
+			}
 		}
-	}
-	found, seen := []*Job{j}, map[*Job]bool{j: true}
+	})
+	found, seen := []*Job{j}, make([]bool, len(w.Jobs))
 	for i := 0; i < len(found); i++ {
-		for _, job := range waiting[strings.ToLower(found[i].ID)] {
-			if !seen[job] {
-				found, seen[job] = append(found, job), true
+		for _, next := range w.waiting[strings.ToLower(found[i].ID)] {
+			if !seen[next] && w.Jobs[next] != j {
+				found, seen[next] = append(found, w.Jobs[next]), true
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -13,6 +14,13 @@ import (
 // The YAML library follows version 1.1 in ending a line at these characters.
 // GitHub and editors do not, so they become others of the same length.
 var oldLineBreaks = strings.NewReplacer("\u0085", "\u00a0", "\u2028", "\ufffd", "\u2029", "\ufffd")
+
+const tooDeep = "values are nested deeper than the limit of %d levels"
+
+// The library can take 200 times a file's size, so it gets large files one at a time.
+const largeFileBytes = 128 << 10
+
+var largeFile sync.Mutex
 
 // document is one YAML document.
 type document struct {
@@ -37,6 +45,10 @@ func readFully(file *File, expressions bool) (docs []document, err error) {
 		}
 	}()
 	text := file.Text
+	if len(text) > largeFileBytes {
+		largeFile.Lock()
+		defer largeFile.Unlock()
+	}
 	if strings.Contains(text, "\u0085") || strings.Contains(text, "\u2028") || strings.Contains(text, "\u2029") {
 		text = oldLineBreaks.Replace(text)
 	}
@@ -67,7 +79,11 @@ func syntaxError(file *File, err error) *Error {
 	if located, ok := errors.AsType[*yaml.ParserError](err); ok {
 		line, reason = located.Line, located.Message
 	}
-	return &Error{Path: file.Path, Line: max(1, min(line, file.LineCount())), Reason: "not valid YAML: " + reason}
+	// The library has a limit of its own, far past ours.
+	if reason = "not valid YAML: " + reason; strings.Contains(reason, "exceeded max depth") {
+		reason = fmt.Sprintf(tooDeep, MaxDepth)
+	}
+	return &Error{Path: file.Path, Line: max(1, min(line, file.LineCount())), Reason: reason}
 }
 
 // converter turns the library's nodes into ours. An alias shares its anchor's
@@ -102,7 +118,7 @@ func (c *converter) convert(source *yaml.Node, depth int) (node *Node, height in
 	}
 	switch {
 	case depth+height > MaxDepth:
-		c.fail(at, "values are nested deeper than the limit of %d levels", MaxDepth)
+		c.fail(at, tooDeep, MaxDepth)
 	case c.count > MaxNodes:
 		c.fail(at, "with its aliases expanded, the file is past the limit of %d values", MaxNodes)
 	}

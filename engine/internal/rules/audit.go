@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -51,6 +52,8 @@ type audit struct {
 	exprRules []*Rule
 	analyzer  *flow.Analyzer
 	online    *online
+	// These count the findings of all passes.
+	blocking, lesser atomic.Int64
 }
 
 // onlineWorkers is how many files are audited at once when they wait on the network.
@@ -202,8 +205,8 @@ func (p *pass) jobRules(file *pipeline.File, result *flow.Result) {
 func (p *pass) stepRules(step *flow.Step) {
 	own := step.Via == nil
 	if own {
-		if len(step.Run.Text()) > shell.MaxBytes {
-			p.skip(step.Run.Pos, fmt.Sprintf("the script is larger than the limit of %d KiB", shell.MaxBytes>>10))
+		if err := shell.CheckLimits(step.Run.Text()); err != nil {
+			p.skip(step.Run.Pos, err.Error())
 		}
 		p.usesRules(step.Uses)
 		for _, pair := range step.Node.Pairs() {

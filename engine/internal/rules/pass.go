@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,10 @@ import (
 
 // maxSourceBytes caps the line that a finding quotes.
 const maxSourceBytes = 400
+
+// maxFindings caps an audit, since aliases and calls let a few lines make any number.
+// High and critical ones are counted apart, so that lesser ones cannot crowd them out.
+const maxFindings = 50_000
 
 // pass is one walk of the rules over one file, and all that it calls.
 type pass struct {
@@ -26,6 +31,8 @@ type pass struct {
 	// files are those that the pass read itself.
 	files   []string
 	skipped []record.Skipped
+	// full is set once the pass has said that it leaves findings out.
+	full bool
 }
 
 // hit is what a rule says about one occurrence.
@@ -72,8 +79,19 @@ func (p *pass) report(h hit) {
 	if step != nil && step.Via != nil {
 		job, step, h = ownCaller(job, step, h)
 	}
+	severity, reported := cmp.Or(record.Severity(setting), h.severity), &p.lesser
+	if severity.Blocks() {
+		reported = &p.blocking
+	}
+	if reported.Load() >= maxFindings {
+		if !p.full {
+			p.skip(h.at, fmt.Sprintf("from here on, some are left out, since the audit is past the limit of %d findings", maxFindings))
+		}
+		p.full = true
+		return
+	}
 	o := &occurrence{file: h.at.File, subject: h.subject, Finding: record.Finding{
-		Rule: p.rule.ID, Agent: p.rule.Agent, Severity: cmp.Or(record.Severity(setting), h.severity), Evidence: record.Static,
+		Rule: p.rule.ID, Agent: p.rule.Agent, Severity: severity, Evidence: record.Static,
 		File: h.at.File.Path, Line: h.at.Line, Column: h.at.Column, Source: clip(h.at.File.Line(h.at.Line), maxSourceBytes),
 		Message: h.message, Advice: cmp.Or(h.advice, p.rule.Advice), Fix: h.fix,
 	}}
@@ -102,6 +120,17 @@ func (p *pass) report(h hit) {
 	}
 	o.ContentHash = record.Fingerprint(o.Rule, h.subject, content)
 	p.found = append(p.found, o)
+	reported.Add(o.weight())
+}
+
+// weight counts a long finding as several.
+func (o *occurrence) weight() int64 {
+	const hopBytes, bytesPerFinding = 64, 512
+	size := len(o.File) + len(o.Job) + len(o.Step) + len(o.Source) + len(o.Message) + hopBytes*len(o.Flow)
+	if o.Fix != nil {
+		size += len(o.Fix.Text)
+	}
+	return int64(1 + size/bytesPerFinding)
 }
 
 // ownCaller moves a finding in another repository's file to the line here that leads to it.

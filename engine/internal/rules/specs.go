@@ -28,7 +28,7 @@ func (a *audit) specTasks() []task {
 // specRules passes over a test file that does not use Playwright, unless it was asked for by name.
 func (p *pass) specRules(name string, named bool) {
 	spec, err := readSpec(p.FS, name, named)
-	if err != nil && named {
+	if err != nil {
 		failed := pipeline.AsError(name, err)
 		p.skipped = append(p.skipped, record.Skipped{File: name, Line: failed.Line, Reason: failed.Reason})
 	}
@@ -47,12 +47,14 @@ func (p *pass) specRules(name string, named bool) {
 }
 
 func readSpec(fsys fs.FS, name string, named bool) (*playwright.Spec, error) {
+	var file *pipeline.File
 	data, err := pipeline.ReadFile(fsys, name)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		file, err = pipeline.NewFile(name, data)
 	}
-	file, err := pipeline.NewFile(name, data)
-	if err != nil || !named && !playwright.Uses(file.Text) {
+	if !named && (err != nil || !playwright.Uses(file.Text)) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	return playwright.Read(file)

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"sync"
 	"time"
+	"unicode"
 	"unsafe"
 
 	sitter "github.com/tree-sitter/go-tree-sitter"
@@ -21,6 +23,8 @@ const (
 	// MaxBytes caps a file that is parsed.
 	MaxBytes = 1 << 20
 	maxDepth = 1000
+	// The parser takes up to 500 bytes for a token, so it gets large files one at a time.
+	maxTokens, manyTokens = 300_000, 50_000
 	// Error recovery takes quadratic time on some text.
 	maxTime = 20 * time.Second
 )
@@ -64,11 +68,32 @@ func LanguageOf(name string) Language {
 	return language
 }
 
+var largeFile sync.Mutex
+
+// countTokens counts words, signs and line ends, in any language.
+func countTokens(text string) (tokens int) {
+	inWord := false
+	for _, r := range text {
+		letter := r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r)
+		if r != ' ' && r != '\t' && (!letter || !inWord) {
+			tokens++
+		}
+		inWord = letter
+	}
+	return tokens
+}
+
 // Walk parses a file, and lends a cursor at its root to visit.
 func Walk(name, text string, visit func(*sitter.TreeCursor) error) error {
 	_, grammar := lookUp(name)
 	if grammar == nil {
 		return errors.New("its language is not one that can be parsed")
+	}
+	if tokens := countTokens(text); tokens > maxTokens {
+		return fmt.Errorf("it has more than the limit of %d words, signs and line ends", maxTokens)
+	} else if tokens > manyTokens {
+		largeFile.Lock()
+		defer largeFile.Unlock()
 	}
 	parser := sitter.NewParser()
 	defer parser.Close()

@@ -10,12 +10,14 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/internal/bounded"
 )
 
 // Models past these limits are refused.
 const (
 	MaxBytes   = 16 << 20
 	maxThreats = 10_000
+	maxValues  = 1_000_000
 )
 
 // Threat is one threat of a model.
@@ -67,7 +69,10 @@ func decode(data []byte) (model any, err error) {
 	if strings.TrimSpace(file.Text) == "" {
 		return nil, errors.New("it is empty")
 	}
-	err = json.Unmarshal([]byte(file.Text), &model)
+	if data = []byte(file.Text); bounded.CountJSON(data).Values > maxValues {
+		return nil, fmt.Errorf("it has more than the limit of %d values", maxValues)
+	}
+	err = json.Unmarshal(data, &model)
 	if mistake, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, fmt.Errorf("line %d is not valid JSON: %w", file.PosOf(max(0, int(mistake.Offset)-1)).Line, err)
 	}
@@ -126,11 +131,13 @@ func dig(value any, path ...any) any {
 	return value
 }
 
-// text returns a scalar on one line.
+// text returns a scalar on one line. It is cut short, since every threat repeats the names of its element and its diagram.
 func text(owner any, path ...any) string {
 	switch value := dig(owner, path...).(type) {
-	case string, float64, bool:
-		return strings.Join(strings.Fields(fmt.Sprint(value)), " ")
+	case string:
+		return strings.Join(strings.Fields(strings.ToValidUTF8(value[:min(len(value), maxReadBytes)], "")), " ")
+	case float64, bool:
+		return fmt.Sprint(value)
 	default:
 		return ""
 	}

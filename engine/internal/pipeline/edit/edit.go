@@ -29,16 +29,16 @@ func Fix(edits ...Edit) *record.Fix {
 		}
 	}
 	file := edits[0].file
-	if edits[len(edits)-1].end-edits[0].start > maxFixBytes {
+	at, end := strings.LastIndexByte(file.Text[:edits[0].start], '\n')+1, edits[len(edits)-1].end
+	rest, _, _ := strings.Cut(file.Text[end:], "\n")
+	if end+len(rest)-at > maxFixBytes {
 		return nil
 	}
-	at := strings.LastIndexByte(file.Text[:edits[0].start], '\n') + 1
 	fix := &record.Fix{Line: file.PosOf(at).Line}
 	for _, e := range edits {
 		fix.Text += file.Text[at:e.start] + e.text
 		at = e.end
 	}
-	rest, _, _ := strings.Cut(file.Text[at:], "\n")
 	fix.Text, fix.EndLine = fix.Text+rest, file.PosOf(at).Line
 	return fix
 }

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -11,8 +12,30 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 )
 
-// MaxBytes caps the scripts that are parsed, and with it how deeply the parser can recurse.
-const MaxBytes = 128 << 10
+// Scripts past these limits are not parsed.
+const (
+	MaxBytes = 128 << 10
+	// Each bracket costs the parser kilobytes of stack.
+	maxBrackets = 1000
+)
+
+// CheckLimits says why a script is too much to parse. It counts brackets in quotes too.
+func CheckLimits(text string) error {
+	if len(text) > MaxBytes {
+		return fmt.Errorf("the script is larger than the limit of %d KiB", MaxBytes>>10)
+	}
+	for i, open := 0, 0; i < len(text) && len(text) > maxBrackets; i++ {
+		switch text[i] {
+		case '(', '[':
+			if open++; open > maxBrackets {
+				return fmt.Errorf("the script's brackets are nested deeper than the limit of %d levels", maxBrackets)
+			}
+		case ')', ']':
+			open = max(0, open-1)
+		}
+	}
+	return nil
+}
 
 // PowerShell's $env:NAME is parsed as a variable with this prefix, of the same length.
 const envPrefix = "ENV_"
@@ -47,7 +70,7 @@ var parsers = sync.Pool{New: func() any { return syntax.NewParser() }}
 // Parse reads a script as Bash would after its expressions were filled in.
 func Parse(node *pipeline.Node, dialect Dialect) *Script {
 	s := &Script{Node: node, byCall: map[*syntax.CallExpr]*Command{}}
-	if dialect == Other || len(node.Text()) > MaxBytes {
+	if dialect == Other || CheckLimits(node.Text()) != nil {
 		s.Partial = true
 		return s
 	}

@@ -20,7 +20,8 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/siege/cloud"
 )
 
-const maxBytes = 256 << 10
+// MaxBytes caps the text of a scenario.
+const MaxBytes = 256 << 10
 
 //go:embed builtin/*.yml
 var builtin embed.FS
@@ -42,8 +43,8 @@ func Builtin() ([]*Scenario, error) {
 
 // Parse reads and validates a scenario.
 func Parse(text string) (s *Scenario, err error) {
-	if len(text) > maxBytes {
-		return nil, fmt.Errorf("a scenario may be at most %d KiB", maxBytes>>10)
+	if len(text) > MaxBytes {
+		return nil, fmt.Errorf("a scenario may be at most %d KiB", MaxBytes>>10)
 	}
 	defer func() {
 		// The library panics on some malformed input.
