@@ -34,6 +34,13 @@ func init() {
 	if peakFile == "" {
 		return
 	}
+	// A thread's whole stack counts, used or not, and its size is read as a program starts.
+	var stack syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_STACK, &stack) == nil && stack.Cur > 2*mib {
+		if stack.Cur = 2 * mib; syscall.Setrlimit(syscall.RLIMIT_STACK, &stack) == nil {
+			panic(syscall.Exec(os.Args[0], os.Args, os.Environ()))
+		}
+	}
 	if err := syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: memoryCap, Max: memoryCap}); err != nil {
 		panic(err)
 	}
