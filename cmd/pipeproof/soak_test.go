@@ -121,6 +121,9 @@ func TestSoak(t *testing.T) {
 	if *soakEvents >= 1000 {
 		assert.Less(t, late, early*1.3+10, "the memory of a server that was never killed")
 	}
+	stored, err := s.Column(t.Context(), `SELECT pg_size_pretty(sum(pg_total_relation_size(relid))) FROM pg_stat_user_tables`)
+	require.NoError(t, err)
+	t.Logf("the tables and their indexes take %s", stored[0])
 	t.Logf("%d events in %s with %d kills and %d failed replies: %d checks and %d fixes, none lost, doubled or open; one server went from %.0f to %.0f MiB",
 		s.sent.Load(), time.Since(began).Round(time.Second), killed, s.failed.Load(), checks, fixes, early, late)
 }
