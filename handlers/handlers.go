@@ -20,12 +20,17 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/internal/bounded"
 	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/jobs"
 )
 
-// GitHub sends nothing larger.
-const maxPayloadBytes = 25 << 20
+const (
+	// GitHub sends nothing larger.
+	maxPayloadBytes = 25 << 20
+	// maxEntries is more repositories than that holds, and bounds what decoding takes.
+	maxEntries = 200_000
+)
 
 var (
 	errMalformed = errors.New("malformed payload")
@@ -137,6 +142,10 @@ func on[E any, P event[E]](intake *jobs.Intake, name string, act func(context.Co
 func (h handler[E, P]) Handles() []string { return []string{h.name} }
 
 func (h handler[E, P]) Handle(ctx context.Context, _, guid string, payload []byte) error {
+	// A push may list more paths, and is read without keeping them.
+	if len(payload) > maxEntries && h.name != store.Push && bounded.CountJSON(payload).Entries > maxEntries {
+		return fmt.Errorf("%w: its lists have more than %d entries", errMalformed, maxEntries)
+	}
 	var decoded P
 	if err := json.Unmarshal(payload, &decoded); err != nil {
 		return fmt.Errorf("%w: %w", errMalformed, err)
@@ -155,13 +164,6 @@ func (h handler[E, P]) Handle(ctx context.Context, _, guid string, payload []byt
 		}
 		return h.act(ctx, tx, decoded)
 	})
-}
-
-func repoOf(installation *github.Installation, repo *github.Repository) forge.Repo {
-	return forge.Repo{
-		ID: repo.GetID(), InstallationID: installation.GetID(), Owner: repo.GetOwner().GetLogin(), Name: repo.GetName(),
-		Private: repo.GetPrivate(), DefaultBranch: repo.GetDefaultBranch(),
-	}
 }
 
 // start checks the parts of a task that end up in URLs and git's arguments.

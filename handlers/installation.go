@@ -60,7 +60,8 @@ func addRepos(ctx context.Context, tx *jobs.Tx, installation *github.Installatio
 
 // listedRepo reads the short form that these events use, which has no owner.
 func listedRepo(installation *github.Installation, listed *github.Repository) forge.Repo {
-	repo := repoOf(installation, listed)
-	repo.Owner = installation.GetAccount().GetLogin()
-	return repo
+	return forge.Repo{
+		ID: listed.GetID(), InstallationID: installation.GetID(), Owner: installation.GetAccount().GetLogin(), Name: listed.GetName(),
+		Private: listed.GetPrivate(), DefaultBranch: listed.GetDefaultBranch(),
+	}
 }

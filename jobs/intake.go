@@ -11,13 +11,14 @@ import (
 
 const (
 	maxShared = 100
+	// With two, one transaction is prepared while the other waits for the disk.
 	maxWriters = 2
 	// GitHub waits 10 seconds for an answer.
 	sharedTimeout = 8 * time.Second
 )
 
-// Intake records deliveries. Those of the frequent events that arrive while one
-// transaction is being written share the next, which costs little more than one alone.
+// Intake records deliveries. Those of the frequent events that arrive while
+// transactions are being written share the next, which costs little more than one alone.
 type Intake struct {
 	Queue
 

@@ -102,6 +102,8 @@ func TestHeavyLimitsOfRequests(t *testing.T) {
 		{"inside/webhook of paths", hook, fill(25*mib, `{"commits":[{"added":[`, `"a/b.go",`, `""]}]}`), http.StatusOK, ""},
 		{"inside/webhook of commits", hook, fill(25*mib, `{"commits":[`, "{},", "{}]}"), http.StatusOK, ""},
 		{"inside/webhook of text", hook, fill(25*mib, `{"commits":[{"message":"`, `a\n`, `"}]}`), http.StatusOK, ""},
+		{"inside/installation's entries", hook, `{"repositories":[` + strings.Repeat("{},", 199_999) + "{}]}", http.StatusOK, ""},
+		{"past/installation's entries", hook, fill(25*mib, `{"repositories":[`, "{},", "{}]}"), http.StatusBadRequest, "200000 entries"},
 		{"past/webhook", hook, endless, http.StatusRequestEntityTooLarge, "25 MiB"},
 		{"inside/record of entries", runs, fill(16*mib, named("a")+`"experiments":[`+strings.Repeat("{},", 199_000)+`{}],"jobs":[{"log":"`, "a", `"}]}`), http.StatusCreated, ""},
 		{"past/record's size once escaped", runs, fill(16*mib, recordHead+`"jobs":[{"log":"`, "<", `"}]}`), http.StatusRequestEntityTooLarge, "16 MiB"},
@@ -126,11 +128,15 @@ func TestHeavyLimitsOfRequests(t *testing.T) {
 
 			request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL()+c.route, bodyOf(c.body))
 			require.NoError(t, err)
+			event := "push"
+			if strings.Contains(c.name, "installation") {
+				event = "installation"
+			}
 			signature := hmac.New(sha256.New, []byte(r.Hub.WebhookSecret))
 			signature.Write([]byte(c.body))
 			for name, value := range map[string]string{
 				"Content-Type": "application/json", "Authorization": "Bearer " + bearer,
-				"X-GitHub-Event": "push", "X-GitHub-Delivery": fmt.Sprint(i), "X-Hub-Signature-256": fmt.Sprintf("sha256=%x", signature.Sum(nil)),
+				"X-GitHub-Event": event, "X-GitHub-Delivery": fmt.Sprint(i), "X-Hub-Signature-256": fmt.Sprintf("sha256=%x", signature.Sum(nil)),
 			} {
 				request.Header.Set(name, value)
 			}
