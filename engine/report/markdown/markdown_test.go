@@ -97,7 +97,7 @@ func FuzzTextStaysText(f *testing.F) {
 		"", "@octocat and @acme/admins", "fixes #1, acme/shop#2", "<img src=x onerror=alert(1)> <!--", "&#64;octocat",
 		"```\n@octocat\n````\n<b>", "a\r```\r@octocat", "`@octocat", "`a`@b`c`", "@``a", "#``1", `\` + "`@a`", "[a](https://example.com) ![a](b)",
 		"www.example.com a@example.com", "x) @octocat (", "../../../other", "# heading", "---", "1. item", "a\n===", "\xff\x00\x1b[2J\u202e",
-		strings.Repeat("`", 300) + "\n@octocat", strings.Repeat("é<", 40000), strings.Repeat("@ ", 400),
+		strings.Repeat("`", 300) + "\n@octocat", strings.Repeat("@ ", 400),
 	} {
 		f.Add(seed)
 	}
@@ -106,6 +106,13 @@ func FuzzTextStaysText(f *testing.F) {
 			assertInert(t, document)
 		}
 	})
+}
+
+// This is too slow a seed for the fuzzer, which gives an input ten seconds.
+func TestLongTextStaysText(t *testing.T) {
+	for _, document := range everything(strings.Repeat("é<", 40000), 2) {
+		assertInert(t, document)
+	}
 }
 
 func TestEveryShortRunOfMarkupStaysText(t *testing.T) {
