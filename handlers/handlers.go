@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"reflect"
 	"slices"
 
 	"github.com/google/go-github/v62/github"
@@ -132,11 +133,12 @@ type event[E any] interface {
 type handler[E any, P event[E]] struct {
 	intake *jobs.Intake
 	name   string
+	read   shape
 	act    func(context.Context, *jobs.Tx, P) error
 }
 
 func on[E any, P event[E]](intake *jobs.Intake, name string, act func(context.Context, *jobs.Tx, P) error) githubapp.EventHandler {
-	return handler[E, P]{intake, name, act}
+	return handler[E, P]{intake, name, shapeOf(reflect.TypeFor[E]()), act}
 }
 
 func (h handler[E, P]) Handles() []string { return []string{h.name} }
@@ -147,7 +149,7 @@ func (h handler[E, P]) Handle(ctx context.Context, _, guid string, payload []byt
 		return fmt.Errorf("%w: its lists have more than %d entries", errMalformed, maxEntries)
 	}
 	var decoded P
-	if err := json.Unmarshal(payload, &decoded); err != nil {
+	if err := json.Unmarshal(h.read.trim(payload), &decoded); err != nil {
 		return fmt.Errorf("%w: %w", errMalformed, err)
 	}
 	if decoded == nil {

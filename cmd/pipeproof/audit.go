@@ -22,7 +22,7 @@ import (
 const maxFixRounds = 50
 
 // auditGCPercent trades a few MiB for speed: an audit keeps little, so by default it would collect constantly.
-const auditGCPercent = 170
+const auditGCPercent = 300
 
 func auditCommand() *cobra.Command {
 	var output findingFlags

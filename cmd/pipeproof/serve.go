@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +29,11 @@ Without DATABASE_URL it starts a private Postgres in the data folder.`,
 	return cmd
 }
 
+// ballastBytes are never touched, so take no memory. They space out the collections of a heap as small as a server's.
+const ballastBytes = 8 << 20
+
 func serve(cmd *cobra.Command, addr string, workOnly bool) (err error) {
+	defer runtime.KeepAlive(make([]byte, ballastBytes))
 	settings, err := config.ServerFromEnv()
 	if err != nil {
 		return err
