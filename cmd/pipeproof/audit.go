@@ -80,13 +80,6 @@ func keepAudit(cmd *cobra.Command, run record.Run, paths []string) {
 	if len(paths) > 1 || first != folder {
 		run.Plan = &record.Plan{Paths: append([]string{first}, paths[min(1, len(paths)):]...)}
 	}
-	run.Files, run.Skipped = slices.Clone(run.Files), slices.Clone(run.Skipped)
-	run.Findings, run.Suppressed = slices.Clone(run.Findings), slices.Clone(run.Suppressed)
-	for _, findings := range [][]record.Finding{run.Findings, run.Suppressed} {
-		for i := range findings {
-			findings[i].Flow = slices.Clone(findings[i].Flow)
-		}
-	}
 	rebase(&run, ".", folder)
 	runStore{cmd}.keep(&run, folder)
 }

@@ -7,11 +7,14 @@ import (
 
 // Rebase puts a folder in front of the paths of findings and of files, for a
 // reader who stands outside the repository's root.
+// It replaces the run's own lists, so a copy of the run keeps its findings and files.
 func (r *Run) Rebase(folder string) {
+	r.Findings, r.Fixed, r.Suppressed = slices.Clone(r.Findings), slices.Clone(r.Fixed), slices.Clone(r.Suppressed)
+	r.Files, r.Skipped = slices.Clone(r.Files), slices.Clone(r.Skipped)
 	for _, findings := range [][]Finding{r.Findings, r.Fixed, r.Suppressed} {
 		for i := range findings {
 			f := &findings[i]
-			f.File = path.Join(folder, f.File)
+			f.File, f.Flow = path.Join(folder, f.File), slices.Clone(f.Flow)
 			for n, hop := range f.Flow {
 				// A hop may lie in another repository's action.
 				if slices.Contains(r.Files, hop.File) {
