@@ -11,7 +11,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/pipeproof/pipeproof/internal/bounded"
+	"github.com/pipeproof/pipeproof/config/bounded"
 )
 
 // The APIs that a model's endpoint may speak.

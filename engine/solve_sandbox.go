@@ -11,10 +11,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/verify"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // checkSandbox runs a task's checks through the runner. Only the task as it was

@@ -21,8 +21,8 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
-	"github.com/pipeproof/pipeproof/internal/bounded"
-	"github.com/pipeproof/pipeproof/internal/lazy"
+	"github.com/pipeproof/pipeproof/config/bounded"
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/jobs"
 )
 

@@ -16,9 +16,9 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/config/bounded"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/internal/bounded"
 	"github.com/pipeproof/pipeproof/jobs"
 )
 

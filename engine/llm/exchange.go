@@ -12,7 +12,7 @@ import (
 
 	openai "github.com/sashabaranov/go-openai"
 
-	"github.com/pipeproof/pipeproof/internal/bounded"
+	"github.com/pipeproof/pipeproof/config/bounded"
 )
 
 // Replies past these limits are refused.

@@ -5,8 +5,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // shownLogLines is how much of a failed job's log is shown unasked.

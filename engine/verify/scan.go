@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // marks is what the gate sees in one text.

@@ -3,8 +3,8 @@ package web
 import (
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (

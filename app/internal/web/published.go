@@ -12,8 +12,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/config/bounded"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/internal/bounded"
 )
 
 const (

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // The supply-chain agent is the audit. Its one experiment raises an injection to

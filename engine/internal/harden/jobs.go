@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // A timeout is generous, since only one leg of the job was timed, and on another machine.

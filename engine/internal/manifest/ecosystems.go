@@ -15,7 +15,7 @@ import (
 	"golang.org/x/mod/module"
 	gosemver "golang.org/x/mod/semver"
 
-	"github.com/pipeproof/pipeproof/internal/lazy"
+	"github.com/pipeproof/pipeproof/config/lazy"
 )
 
 func each(versions map[string]string, format string) string {

@@ -12,9 +12,9 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // Requirement is a direct dependency that the project needs in order to run.

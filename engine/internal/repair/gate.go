@@ -7,9 +7,9 @@ import (
 	"path"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/verify"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // The tools that mend what flake8, pyflakes, pycodestyle and pylint only report.

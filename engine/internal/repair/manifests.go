@@ -12,8 +12,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/mod/modfile"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 var (

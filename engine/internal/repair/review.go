@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/verify"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // snapshotFlags make a test runner write its snapshots again.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 var (

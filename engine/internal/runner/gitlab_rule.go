@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 var ruleToken = lazy.Regexp(`\$\{?\w+\}?|"[^"]*"|'[^']*'|/(?:\\.|[^/\\])*/\w*|[=!][=~]|&&|\|\||\w+|\S`)

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 func (s *schedule) newLeg(job *pipeline.Job, name string) *Leg {

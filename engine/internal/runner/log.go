@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pipeproof/pipeproof/internal/lazy"
+	"github.com/pipeproof/pipeproof/config/lazy"
 )
 
 // A step's log keeps its start and its end, where the cause of a failure usually is.

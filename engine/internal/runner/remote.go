@@ -14,8 +14,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )

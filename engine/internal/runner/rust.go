@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 

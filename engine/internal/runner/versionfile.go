@@ -9,9 +9,9 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // versionIn reads the version of a tool that a file of the repository asks for, if any.

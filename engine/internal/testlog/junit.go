@@ -8,8 +8,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 func isJUnit(log *bufio.Reader) bool {

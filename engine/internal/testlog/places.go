@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/internal/lazy"
+	"github.com/pipeproof/pipeproof/config/lazy"
 )
 
 // Place is a line of a file that a log names.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/internal/lazy"
+	"github.com/pipeproof/pipeproof/config/lazy"
 )
 
 // failedCount's first two groups count failures beside the passes, and its third among them.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const maxFailedSteps = 10

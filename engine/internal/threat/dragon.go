@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/bounded"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/internal/bounded"
 )
 
 // Models past these limits are refused.

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pipeproof/pipeproof/internal/lazy"
+	"github.com/pipeproof/pipeproof/config/lazy"
 )
 
 // installedRoot is where sandboxes see what the store installed. Packages are

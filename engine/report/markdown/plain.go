@@ -3,7 +3,7 @@ package markdown
 import (
 	"strings"
 
-	"github.com/pipeproof/pipeproof/internal/lazy"
+	"github.com/pipeproof/pipeproof/config/lazy"
 )
 
 var (

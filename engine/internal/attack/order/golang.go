@@ -13,8 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // Go runs tests in the order of their files and lines. So each test is renamed,

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 const (

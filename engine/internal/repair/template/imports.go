@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // standard lists the usual modules of each language's own library.

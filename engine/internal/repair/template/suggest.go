@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
-	"github.com/pipeproof/pipeproof/internal/lazy"
 )
 
 // Complaint is what a compiler, a linter or an interpreter said of a line.

@@ -1,4 +1,5 @@
 // Package lazy keeps work out of the program's start, which every audit pays for.
+// It is the binary's own and promises no stable API.
 package lazy
 
 import (

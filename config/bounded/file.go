@@ -1,4 +1,5 @@
-// Package bounded reads input from outside, and stops at a limit.
+// Package bounded reads input from outside, and stops at a limit. It is the
+// binary's own and promises no stable API.
 package bounded
 
 import (
