@@ -86,7 +86,8 @@ func folder(name, dir, variable string) Check {
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
 		var file *os.File
-		if file, err = os.CreateTemp(dir, "doctor-"); err == nil {
+		file, err = os.CreateTemp(dir, "doctor-")
+		if err == nil {
 			_, err = file.WriteString("writable")
 			err = errors.Join(err, file.Close(), os.Remove(file.Name()))
 		}

@@ -34,7 +34,7 @@ func sandboxes(ctx context.Context, host config.Host) []Check {
 	return append(checks, passed("sandbox", "ran a command, took a snapshot and started from it"), caps(backend.Gaps()))
 }
 
-// broken parts an error of a back end into what happened and what to do.
+// broken splits an error of a back end into what happened and what to do.
 func broken(name string, status Status, err error) Check {
 	check := Check{Name: name, Status: status, Detail: err.Error(), Mend: "See docs/sandbox.md"}
 	if unavailable, ok := errors.AsType[*sandbox.UnavailableError](err); ok {
@@ -90,7 +90,8 @@ func tryOut(ctx context.Context, backend sandbox.Backend) error {
 		if exit.Code != 0 {
 			return fmt.Errorf("`%s` exited with %d in the sandbox: %s", script, exit.Code, cmp.Or(string(exit.Cap), output.String()))
 		}
-		if from, err = box.Snapshot(ctx); err != nil {
+		from, err = box.Snapshot(ctx)
+		if err != nil {
 			return err
 		}
 	}

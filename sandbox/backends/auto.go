@@ -24,7 +24,7 @@ type auto struct {
 	mu     sync.Mutex
 	docker containers
 	// works says that bubblewrap has started a sandbox, so that a later failure
-	// is passing, and no reason to run jobs in another environment.
+	// is transient, and no reason to run jobs in another environment.
 	works bool
 	// replaced says that Docker stands in for bubblewrap.
 	replaced bool
@@ -35,7 +35,8 @@ type auto struct {
 func openAuto(ctx context.Context, bubblewrap func() (sandbox.Backend, error), docker func(context.Context) (containers, error), sweep bool) (*auto, error) {
 	a := &auto{openDocker: docker}
 	var err error
-	if a.bubblewrap, err = bubblewrap(); err != nil {
+	a.bubblewrap, err = bubblewrap()
+	if err != nil {
 		if _, err := a.replaceBubblewrap(ctx, err); err != nil {
 			return nil, err
 		}
@@ -80,7 +81,8 @@ func (a *auto) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, 
 	a.mu.Lock()
 	docker, replaced := a.docker, a.replaced
 	a.mu.Unlock()
-	if replaced || (docker != nil && docker.Owns(spec.From)) {
+	fromDockerSnapshot := docker != nil && docker.Owns(spec.From)
+	if replaced || fromDockerSnapshot {
 		return docker.Create(ctx, spec)
 	}
 	if need := spec.NeedsContainer(); need != "" {
@@ -99,7 +101,8 @@ func (a *auto) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, 
 	if works || !errors.Is(err, sandbox.ErrUnavailable) {
 		return box, err
 	}
-	if docker, err = a.replaceBubblewrap(ctx, err); err != nil {
+	docker, err = a.replaceBubblewrap(ctx, err)
+	if err != nil {
 		return nil, err
 	}
 	return docker.Create(ctx, spec)

@@ -61,10 +61,12 @@ func (b *Backend) openFolders(opts Options) error {
 	if err != nil {
 		return err
 	}
-	if b.caches, err = buildcache.Open(filepath.Join(dir, "caches"), opts.CacheBytes); err != nil {
+	b.caches, err = buildcache.Open(filepath.Join(dir, "caches"), opts.CacheBytes)
+	if err != nil {
 		return err
 	}
-	if b.scratch, err = disk.NewScratch(filepath.Join(dir, "bwrap"), sweepCgroups); err != nil {
+	b.scratch, err = disk.NewScratch(filepath.Join(dir, "bwrap"), sweepCgroups)
+	if err != nil {
 		return err
 	}
 	note, err := json.Marshal(b.cgroup)

@@ -28,8 +28,8 @@ type machine struct {
 	cgroup  cgroup.Group
 	caches  *buildcache.Lease
 	meter   *disk.Meter
-	// crowded counts the samples that found every process in use, where no cgroup counts.
-	crowded atomic.Int64
+	// capSeen counts the samples that found the process cap reached. It is used when there is no cgroup.
+	capSeen atomic.Int64
 
 	mu      sync.Mutex
 	layers  stack
@@ -51,7 +51,8 @@ func (b *Backend) newMachine(spec sandbox.Spec) (box.Machine, error) {
 func (m *machine) acquire() (err error) {
 	b := m.backend
 	if from, ours := m.spec.From.(*snapshot); ours && from.store == b.layers {
-		if m.layers, err = from.hold(); err != nil {
+		m.layers, err = from.hold()
+		if err != nil {
 			return err
 		}
 	} else if m.spec.From != nil {
@@ -60,12 +61,14 @@ func (m *machine) acquire() (err error) {
 		m.layers = b.layers.hold(b.layers.base)
 	}
 	uid, gid := box.HostUser()
-	if m.caches, err = b.caches.Lease(m.spec.Caches, uid, gid); err != nil {
+	m.caches, err = b.caches.Lease(m.spec.Caches, uid, gid)
+	if err != nil {
 		return err
 	}
 	limits := m.spec.Limits
 	limits.Processes += guest.Threads
-	if m.cgroup, err = b.cgroup.Child(cgroupPrefix(b.scratch.ID)+strconv.Itoa(m.number), limits); err != nil {
+	m.cgroup, err = b.cgroup.Child(cgroupPrefix(b.scratch.ID)+strconv.Itoa(m.number), limits)
+	if err != nil {
 		return &sandbox.UnavailableError{Cause: err.Error(), Mend: "Let this user make cgroups below its own, or take that right away altogether"}
 	}
 	return nil
@@ -90,7 +93,8 @@ func (m *machine) Guest(ctx context.Context) (*guest.Client, error) {
 		if !m.cgroup.Has(sandbox.CapProcesses) {
 			setup.MaxProcesses = uint64(m.spec.Limits.Processes + guest.Threads)
 		}
-		if m.process, err = startProcess(ctx, plan, m.cgroup, box.Egress(m.spec), setup); err != nil {
+		m.process, err = startProcess(ctx, plan, m.cgroup, box.Egress(m.spec), setup)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -139,14 +143,14 @@ func (m *machine) Counters(context.Context) cgroup.Counters {
 	counters := m.cgroup.Counters()
 	if !m.cgroup.Has(sandbox.CapProcesses) {
 		m.sampleProcesses()
-		counters.ForksRefused = m.crowded.Load()
+		counters.ForksRefused = m.capSeen.Load()
 	}
 	return counters
 }
 
 func (m *machine) sampleProcesses() {
 	if m.view().threads() > m.spec.Limits.Processes {
-		m.crowded.Add(1)
+		m.capSeen.Add(1)
 	}
 }
 

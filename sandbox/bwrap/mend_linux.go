@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// mend says what to do about a sandbox that did not start, from its complaint
+// mend says what to do about a sandbox that did not start, from its message
 // and the settings of the machine whose files are host.
-func mend(complaint string, host fs.FS) string {
+func mend(message string, host fs.FS) string {
 	is := func(file, value string) bool {
 		content, err := fs.ReadFile(host, file)
 		return err == nil && strings.TrimSpace(string(content)) == value
@@ -18,9 +18,9 @@ func mend(complaint string, host fs.FS) string {
 		return err == nil
 	}
 	switch {
-	case strings.Contains(complaint, "function not implemented"):
+	case strings.Contains(message, "function not implemented"):
 		return "The sandbox needs Linux 5.14 or later"
-	case strings.Contains(complaint, "mount the overlay"):
+	case strings.Contains(message, "mount the overlay"):
 		return "Workspaces need overlayfs on ext4, XFS or Btrfs: run `sudo modprobe overlay`, " +
 			"and point PIPEPROOF_CACHE_DIR at a local disk or, in a container, at a volume"
 	case is("proc/sys/user/max_user_namespaces", "0"):

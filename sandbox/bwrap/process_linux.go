@@ -31,8 +31,8 @@ type process struct {
 }
 
 func startProcess(ctx context.Context, p plan, group cgroup.Group, egress guest.Dialer, setup guest.Setup) (*process, error) {
-	var complaints box.Complaints
-	cmd := &exec.Cmd{Env: []string{}, Stderr: &complaints, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	var stderr box.ErrorOutput
+	cmd := &exec.Cmd{Env: []string{}, Stderr: &stderr, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	conn, info, err := attach(cmd)
 	if err != nil {
 		return nil, err
@@ -49,8 +49,10 @@ func startProcess(ctx context.Context, p plan, group cgroup.Group, egress guest.
 	var child struct {
 		PID int `json:"child-pid"`
 	}
-	if proc.client, err = guest.Connect(ctx, conn, egress, setup); err == nil {
-		if err = json.NewDecoder(info).Decode(&child); err == nil {
+	proc.client, err = guest.Connect(ctx, conn, egress, setup)
+	if err == nil {
+		err = json.NewDecoder(info).Decode(&child)
+		if err == nil {
 			proc.guest, err = os.FindProcess(child.PID)
 		}
 	}
@@ -69,9 +71,9 @@ func startProcess(ctx context.Context, p plan, group cgroup.Group, egress guest.
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case cmd.ProcessState.ExitCode() == exitBadSpec:
-		return nil, errors.New(complaints.String())
+		return nil, errors.New(stderr.String())
 	}
-	return nil, unavailable(cmp.Or(complaints.String(), err.Error()))
+	return nil, unavailable(cmp.Or(stderr.String(), err.Error()))
 }
 
 // attach gives cmd its files, and returns the host's ends: the guest's
@@ -87,7 +89,8 @@ func attach(cmd *exec.Cmd) (conn net.Conn, info *os.File, err error) {
 	info, infoWriter, infoErr := os.Pipe()
 	cmd.Stdin, cmd.Stdout = theirs, theirs
 	cmd.ExtraFiles = []*os.File{filterFD - 3: filter, infoFD - 3: infoWriter}
-	if err = errors.Join(filterErr, infoErr); err == nil {
+	err = errors.Join(filterErr, infoErr)
+	if err == nil {
 		conn, err = net.FileConn(ours)
 	}
 	if err != nil {
@@ -133,7 +136,8 @@ func (p *process) start(cmd *exec.Cmd, plan plan, group cgroup.Group) error {
 		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(dir.Fd())
 	}
 	start := startLauncher
-	if plan.Privileged = os.Geteuid() == 0 && mayMount(); plan.Privileged {
+	plan.Privileged = os.Geteuid() == 0 && mayMount()
+	if plan.Privileged {
 		start = startDirectly
 	}
 	started := make(chan error)
@@ -148,7 +152,7 @@ func (p *process) start(cmd *exec.Cmd, plan plan, group cgroup.Group) error {
 	return <-started
 }
 
-// onOwnThread runs work on a thread that ends with it, so work may change that thread for good.
+// onOwnThread runs work on a thread that ends with it, so work may change that thread permanently.
 func onOwnThread(work func()) {
 	runtime.LockOSThread()
 	if unix.Gettid() != unix.Getpid() {
@@ -248,6 +252,6 @@ func pickCores(cpus float64, number int) []int {
 	return picked
 }
 
-func unavailable(complaint string) error {
-	return &sandbox.UnavailableError{Cause: complaint, Mend: mend(complaint, os.DirFS("/"))}
+func unavailable(message string) error {
+	return &sandbox.UnavailableError{Cause: message, Mend: mend(message, os.DirFS("/"))}
 }

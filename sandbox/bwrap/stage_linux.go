@@ -60,7 +60,8 @@ func buildStage(p plan) error {
 // here was being written holds that file open until it execs, so the mount may be busy for a moment.
 func seal(dir string) (err error) {
 	for range 1000 {
-		if err = unix.MountSetattr(unix.AT_FDCWD, dir, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); !errors.Is(err, unix.EBUSY) {
+		err = unix.MountSetattr(unix.AT_FDCWD, dir, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+		if !errors.Is(err, unix.EBUSY) {
 			break
 		}
 		time.Sleep(10 * time.Millisecond)

@@ -76,10 +76,11 @@ func (r root) addSystem(caBundle []byte) error {
 	}
 	errs = append(errs, r.addTrust(caBundle))
 	for _, path := range hostSystem() {
-		if path.resolved != path.name && strings.HasPrefix(path.resolved, "/usr/") {
+		linksIntoUsr := path.resolved != path.name && strings.HasPrefix(path.resolved, "/usr/")
+		if linksIntoUsr {
 			errs = append(errs, r.link(path.name, path.resolved))
 		} else if err := r.bind(path.name, path.name, false); !errors.Is(err, fs.ErrNotExist) {
-			errs = append(errs, err) // one that was removed meanwhile is not missed
+			errs = append(errs, err) // a path that the host has removed since is left out
 		}
 	}
 	errs = append(errs, r.hideSettings())

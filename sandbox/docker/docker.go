@@ -108,7 +108,8 @@ func (b *Backend) checkEngine(ctx context.Context) error {
 	if _, known := b.info.Runtimes[b.opts.Runtime]; !known {
 		return &sandbox.UnavailableError{Cause: fmt.Sprintf("the Docker engine has no runtime %q", b.opts.Runtime), Mend: installGVisor}
 	}
-	if !b.gVisor() && (!b.hasOption("name=seccomp") || b.hasOption("profile=unconfined")) {
+	filtersCalls := b.hasOption("name=seccomp") && !b.hasOption("profile=unconfined")
+	if !filtersCalls && !b.gVisor() {
 		return &sandbox.UnavailableError{Cause: "the Docker engine runs containers without seccomp", Mend: "Remove seccomp-profile from its daemon.json"}
 	}
 	return nil
@@ -119,7 +120,8 @@ func (b *Backend) openFolders() error {
 	if err != nil {
 		return err
 	}
-	if b.caches, err = buildcache.Open(filepath.Join(dir, "caches"), b.opts.CacheBytes); err != nil {
+	b.caches, err = buildcache.Open(filepath.Join(dir, "caches"), b.opts.CacheBytes)
+	if err != nil {
 		return err
 	}
 	b.scratch, err = disk.NewScratch(filepath.Join(dir, stateName), func(dead string) error { return b.sweep(filepath.Base(dead)) })
@@ -196,10 +198,11 @@ func (b *Backend) sweep(owner string) error {
 	for _, c := range containers.Items {
 		err = errors.Join(err, b.removeContainer(c.ID))
 	}
-	// An image cannot go before those built on it, so each round frees the next.
+	// An image cannot be removed while another is built on it, so this repeats until a round removes none.
 	for left := -1; err == nil; {
 		var images client.ImageListResult
-		if images, err = b.engine.ImageList(ctx, client.ImageListOptions{All: true, Filters: owned}); len(images.Items) == 0 {
+		images, err = b.engine.ImageList(ctx, client.ImageListOptions{All: true, Filters: owned})
+		if len(images.Items) == 0 {
 			break
 		}
 		var failures error

@@ -84,7 +84,7 @@ func (m *machine) addFiles(ctx context.Context) error {
 }
 
 // checkWritesShow refuses a gVisor that keeps writes to itself, as newer ones do
-// by default. Snapshots would be empty without a word.
+// by default. Snapshots would silently be empty.
 func (m *machine) checkWritesShow(ctx context.Context) error {
 	if !m.backend.gVisor() {
 		return nil

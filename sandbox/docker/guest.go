@@ -28,7 +28,9 @@ func installGuest(dir, architecture string) ([]string, error) {
 		return nil, err
 	}
 	kept, command := filepath.Join(dir, "guest"), []string{path.Join(box.GuestDir, "guest")}
-	if arch, known := engineArch[architecture]; runtime.GOOS != "linux" || (known && arch != runtime.GOARCH) {
+	arch, known := engineArch[architecture]
+	otherProcessor := known && arch != runtime.GOARCH
+	if runtime.GOOS != "linux" || otherProcessor {
 		program, err := separateGuest()
 		if err != nil {
 			return nil, err

@@ -26,7 +26,8 @@ func (b *Backend) findImage(ctx context.Context, name string) (image, error) {
 	found, err := b.engine.ImageInspect(ctx, name)
 	if errdefs.IsNotFound(err) {
 		var pull client.ImagePullResponse
-		if pull, err = b.engine.ImagePull(ctx, name, client.ImagePullOptions{}); err == nil {
+		pull, err = b.engine.ImagePull(ctx, name, client.ImagePullOptions{})
+		if err == nil {
 			err = pull.Wait(ctx)
 			pull.Close()
 		}
@@ -75,15 +76,22 @@ func (b *Backend) Owns(from sandbox.Snapshot) bool {
 	return ok && s.backend == b
 }
 
-// hold counts one more user. Only what already uses a released snapshot may add one.
-func (s *snapshot) hold(alreadyUsing bool) error {
+// hold counts a new user, unless the snapshot was released.
+func (s *snapshot) hold() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.released && !alreadyUsing {
+	if s.released {
 		return errors.New("the snapshot was released")
 	}
 	s.users++
 	return nil
+}
+
+// holdAgain counts one more use by a caller that already holds the snapshot.
+func (s *snapshot) holdAgain() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.users++
 }
 
 func (s *snapshot) drop() error {

@@ -63,7 +63,8 @@ func (m *machine) chooseImage(ctx context.Context) (err error) {
 		err = errors.New("the snapshot belongs to another back end")
 	default:
 		from := m.spec.From.(*snapshot)
-		if err = from.hold(false); err == nil {
+		err = from.hold()
+		if err == nil {
 			m.from, m.image, m.spec.Root = from, from.image, m.spec.Root || from.root
 		}
 	}
@@ -75,8 +76,9 @@ func (m *machine) chooseImage(ctx context.Context) (err error) {
 
 func (m *machine) leaseCaches(context.Context) (err error) {
 	caches := m.spec.Caches
-	// Files of a user that this process cannot stand for could never be evicted.
-	if m.backend.remapsUsers() || (os.Geteuid() != 0 && m.uid != os.Geteuid()) {
+	// A cache whose files this process cannot delete could never be evicted.
+	mayDeleteFiles := os.Geteuid() == 0 || m.uid == os.Geteuid()
+	if m.backend.remapsUsers() || !mayDeleteFiles {
 		caches = nil
 	}
 	m.caches, err = m.backend.caches.Lease(caches, m.uid, m.gid)
@@ -124,18 +126,19 @@ func (m *machine) create(ctx context.Context) error {
 }
 
 func (m *machine) start(ctx context.Context) error {
-	var complaints box.Complaints
-	conn, err := m.backend.attach(ctx, m.containers[0], &complaints)
+	var stderr box.ErrorOutput
+	conn, err := m.backend.attach(ctx, m.containers[0], &stderr)
 	if err != nil {
 		return fmt.Errorf("attach to the container: %w", err)
 	}
 	setup := guest.Setup{MaxFileSize: uint64(m.spec.Limits.Disk), Forward: forwardedPorts(m.spec.Services)}
-	if _, err = m.backend.engine.ContainerStart(ctx, m.containers[0], client.ContainerStartOptions{}); err == nil {
+	_, err = m.backend.engine.ContainerStart(ctx, m.containers[0], client.ContainerStartOptions{})
+	if err == nil {
 		m.client, err = guest.Connect(ctx, conn, box.Egress(m.spec), setup)
 	}
 	if err != nil {
 		conn.Close()
-		return fmt.Errorf("start the container: %s", cmp.Or(complaints.String(), err.Error()))
+		return fmt.Errorf("start the container: %s", cmp.Or(stderr.String(), err.Error()))
 	}
 	return nil
 }
@@ -196,9 +199,9 @@ func (m *machine) Freeze(ctx context.Context) (sandbox.Snapshot, error) {
 	s := &snapshot{backend: m.backend, image: m.image, root: m.spec.Root, parent: m.from, users: 1}
 	s.image.id = committed.ID
 	if m.from != nil {
-		err = m.from.hold(true)
+		m.from.holdAgain()
 	}
-	return s, err
+	return s, nil
 }
 
 func (m *machine) Remove() error {

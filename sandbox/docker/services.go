@@ -101,8 +101,8 @@ func (m *machine) startService(ctx context.Context, service sandbox.Service) err
 	return err
 }
 
-// healthCheck is as patient as the one asked for, but asks every second, since
-// the engine waits a whole interval before its first try.
+// healthCheck allows as much time as the check that was asked for, but runs every
+// second, since the engine waits a whole interval before its first try.
 func healthCheck(wanted sandbox.Health, ofImage *container.HealthConfig) *container.HealthConfig {
 	const dockerInterval, dockerRetries = 30 * time.Second, 3
 	var check container.HealthConfig
@@ -136,7 +136,7 @@ func (b *Backend) awaitHealth(ctx context.Context, id string) error {
 }
 
 func (b *Backend) logTail(ctx context.Context, id string) string {
-	var tail box.Complaints
+	var tail box.ErrorOutput
 	if log, err := b.engine.ContainerLogs(ctx, id, client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Tail: "10"}); err == nil {
 		defer log.Close()
 		_, _ = stdcopy.StdCopy(&tail, &tail, log) // a part of the log is still of use

@@ -21,13 +21,13 @@ var githubHosts = []string{"github.com", "api.github.com", "codeload.github.com"
 // defaultKinds are those whose default registry must be asked of a tool, cheapest first.
 var defaultKinds = []registry.Kind{registry.Cargo, registry.NPM, registry.PyPI, registry.Maven}
 
-// agents maps a word of a User-Agent to the kind of registry that it is likely after.
+// agents maps a word of a User-Agent to the kind of registry that the client probably wants.
 var agents = map[string]registry.Kind{
 	"cargo": registry.Cargo, "npm": registry.NPM, "pip": registry.PyPI, "uv/": registry.PyPI,
 	"poetry": registry.PyPI, "maven": registry.Maven, "gradle": registry.Maven,
 }
 
-// grant is leave to read one URL.
+// grant is permission to read one URL.
 type grant struct {
 	reach reach
 	// registry says that the URL is a registry's, whose redirects are followed.
@@ -105,24 +105,29 @@ var hostPattern = regexp.MustCompile(`^(\*\.)?[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?$`
 
 func parseRule(entry string) (rule, error) {
 	r := rule{host: strings.ToLower(strings.Trim(entry, "[]")), reach: reachPrivate}
-	valid := true
+	validPort := true
 	if host, port, err := net.SplitHostPort(strings.ToLower(entry)); err == nil {
 		_, err = netip.ParseAddrPort("0.0.0.0:" + port)
-		r.host, r.port, valid = host, port, err == nil
+		r.host, r.port, validPort = host, port, err == nil
 	}
 	if _, err := netip.ParseAddr(r.host); err == nil {
 		r.reach = reachAny
 	} else if strings.HasPrefix(r.host, "*.") {
 		r.reach = reachPublic // anyone may own a name below it
 	}
-	if !valid || (r.reach != reachAny && !hostPattern.MatchString(r.host)) {
+	validHost := r.reach == reachAny || hostPattern.MatchString(r.host)
+	if !validPort || !validHost {
 		return rule{}, fmt.Errorf(`the allowlist entry %q is not a host, host:port, *.domain, "registries" or "github"`, entry)
 	}
 	return r, nil
 }
 
 func (r rule) matches(u *url.URL) bool {
-	if port := portOf(u); port != r.port && (r.port != "" || (port != "80" && port != "443")) {
+	allowedPorts := []string{r.port}
+	if r.port == "" {
+		allowedPorts = []string{"80", "443"}
+	}
+	if !slices.Contains(allowedPorts, portOf(u)) {
 		return false
 	}
 	if domain, wild := strings.CutPrefix(r.host, "*"); wild {
@@ -138,7 +143,10 @@ func portOf(u *url.URL) string {
 	return cmp.Or(u.Port(), "443")
 }
 
-func sameHost(a, b string) bool { return strings.EqualFold(a, b) || isLoopback(a) && isLoopback(b) }
+func sameHost(a, b string) bool {
+	bothLoopback := isLoopback(a) && isLoopback(b)
+	return bothLoopback || strings.EqualFold(a, b)
+}
 
 func isLoopback(host string) bool { return host == "localhost" || host == "127.0.0.1" || host == "::1" }
 
@@ -249,7 +257,8 @@ func (a *allowlist) downloadsOf(r registry.Registry) (registry.Registry, reach) 
 	defer d.mu.Unlock()
 	if time.Now().After(d.staleAt) {
 		content, reached, err := a.read(a.life, page, grant{reach: reachPrivate, registry: true, authorization: r.Authorization})
-		if d.staleAt = time.Now().Add(keepFailure); err == nil {
+		d.staleAt = time.Now().Add(keepFailure)
+		if err == nil {
 			d.place, _ = r.Downloads(content)
 			d.reach, d.staleAt = reached, time.Now().Add(keepAnswer)
 		}

@@ -46,7 +46,8 @@ type authority struct {
 func loadAuthority(path string) (*authority, error) {
 	content, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = createAuthority(path); err == nil {
+		err = createAuthority(path)
+		if err == nil {
 			content, err = os.ReadFile(path)
 		}
 	}
@@ -54,12 +55,14 @@ func loadAuthority(path string) (*authority, error) {
 		return nil, err
 	}
 	a := &authority{leaves: map[string]*tls.Certificate{}}
-	if a.root, err = tls.X509KeyPair(content, content); err != nil {
+	a.root, err = tls.X509KeyPair(content, content)
+	if err != nil {
 		return nil, fmt.Errorf("%s is damaged, so remove it: %w", path, err)
 	}
 	a.pem = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.root.Leaf.Raw})
 	// Java 8 reads only the legacy encoding.
-	if a.javaStore, err = pkcs12.LegacyDES.WithIterations(1).EncodeTrustStore([]*x509.Certificate{a.root.Leaf}, javaStorePassword); err != nil {
+	a.javaStore, err = pkcs12.LegacyDES.WithIterations(1).EncodeTrustStore([]*x509.Certificate{a.root.Leaf}, javaStorePassword)
+	if err != nil {
 		return nil, err
 	}
 	a.leafKey, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)

@@ -78,7 +78,8 @@ func (p *Proxy) open(opts Options) error {
 	if err != nil {
 		return err
 	}
-	if p.allowlist, err = newAllowlist(p.life, opts.Allow, filepath.Join(dir, "registries")); err != nil {
+	p.allowlist, err = newAllowlist(p.life, opts.Allow, filepath.Join(dir, "registries"))
+	if err != nil {
 		return err
 	}
 	p.upstream = newUpstream(p.allowlist.settings.CAFiles)
@@ -87,15 +88,19 @@ func (p *Proxy) open(opts Options) error {
 	if err := os.MkdirAll(p.shared.dir, 0o700); err != nil {
 		return err
 	}
-	if p.authority, err = loadAuthority(filepath.Join(dir, "authority.pem")); err != nil {
+	p.authority, err = loadAuthority(filepath.Join(dir, "authority.pem"))
+	if err != nil {
 		return err
 	}
-	if p.scratch, err = disk.NewScratch(filepath.Join(dir, "recordings"), nil); err != nil {
+	p.scratch, err = disk.NewScratch(filepath.Join(dir, "recordings"), nil)
+	if err != nil {
 		return err
 	}
 	const longestSocketDir = 85
-	if p.socketDir = p.scratch.Dir; len(p.socketDir) > longestSocketDir && runtime.GOOS == "linux" {
-		if p.dirHandle, err = os.Open(p.scratch.Dir); err != nil {
+	p.socketDir = p.scratch.Dir
+	if len(p.socketDir) > longestSocketDir && runtime.GOOS == "linux" {
+		p.dirHandle, err = os.Open(p.scratch.Dir)
+		if err != nil {
 			return errors.Join(err, p.scratch.Close())
 		}
 		p.socketDir = fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), p.dirHandle.Fd())

@@ -66,10 +66,11 @@ func newFaultSet(faults []Fault) (*faultSet, error) {
 	set := &faultSet{}
 	for _, f := range faults {
 		armed := &armedFault{Fault: f, host: strings.ToLower(f.Host)}
+		isErrorStatus := f.Status >= 400 && f.Status <= 599
 		switch {
 		case !slices.Contains([]FaultKind{FaultStatus, FaultReset, FaultDNS, FaultDelay, FaultCut}, f.Kind):
 			return nil, fmt.Errorf("unknown kind of fault %q", f.Kind)
-		case f.Status != 0 && (f.Status < 400 || f.Status > 599):
+		case f.Status != 0 && !isErrorStatus:
 			return nil, fmt.Errorf("a fault's status must be from 400 to 599, not %d", f.Status)
 		case f.Kind == FaultDelay && f.Delay <= 0:
 			return nil, fmt.Errorf("a %s fault needs a delay", f.Kind)
@@ -88,7 +89,9 @@ func newFaultSet(faults []Fault) (*faultSet, error) {
 
 func (f *armedFault) chooses(u *url.URL) bool {
 	onHost := f.host == "" || f.host == u.Host || f.host == u.Hostname()
-	return onHost && (f.url == "" || f.Kind == FaultDNS || f.url == u.String())
+	hitsWholeHost := f.url == "" || f.Kind == FaultDNS
+	onURL := hitsWholeHost || f.url == u.String()
+	return onHost && onURL
 }
 
 // fire counts u against the faults of the given kinds, and returns the one that is due.
@@ -100,7 +103,9 @@ func (s *faultSet) fire(u *url.URL, kinds ...FaultKind) (Fault, bool) {
 			continue
 		}
 		f.seen++
-		if hit := f.seen - f.Skip; hit > 0 && (f.Times < 0 || hit <= max(f.Times, 1)) {
+		hit := f.seen - f.Skip
+		usedUp := f.Times >= 0 && hit > max(f.Times, 1)
+		if hit > 0 && !usedUp {
 			if len(s.fired) < maxRequests {
 				s.fired = append(s.fired, Firing{Fault: f.Fault, URL: clip(u.String(), maxURL)})
 			}

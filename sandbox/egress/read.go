@@ -47,12 +47,14 @@ func newRead(req *http.Request, target *url.URL) (*read, *Refusal) {
 	}
 	gitFetch := req.Method == http.MethodPost && strings.HasSuffix(target.Path, "/git-upload-pack") &&
 		req.Header.Get("Content-Type") == "application/x-git-upload-pack-request"
+	isHTTP := target.Scheme == "http" || target.Scheme == "https"
 	switch {
-	case (target.Scheme != "http" && target.Scheme != "https") || len(target.String()) > maxURL:
+	case !isHTTP || len(target.String()) > maxURL:
 		return nil, refuse(target, NotAllowed, "not an HTTP address of a usual length")
 	case gitFetch && req.Body != nil:
 		var err error
-		if r.body, err = io.ReadAll(io.LimitReader(req.Body, maxGitQuery+1)); err != nil || len(r.body) > maxGitQuery {
+		r.body, err = io.ReadAll(io.LimitReader(req.Body, maxGitQuery+1))
+		if err != nil || len(r.body) > maxGitQuery {
 			return nil, refuse(target, NotARead, "the git request is cut short or too large")
 		}
 	case req.Method != http.MethodGet && req.Method != http.MethodHead:

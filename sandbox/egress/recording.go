@@ -32,9 +32,9 @@ var droppedHeaders = []string{
 	"Proxy-Authenticate", "Set-Cookie", "Authorization", "Authentication-Info",
 }
 
-// Recording holds the answers that one run has been given. The first lasting
-// answer to a request stands for the whole run, so that a control and its
-// experiments see the same world.
+// Recording holds the answers that one run has been given. The first answer to a
+// request, unless it is a transient error, is repeated for the whole run, so that
+// a control and its experiments download the same things.
 type Recording struct {
 	proxy *Proxy
 	dir   string
@@ -117,14 +117,14 @@ func (r *Recording) forget(key string, a *answer) {
 
 func (r *Recording) download(key string, a *answer, req *read, g grant) {
 	shareable := g.immutable && req.method == http.MethodGet && req.header.Get("Authorization") == ""
-	if shareable && r.proxy.shared.lend(key, a) {
+	if shareable && r.proxy.shared.reuse(key, a) {
 		a.source = FromShared
 		close(a.ready)
 		return
 	}
 	ctx, cancel := context.WithCancel(r.life)
 	defer cancel()
-	res, _, err := r.proxy.upstream.fetch(ctx, req, g, func(next *url.URL) bool { return r.followsItself(req, g, next) })
+	res, _, err := r.proxy.upstream.fetch(ctx, req, g, func(next *url.URL) bool { return r.followsRedirect(req, g, next) })
 	var file *os.File
 	if err == nil {
 		defer res.Body.Close()
@@ -159,14 +159,16 @@ func (r *Recording) download(key string, a *answer, req *read, g grant) {
 	a.advance(0, io.EOF)
 }
 
-// followsItself reports whether the proxy follows a redirect in the client's
+// followsRedirect reports whether the proxy follows a redirect in the client's
 // place. It does so when a registry sends it to storage that is off the
 // allowlist, which thus stays closed to the job. A target that the request
 // itself spelled out is an open redirect, and is left for the allowlist to refuse.
-func (r *Recording) followsItself(req *read, g grant, next *url.URL) bool {
+func (r *Recording) followsRedirect(req *read, g grant, next *url.URL) bool {
 	next = canonical(next)
 	asked, _ := url.QueryUnescape(strings.ToLower(req.url.RequestURI()))
-	if !g.registry || next.Host == req.url.Host || asked == "" || strings.Contains(asked, next.Hostname()) {
+	leavesRegistry := g.registry && next.Host != req.url.Host
+	mayBeOpenRedirect := asked == "" || strings.Contains(asked, next.Hostname())
+	if !leavesRegistry || mayBeOpenRedirect {
 		return false
 	}
 	// A released file is followed in any case, so that runs can share it.

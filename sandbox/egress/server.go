@@ -109,7 +109,9 @@ func (s *Session) respond(w http.ResponseWriter, req *http.Request, u *url.URL) 
 
 func (s *Session) send(w http.ResponseWriter, req *http.Request, u *url.URL, content *body) error {
 	status, ranged := content.answer.head.Status, req.Header.Get("Range") != ""
-	if status != http.StatusOK || req.Method == http.MethodHead || (!ranged && !s.faults.mayCut(u)) {
+	hasContent := status == http.StatusOK && req.Method != http.MethodHead
+	needsWholeBody := ranged || s.faults.mayCut(u)
+	if !hasContent || !needsWholeBody {
 		w.WriteHeader(status)
 		_, err := io.Copy(w, content)
 		return err

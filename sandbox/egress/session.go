@@ -128,8 +128,9 @@ func (s *Session) obtain(req *http.Request, target *url.URL, authorization strin
 		s.journal.note(req.Method, target, a.head.Status, source)
 		return a, nil
 	}
-	// A client that gave up was not refused.
-	if refusal = refuse(target, refusal.Reason, refusal.Detail); req.Context().Err() == nil {
+	refusal = refuse(target, refusal.Reason, refusal.Detail)
+	clientGaveUp := req.Context().Err() != nil
+	if !clientGaveUp {
 		s.journal.note(req.Method, target, statusFor(refusal), "")
 		s.journal.noteRefusal(refusal)
 	}
@@ -149,7 +150,8 @@ func (s *Session) answer(ctx context.Context, r *read) (*answer, Source, *Refusa
 			return nil, "", refuse(r.url, NotAllowed, "")
 		}
 		var err error
-		if a, err = s.recording.record(key, r, g); err != nil {
+		a, err = s.recording.record(key, r, g)
+		if err != nil {
 			return nil, "", refusalFor(r.url, err)
 		}
 	}
@@ -165,11 +167,12 @@ func (s *Session) answer(ctx context.Context, r *read) (*answer, Source, *Refusa
 }
 
 // permit checks r against the allowlist. Yarn's lockfiles name its own mirror
-// of npm, so a tarball that Yarn may not have is read from the host's npm
-// registry; the lockfile's hash still decides.
+// of npm, so where that mirror is not allowed, the tarball is read from the host's
+// npm registry. Yarn still checks it against the lockfile's hash.
 func (s *Session) permit(r *read) (grant, bool) {
 	list, agent := s.recording.proxy.allowlist, r.header.Get("User-Agent")
-	if strings.HasPrefix(agent, "yarn/") && strings.Contains(r.url.Path, "/-/") && strings.HasSuffix(r.url.Path, ".tgz") {
+	isTarball := strings.Contains(r.url.Path, "/-/") && strings.HasSuffix(r.url.Path, ".tgz")
+	if isTarball && strings.HasPrefix(agent, "yarn/") {
 		if _, allowed := list.permit(r.url, agent); !allowed && list.mainNPM() != nil {
 			r.url = canonical(list.mainNPM().JoinPath(r.url.Path))
 		}

@@ -26,11 +26,12 @@ type sharedFiles struct {
 
 const sizeField = 8
 
-// keep shares a whole body. Failing to only costs a later download.
+// keep shares a whole body. If that fails, a later run downloads it again.
 func (s *sharedFiles) keep(key string, h head, file *os.File) {
 	size, seekErr := file.Seek(0, io.SeekCurrent)
 	trailer, err := json.Marshal(h)
-	if err = errors.Join(err, seekErr); err == nil {
+	err = errors.Join(err, seekErr)
+	if err == nil {
 		_, err = file.Write(binary.BigEndian.AppendUint64(trailer, uint64(size)))
 	}
 	if err == nil && os.Link(file.Name(), filepath.Join(s.dir, key)) == nil {
@@ -43,8 +44,8 @@ func (s *sharedFiles) keep(key string, h head, file *os.File) {
 // takes it from a coarse clock, so it can tie with, or precede, an earlier use.
 func markUsed(path string) { _ = os.Chtimes(path, time.Time{}, time.Now()) }
 
-// lend fills a with the shared file for key, if there is one.
-func (s *sharedFiles) lend(key string, a *answer) bool {
+// reuse fills a with the shared file for key, if there is one.
+func (s *sharedFiles) reuse(key string, a *answer) bool {
 	shared := filepath.Join(s.dir, key)
 	if os.Link(shared, a.path) != nil {
 		return false

@@ -57,7 +57,8 @@ func prefixes(list string) (parsed []netip.Prefix) {
 
 // reachNeeded classifies an address.
 func reachNeeded(addr netip.Addr) reach {
-	if addr = addr.Unmap().WithZone(""); nat64.Contains(addr) {
+	addr = addr.Unmap().WithZone("")
+	if nat64.Contains(addr) {
 		addr = netip.AddrFrom4([4]byte(addr.AsSlice()[12:]))
 	}
 	within := func(prefix netip.Prefix) bool { return prefix.Contains(addr) }
@@ -78,7 +79,7 @@ type upstream struct {
 	dial   func(ctx context.Context, network, addr string) (net.Conn, error)
 	// proxyFor names the host's own proxy, if it has one.
 	proxyFor func(*url.URL) (*url.URL, error)
-	// Each reach pools its own connections, so that none is reused with less.
+	// Each reach has its own pool, so that a request never reuses a connection that it could not have opened.
 	direct  [reachAny + 1]*http.Transport
 	proxied *http.Transport
 	trust   func()
@@ -129,7 +130,7 @@ func (u *upstream) close() {
 	}
 }
 
-// dialWithin dials the very address that it judged, so a name cannot change in between.
+// dialWithin dials the same address that it checked, so that DNS cannot change its answer in between.
 func (u *upstream) dialWithin(ctx context.Context, hostPort string, allowed reach) (net.Conn, error) {
 	host, port, err := net.SplitHostPort(hostPort)
 	if err != nil {
@@ -145,7 +146,8 @@ func (u *upstream) dialWithin(ctx context.Context, hostPort string, allowed reac
 			continue
 		}
 		var conn net.Conn
-		if conn, err = u.dial(ctx, "tcp", net.JoinHostPort(addr.Unmap().String(), port)); err == nil {
+		conn, err = u.dial(ctx, "tcp", net.JoinHostPort(addr.Unmap().String(), port))
+		if err == nil {
 			return conn, nil
 		}
 	}
@@ -174,8 +176,8 @@ func (u *upstream) send(req *http.Request, allowed reach) (*http.Response, reach
 	return res, reached, err
 }
 
-// fetch reads a URL. It follows the redirects that follow accepts, with no
-// credentials for another server and no further into the network than the first.
+// fetch reads a URL, and follows the redirects that follow accepts. Another server
+// gets no credentials, and a public server cannot redirect to a private one.
 func (u *upstream) fetch(ctx context.Context, r *read, g grant, follow func(*url.URL) bool) (*http.Response, reach, error) {
 	req, err := http.NewRequestWithContext(ctx, r.method, r.url.String(), bytes.NewReader(r.body))
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 )
 
@@ -23,8 +24,8 @@ type Repo struct {
 
 // Git always reads a repository's own config file, so every key there that names
 // a program is overridden. Filters and diff drivers have open-ended names; they
-// stay idle because callers use plumbing that never reads a work tree's content.
-var inert = []string{
+// never run, because callers use plumbing that never reads a work tree's content.
+var safeOptions = []string{
 	"--no-pager", "--no-optional-locks", "--no-replace-objects",
 	"-c", "core.hooksPath=" + os.DevNull,
 	"-c", "core.fsmonitor=false",
@@ -48,7 +49,7 @@ var inherited = []string{
 
 // Command prepares a git command for callers that need to stream.
 func (r Repo) Command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", append(inert[:len(inert):len(inert)], args...)...)
+	cmd := exec.CommandContext(ctx, "git", append(slices.Clone(safeOptions), args...)...)
 	cmd.Dir = r.Dir
 	cmd.Env = []string{
 		"LC_ALL=C", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_ATTR_NOSYSTEM=1",

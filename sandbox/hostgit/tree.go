@@ -45,7 +45,8 @@ func (r Repo) Tree(ctx context.Context, commit string) (*Tree, error) {
 		t.add(line)
 	}
 	t.batch = r.Command(ctx, "cat-file", "--batch")
-	if t.requests, err = t.batch.StdinPipe(); err != nil {
+	t.requests, err = t.batch.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	replies, err := t.batch.StdoutPipe()
@@ -128,7 +129,9 @@ func (t *Tree) find(name string) (*treeEntry, error) {
 			continue
 		}
 		target, err := t.blob(entry)
-		if links++; err != nil || links > maxLinks || bytes.HasPrefix(target, []byte("/")) {
+		links++
+		isAbsolute := bytes.HasPrefix(target, []byte("/"))
+		if err != nil || isAbsolute || links > maxLinks {
 			return nil, errors.New("a link leads out of the repository, or in a circle")
 		}
 		rest = append(strings.Split(string(target), "/"), rest[1:]...)

@@ -65,7 +65,8 @@ func Start(ctx context.Context) (*Engine, error) {
 	if err := e.launch(programs); err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	if err = e.await(ctx); err == nil {
+	err = e.await(ctx)
+	if err == nil {
 		err = e.importBusyBox(ctx, programs["busybox"])
 	}
 	if err != nil {
@@ -100,10 +101,12 @@ func (e *Engine) launch(programs map[string]string) error {
 	}
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stdout, cmd.Stderr = &e.log, &e.log
-	if e.stdin, err = cmd.StdinPipe(); err != nil {
+	e.stdin, err = cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
-	if e.Client, err = client.New(client.WithHost(e.Host)); err != nil {
+	e.Client, err = client.New(client.WithHost(e.Host))
+	if err != nil {
 		return err
 	}
 	if err := cmd.Start(); err != nil {
@@ -162,7 +165,8 @@ func (e *Engine) Import(ctx context.Context, name string, files io.Reader, chang
 		return err
 	}
 	defer progress.Close()
-	if _, err = io.Copy(io.Discard, progress); err == nil {
+	_, err = io.Copy(io.Discard, progress)
+	if err == nil {
 		_, err = e.Client.ImageInspect(ctx, name)
 	}
 	return err

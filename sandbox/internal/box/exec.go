@@ -58,7 +58,7 @@ func (b *Box) run(ctx context.Context, client *guest.Client, cmd sandbox.Command
 	before, started := b.machine.Counters(b.life), time.Now()
 	code, err := client.Exec(running, cmd, oneOutput)
 	killedFor := context.Cause(running)
-	exit := judge(code, before, b.machine.Counters(b.life), time.Since(started))
+	exit := exitOf(code, before, b.machine.Counters(b.life), time.Since(started))
 	b.checkOverrun()
 
 	passed, capped := errors.AsType[capError](killedFor)
@@ -70,15 +70,15 @@ func (b *Box) run(ctx context.Context, client *guest.Client, cmd sandbox.Command
 	case killedFor != nil:
 		return sandbox.Exit{}, killedFor
 	case errors.Is(err, guest.ErrGone) && exit.Cap != "":
-		b.stop(exit.Cap) // the cap took the guest with it
+		b.stop(exit.Cap) // the kernel killed the guest too
 	case err != nil:
 		return sandbox.Exit{}, err
 	}
 	return exit, nil
 }
 
-func judge(code int, before, after cgroup.Counters, took time.Duration) sandbox.Exit {
-	// Any parallel build grazes its quota, so only a tenth of the time counts.
+func exitOf(code int, before, after cgroup.Counters, took time.Duration) sandbox.Exit {
+	// Any parallel build is throttled briefly, so that counts only above a tenth of the time.
 	exit := sandbox.Exit{Code: code, Throttled: after.Throttled-before.Throttled > took/10}
 	switch {
 	case after.OOMKills > before.OOMKills:

@@ -37,13 +37,13 @@ func KeepProgram(program, kept string) error {
 	return errors.Join(err, to.Chmod(0o555), to.Close())
 }
 
-// Complaints keeps the start of a program's error output.
-type Complaints struct {
+// ErrorOutput keeps the start of a program's error output.
+type ErrorOutput struct {
 	mu   sync.Mutex
 	kept []byte
 }
 
-func (c *Complaints) Write(p []byte) (int, error) {
+func (c *ErrorOutput) Write(p []byte) (int, error) {
 	const limit = 2048
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -51,7 +51,7 @@ func (c *Complaints) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (c *Complaints) String() string {
+func (c *ErrorOutput) String() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return strings.TrimSpace(string(c.kept))

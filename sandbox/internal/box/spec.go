@@ -14,14 +14,14 @@ import (
 // GuestDir is where a sandbox finds the guest's own files.
 const GuestDir = "/.pipeproof"
 
-// strangerID is the host's user and group for the sandboxes that root starts.
+// unprivilegedID is the host's user and group for the sandboxes that root starts.
 // It is outside the ranges that Debian and systemd give to people and services.
-const strangerID = 61000
+const unprivilegedID = 61000
 
 // HostUser returns who a sandbox's processes are on the host: never root.
 func HostUser() (uid, gid int) {
 	if os.Geteuid() == 0 {
-		return strangerID, strangerID
+		return unprivilegedID, unprivilegedID
 	}
 	return os.Geteuid(), os.Getegid()
 }

@@ -27,7 +27,7 @@ import (
 const DefaultBytes = 10 << 30
 
 const (
-	// trimDelay gathers the ends of many sandboxes into one measuring.
+	// trimDelay lets one trim serve all the sandboxes that end close together.
 	trimDelay = 30 * time.Second
 	// An entry is a folder with the cache itself, and a note of its size whose
 	// time is that of its last use.
@@ -156,7 +156,8 @@ func (s *Store) Trim() error {
 			break
 		}
 		evicted, err := s.evict(e.dir)
-		if errs = append(errs, err); evicted {
+		errs = append(errs, err)
+		if evicted {
 			total -= e.size
 		}
 	}

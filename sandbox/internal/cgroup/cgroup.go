@@ -1,5 +1,18 @@
 // Package cgroup caps memory, processes and CPU with control groups, v1 or v2.
 // It makes groups only below the one that this process is in.
+//
+// It writes the kernel's files itself, because containerd/cgroups (v3.1.3) would
+// replace only those few writes, and would get in the way of the rest:
+//
+//   - It does not read pids.events, the only sign that the process cap was hit.
+//   - Its v2 NewManager enables controllers in every group above the new one, and
+//     those belong to systemd or the container runtime.
+//   - It does not move a delegated group's processes into a leaf, which v2 needs
+//     before that group's children can have caps.
+//   - It reads counters only from local folders. The Docker back end must read them
+//     through the guest, since the engine may be in a virtual machine.
+//   - It links eBPF, D-Bus, logrus and protobuf. Every sandbox starts this binary
+//     again, and would pay for initialising them.
 package cgroup
 
 import (
@@ -56,7 +69,8 @@ func (g Group) Child(name string, limits sandbox.Limits) (Group, error) {
 		if !child.Has(s.cap) {
 			continue
 		}
-		if err := write(child.Dirs[s.cap], s.file, s.value); err != nil && !s.optional {
+		err := write(child.Dirs[s.cap], s.file, s.value)
+		if err != nil && !s.optional {
 			return Group{}, errors.Join(fmt.Errorf("set the %s cap: %w", s.cap, err), child.Remove())
 		}
 	}
@@ -136,7 +150,7 @@ func field(content []byte, name string) int64 {
 	return 0
 }
 
-// Remove deletes the group, waiting for processes that are still on their way out.
+// Remove deletes the group, and waits for processes that are still exiting.
 func (g Group) Remove() error {
 	var errs []error
 	for _, dir := range g.Folders() {

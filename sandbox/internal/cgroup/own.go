@@ -71,7 +71,7 @@ func usable(found hierarchies) Group {
 		return group
 	}
 	if filepath.Base(dir) == leafName {
-		dir = filepath.Dir(dir) // a parent process has already made room
+		dir = filepath.Dir(dir) // a parent process has already moved into the leaf
 	}
 	group.V2 = true
 	for c, name := range controllers {
@@ -89,17 +89,19 @@ func delegate(dir, controller string) bool {
 	}
 	// The threaded controllers could be enabled beside processes, but would make
 	// the group a thread root, whose children cannot take whole processes.
-	if _, err := os.Stat(filepath.Join(dir, "cgroup.type")); err == nil && !vacate(dir) {
+	_, err := os.Stat(filepath.Join(dir, "cgroup.type"))
+	isRootGroup := err != nil // only the root has no type, and only it may hold processes too
+	if !isRootGroup && !moveToLeaf(dir) {
 		return false
 	}
 	return write(dir, "cgroup.subtree_control", "+"+controller) == nil
 }
 
-// vacate moves the processes of dir into a leaf, unless one of them is not ours to move.
-func vacate(dir string) bool {
+// moveToLeaf moves the processes of dir into a leaf, unless one of them is not ours to move.
+func moveToLeaf(dir string) bool {
 	pids := words(dir, "cgroup.procs")
-	// A group with the first process is a container's, which is all ours.
-	if !slices.Contains(pids, "1") && slices.ContainsFunc(pids, isStranger) {
+	isOwnContainer := slices.Contains(pids, "1")
+	if !isOwnContainer && slices.ContainsFunc(pids, isUnrelated) {
 		return false
 	}
 	leaf := filepath.Join(dir, leafName)
@@ -112,8 +114,8 @@ func vacate(dir string) bool {
 	return true
 }
 
-// isStranger reports whether a process is neither this one nor started by it.
-func isStranger(pid string) bool {
+// isUnrelated reports whether a process is neither this one nor started by it.
+func isUnrelated(pid string) bool {
 	for self := strconv.Itoa(os.Getpid()); pid != self; {
 		stat, err := os.ReadFile("/proc/" + pid + "/stat")
 		// The state and the parent follow the name, which may hold any character.

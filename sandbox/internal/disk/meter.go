@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	// longestGap bounds how long growth can hide behind what others delete.
+	// longestGap is the most time between two measurements. Free space alone can hide
+	// a sandbox's growth, when something else deletes files meanwhile.
 	longestGap = 20 * time.Second
 	// shortestGap is for a file system that cannot be watched, such as that of a virtual machine.
 	shortestGap = 250 * time.Millisecond
@@ -34,7 +35,8 @@ func NewMeter(limit int64, dirs ...string) *Meter {
 	m := &Meter{limit: limit, dirs: dirs, gap: longestGap, room: limit / 2}
 	for _, dir := range dirs {
 		free := Free(dir)
-		if m.free = append(m.free, free); free == 0 {
+		m.free = append(m.free, free)
+		if free == 0 {
 			m.gap = shortestGap
 		}
 	}

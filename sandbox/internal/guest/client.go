@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/internal/mux"
@@ -52,7 +53,7 @@ func (c *Client) serveEgress(egress Dialer) {
 	slots := make(chan struct{}, maxEgress)
 	for stream := range c.mux.Incoming() {
 		if egress == nil {
-			c.Close() // only a guest that was tampered with calls unasked
+			c.Close() // with no proxy, only a guest that was tampered with opens a stream
 			return
 		}
 		select {
@@ -71,22 +72,22 @@ func (c *Client) serveEgress(egress Dialer) {
 // command's process group and returns once the guest has seen it die.
 func (c *Client) Exec(ctx context.Context, cmd sandbox.Command, oneOutput bool) (int, error) {
 	id := c.lastID.Add(1)
-	patience, giveUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer giveUp()
+	waiting, stopWaiting := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopWaiting()
 	defer context.AfterFunc(ctx, func() {
 		hangUp := time.AfterFunc(killGrace, func() { c.Close() })
 		defer hangUp.Stop()
 		// The kill is repeated because it can overtake the command's start.
-		for patience.Err() == nil {
-			_, _ = c.call(patience, request{Op: opKill, ID: id}, nil, io.Discard, io.Discard)
+		for waiting.Err() == nil {
+			_, _ = c.call(waiting, request{Op: opKill, ID: id}, nil, io.Discard, io.Discard)
 			select {
-			case <-patience.Done():
+			case <-waiting.Done():
 			case <-time.After(20 * time.Millisecond):
 			}
 		}
 	})()
 	req := request{Op: opExec, ID: id, Args: toBytes(cmd.Args), Env: toBytes(cmd.Env), Path: []byte(cmd.Dir), OneOutput: oneOutput}
-	res, err := c.call(patience, req, cmd.Stdin, cmd.Stdout, cmd.Stderr)
+	res, err := c.call(waiting, req, cmd.Stdin, cmd.Stdout, cmd.Stderr)
 	return res.Code, err
 }
 
@@ -185,7 +186,7 @@ func errTooLarge(limit int64) error { return fmt.Errorf("larger than %d bytes", 
 
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r < ' ' || (r >= 0x7f && r < 0xa0) {
+		if unicode.IsControl(r) {
 			return '?'
 		}
 		return r

@@ -21,7 +21,8 @@ func writeFile(path string, content io.Reader, size int64, mode fs.FileMode) err
 		return err
 	}
 	_, err = io.CopyN(file, content, size)
-	if err = errors.Join(err, file.Chmod(mode), file.Close()); err == nil {
+	err = errors.Join(err, file.Chmod(mode), file.Close())
+	if err == nil {
 		err = os.Rename(file.Name(), path)
 	}
 	if err != nil {

@@ -58,7 +58,7 @@ func serve() error {
 	unix.Umask(0o022)
 	runtime.GOMAXPROCS(1)
 	reserveThreads(4)
-	// These would end a Go program. They are caught, since commands would inherit ignoring.
+	// These would end a Go program. They are caught and not ignored, since commands would inherit an ignored signal.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGABRT,
 		unix.SIGSEGV, unix.SIGBUS, unix.SIGILL, unix.SIGTRAP, unix.SIGSYS, unix.SIGFPE, unix.SIGSTKFLT)
 	s := &server{mux: mux.New(stdio{os.Stdin, os.Stdout}, false), children: reapChildren()}
@@ -113,7 +113,7 @@ func (s *server) answer(stream *mux.Stream) {
 	if err != nil {
 		res.Error = err.Error()
 	}
-	_ = out.sendMessage(res) // nobody is left to tell
+	_ = out.sendMessage(res) // if this fails, the host has hung up
 }
 
 func (s *server) setUp(setup Setup) error {

@@ -58,7 +58,7 @@ func listen(family int, addr unix.Sockaddr, dial Dialer) error {
 	}
 	listener := newSocket(fd)
 	raw, err := listener.SyscallConn()
-	if err = errors.Join(err, unix.Bind(fd, addr), unix.Listen(fd, unix.SOMAXCONN)); err != nil {
+	if err := errors.Join(err, unix.Bind(fd, addr), unix.Listen(fd, unix.SOMAXCONN)); err != nil {
 		listener.Close()
 		return err
 	}

@@ -52,7 +52,8 @@ type Session struct {
 // New takes over conn. Exactly one of the two ends must be first.
 func New(conn io.ReadWriteCloser, first bool) *Session {
 	s := &Session{conn: conn, incoming: make(chan *Stream, backlog), streams: map[uint32]*Stream{}}
-	if s.changed = sync.NewCond(&s.mu); first {
+	s.changed = sync.NewCond(&s.mu)
+	if first {
 		s.nextID = 1
 	}
 	go s.receive()
@@ -193,11 +194,13 @@ func (t *Stream) Read(p []byte) (int, error) {
 	for t.unread.Len() == 0 && !t.ended && !t.closed && !s.closed {
 		s.changed.Wait()
 	}
-	if t.closed || (t.unread.Len() == 0 && !t.ended) {
+	cutShort := t.unread.Len() == 0 && !t.ended
+	if t.closed || cutShort {
 		return 0, ErrClosed
 	}
 	n, err := t.unread.Read(p)
-	if t.owed += n; t.owed >= window/2 {
+	t.owed += n
+	if t.owed >= window/2 {
 		s.send(kindCredit, t.id, t.owed, nil)
 		t.owed = 0
 	}

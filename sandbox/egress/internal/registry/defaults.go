@@ -71,7 +71,8 @@ func Default(ctx context.Context, kind Kind, cacheDir string) (Registry, bool) {
 		remembered, _ := os.ReadFile(note)
 		host, whole := strings.CutSuffix(string(remembered), "\n")
 		if !whole {
-			if host, err = p.run(ctx, program); err != nil {
+			host, err = p.run(ctx, program)
+			if err != nil {
 				continue
 			}
 			_ = os.MkdirAll(cacheDir, 0o700)

@@ -27,13 +27,13 @@ func (r Registry) Downloads(page []byte) (Registry, bool) {
 	var address string
 	if r.Kind == Cargo {
 		var config struct{ DL string }
-		_ = json.Unmarshal(page, &config) // no address is no place
+		_ = json.Unmarshal(page, &config) // an empty address is refused below
 		address, _, _ = strings.Cut(config.DL, "{")
 	} else {
 		address = firstWheel(page)
 	}
 	u, err := url.Parse(address)
-	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
+	if err != nil || !isWebAddress(u) {
 		return Registry{}, false
 	}
 	return Registry{Kind: r.Kind, URL: &url.URL{Scheme: u.Scheme, Host: u.Host, Path: "/"}}, true

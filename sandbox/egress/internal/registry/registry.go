@@ -47,8 +47,9 @@ func (r Registry) AuthorizationFor(u *url.URL) string {
 		prefix = strings.TrimSuffix(path.Dir("/"+strings.TrimPrefix(prefix, "/")), "/")
 	}
 	// Servers differ in how they read dots, semicolons and backslashes in a path.
-	sly := strings.Contains(u.Path, "/..") || strings.ContainsAny(u.Path, `;\%`)
-	if u.Scheme != r.URL.Scheme || sly || !strings.HasPrefix(u.Path+"/", prefix+"/") {
+	ambiguous := strings.Contains(u.Path, "/..") || strings.ContainsAny(u.Path, `;\%`)
+	inRegistry := u.Scheme == r.URL.Scheme && strings.HasPrefix(u.Path+"/", prefix+"/")
+	if ambiguous || !inRegistry {
 		return ""
 	}
 	return r.Authorization

@@ -78,13 +78,15 @@ func (s Settings) Replaces(kind Kind) bool {
 	return slices.ContainsFunc(s.Registries, func(r Registry) bool {
 		mirrored := strings.Split(r.Scope, ",")
 		central := slices.Contains(mirrored, "central") || slices.Contains(mirrored, "*") || slices.Contains(mirrored, "external:*")
-		return r.Kind == kind && (r.Scope == "" || kind == Maven && central && !slices.Contains(mirrored, "!central"))
+		mirrorsCentral := kind == Maven && central && !slices.Contains(mirrored, "!central")
+		isMain := r.Scope == "" || mirrorsCentral
+		return r.Kind == kind && isMain
 	})
 }
 
 func (r *reader) add(kind Kind, address, scope, authorization string) {
 	u, err := url.Parse(strings.TrimSpace(address))
-	if err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
+	if err != nil || !isWebAddress(u) {
 		return
 	}
 	if u.User != nil {
@@ -94,6 +96,11 @@ func (r *reader) add(kind Kind, address, scope, authorization string) {
 	u.User, u.RawQuery, u.Fragment = nil, "", ""
 	authorization = cmp.Or(authorization, r.netrc(u.Hostname()))
 	r.Registries = append(r.Registries, Registry{Kind: kind, URL: u, Scope: scope, Authorization: authorization})
+}
+
+func isWebAddress(u *url.URL) bool {
+	isHTTP := u.Scheme == "http" || u.Scheme == "https"
+	return isHTTP && u.Hostname() != ""
 }
 
 func basic(user, password string) string {
@@ -304,7 +311,8 @@ func (r *reader) readApt() {
 	for _, file := range files {
 		for line := range strings.Lines(r.Read(file)) {
 			line, _, _ = strings.Cut(line, "#")
-			if words := strings.Fields(line); len(words) > 0 && (words[0] == "deb" || words[0] == "URIs:") {
+			words := strings.Fields(line)
+			if len(words) > 0 && slices.Contains([]string{"deb", "URIs:"}, words[0]) {
 				for _, word := range words[1:] {
 					r.add(Apt, word, Extra, "")
 				}

@@ -72,7 +72,8 @@ func serve(addr, greeting string) error {
 	listener, err := net.Listen("tcp", addr)
 	for err == nil {
 		var conn net.Conn
-		if conn, err = listener.Accept(); err == nil {
+		conn, err = listener.Accept()
+		if err == nil {
 			_, err = os.Stdout.Write(make([]byte, 256<<10))
 			io.WriteString(conn, greeting)
 			conn.Close()
