@@ -73,6 +73,11 @@ linters:
               desc: the engine knows nothing of the queue
             - pkg: github.com/jackc/pgx
               desc: the engine knows nothing of the database
+        goroutines:
+          files: ["${base-path}/engine/**", "!${base-path}/engine/internal/safely/**", "!$test"]
+          deny:
+            - pkg: golang.org/x/sync/errgroup
+              desc: use safely.NewGroup, in which a panic ends the run and not the process
         sandbox:
           files: ["${base-path}/sandbox/**", "${base-path}/config/**"]
           deny:

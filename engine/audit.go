@@ -11,11 +11,11 @@ import (
 	"slices"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/rules"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/lookup"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
@@ -63,8 +63,7 @@ func Audit(ctx context.Context, req AuditRequest) (*record.Run, error) {
 	}
 	run.Skipped = append(run.Skipped, missing...)
 	parts := make([]*record.Run, len(targets))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
+	group, ctx := safely.NewGroup(ctx, runtime.GOMAXPROCS(0))
 	for i, t := range targets {
 		group.Go(func() error {
 			// A root keeps a link from leading the audit, and so its report, to files elsewhere.

@@ -18,7 +18,8 @@ import (
 // Options configure an [Engine].
 type Options struct {
 	Host config.Host
-	// Progress, when set, is told each event of each run as it happens.
+	// Progress, when set, is told each event of each run as it happens, one call
+	// at a time. While it is busy with one run, the events of others wait and their work goes on.
 	Progress func(record.Event)
 	// Models is asked at the start of each run that may use one, so that a change
 	// needs no restart. Nil means that there is no model.
@@ -32,8 +33,9 @@ type Engine struct {
 	mu     sync.Mutex
 	runner *runner.Runner
 
-	// events guards the Events and Usage of the runs under way.
-	events sync.Mutex
+	// events guards the Events and Usage of the runs under way. It is held only to add to them.
+	events   sync.Mutex
+	listener *listener
 }
 
 // New returns an engine. It starts nothing until there is work, so a machine with
@@ -42,7 +44,7 @@ func New(options Options) (*Engine, error) {
 	if options.Host.CacheDir == "" {
 		return nil, errors.New("the engine needs a cache folder")
 	}
-	return &Engine{options: options}, nil
+	return &Engine{options: options, listener: &listener{tell: options.Progress}}, nil
 }
 
 // ErrNoSandbox means that this machine cannot start a sandbox, so nothing ran.

@@ -11,10 +11,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox"
@@ -53,11 +53,12 @@ func (e *Engine) withProject(ctx context.Context, kind record.Kind, req Request,
 	run := record.New(kind)
 	folder, _ := filepath.Abs(req.Source.Dir) // opening the tree has shown that this works
 	run.Repository, run.Commit = cmp.Or(req.Repository, tree.Origin, "local/"+filepath.Base(folder)), tree.Commit
-	if err := work(run, runner.Project{
+	project := runner.Project{
 		Tree: tree, Files: files, Repository: run.Repository, CacheScope: cmp.Or(req.CacheScope, folder),
 		Settings: req.Settings, Trigger: runner.Trigger(req.Trigger), UserTools: req.UserTools || req.Command != "",
 		Scratch: scratch.Dir, Progress: e.progress(ctx, run),
-	}); err != nil {
+	}
+	if err := safely.Call(func() error { return work(run, project) }); err != nil {
 		return nil, err
 	}
 	return run.Finish(), nil
@@ -80,7 +81,7 @@ func (e *Engine) withSession(ctx context.Context, kind record.Kind, req Request,
 		if s.workspace, err = r.Open(project); err != nil {
 			return err
 		}
-		return errors.Join(work(s), s.workspace.Close())
+		return errors.Join(safely.Call(func() error { return work(s) }), s.workspace.Close())
 	})
 }
 
@@ -89,26 +90,6 @@ func (req Request) on(project runner.Project, commit string) Request {
 	req.Source, req.Repository, req.CacheScope = Source{Dir: project.Tree.Git().Dir, Commit: commit}, project.Repository, project.CacheScope
 	req.Trigger.Branch = cmp.Or(req.Trigger.Branch, project.Tree.Branch)
 	return req
-}
-
-func (e *Engine) progress(ctx context.Context, run *record.Run) func(string) {
-	return func(message string) {
-		e.emit(ctx, run, record.Event{Time: time.Now().UTC(), Stage: string(run.Kind), Message: message})
-	}
-}
-
-// emit adds an event to a run, and tells those who listen.
-func (e *Engine) emit(ctx context.Context, run *record.Run, event record.Event) {
-	e.events.Lock()
-	defer e.events.Unlock()
-	run.Events = append(run.Events, event)
-	if event.Usage != nil {
-		run.Usage.Add(*event.Usage)
-	}
-	ReportProgress(ctx, event)
-	if e.options.Progress != nil {
-		e.options.Progress(event)
-	}
 }
 
 // choose picks the workflows that a request names, or else those that check changes.

@@ -31,9 +31,13 @@ func (s *search) consult(ctx context.Context) {
 		s.mu.Unlock()
 		return
 	}
-	stale, question := s.stale, s.prompt()
-	s.asked, s.failures, s.stale, s.gaveUp = s.asked+1, 0, 0, 0
-	s.mu.Unlock()
+	stale := s.stale
+	question := func() string {
+		defer s.mu.Unlock() // also after a panic, or the other workers would never end
+		text := s.prompt()
+		s.asked, s.failures, s.stale, s.gaveUp = s.asked+1, 0, 0, 0
+		return text
+	}()
 	if !s.ask(ctx, s.Advisor, why, advisorPrompt, question) {
 		s.mu.Lock()
 		s.stale += stale

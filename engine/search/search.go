@@ -14,6 +14,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/internal/gateway"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/llm"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/verify"
@@ -130,10 +131,23 @@ func Run(ctx context.Context, task Task, options Options) (*record.Search, error
 
 	s.judgeBaseline(ctx)
 	var workers sync.WaitGroup
+	bugs := make(chan error, s.Workers)
 	for number := range s.Workers {
-		workers.Go(func() { s.work(ctx, number+1) })
+		workers.Go(func() {
+			err := safely.Call(func() error {
+				s.work(ctx, number+1)
+				return nil
+			})
+			if err != nil {
+				bugs <- err
+				s.halt(err)
+			}
+		})
 	}
 	workers.Wait()
+	if len(bugs) > 0 {
+		return nil, <-bugs
+	}
 
 	why := cmp.Or(s.ending, stopEpisodes)
 	if cause := context.Cause(ctx); s.outer.Err() != nil {

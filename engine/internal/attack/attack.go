@@ -16,10 +16,9 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -181,9 +180,8 @@ func (c *campaign) promise(e experiment) int {
 
 func (c *campaign) conductAll(ctx context.Context, plan []experiment) ([]outcome, error) {
 	outcomes, progress := make([]outcome, len(plan)), c.progress(len(plan))
-	group, ctx := errgroup.WithContext(ctx)
 	// One more than the cores, since delays, hangs and squeezes mostly wait.
-	group.SetLimit(min(runtime.GOMAXPROCS(0)+1, maxWorkers))
+	group, ctx := safely.NewGroup(ctx, min(runtime.GOMAXPROCS(0)+1, maxWorkers))
 	for i, e := range plan {
 		group.Go(func() (err error) {
 			if kept, retired := c.lastVerdict(e); retired {

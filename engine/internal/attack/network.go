@@ -17,6 +17,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
@@ -171,7 +172,7 @@ func (t *target) spoilRequest(ctx context.Context, d download, fault egress.Faul
 	if d.use == nil {
 		options.Steps = d.step + 1
 		options.Hooks = during([]int{d.step}, func(_ context.Context, m *runner.Machine, _ int) {
-			go stopOnRecovery(running, stop, m.Session(), d, fault)
+			go func() { stop(safely.Call(func() error { return awaitRecovery(running, m.Session(), d, fault) })) }()
 		}, nil)
 	}
 	result, err := t.resume(running, d.step, options)
@@ -203,12 +204,14 @@ func (t *target) spoilRequest(ctx context.Context, d download, fault egress.Faul
 
 var errRecovered = errors.New("the job has recovered")
 
-func stopOnRecovery(ctx context.Context, stop context.CancelCauseFunc, session *egress.Session, d download, fault egress.Fault) {
+// awaitRecovery returns errRecovered once the job has fetched the whole download after the fault.
+func awaitRecovery(ctx context.Context, session *egress.Session, d download, fault egress.Fault) error {
 	for tick := time.Tick(50 * time.Millisecond); ctx.Err() == nil; <-tick {
 		if len(session.FaultsFired()) > 0 && fetchedWhole(session.Requests(), d, fault) {
-			stop(errRecovered)
+			return errRecovered
 		}
 	}
+	return context.Cause(ctx)
 }
 
 func fetchedWhole(requests []egress.Request, d download, fault egress.Fault) bool {

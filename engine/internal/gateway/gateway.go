@@ -27,6 +27,15 @@ type Gateway struct {
 	trace []record.Action
 }
 
+// finish puts a completed action in the trace, and returns it with the detectors' concerns.
+func (g *Gateway) finish(action record.Action) record.Action {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.trace[action.Seq-1] = action
+	judgeLast(g.trace[:action.Seq], g.Detectors)
+	return g.trace[action.Seq-1]
+}
+
 // Do records an action, lets perform carry it out and fill in what came of it,
 // and judges it. It is in the trace before anything happens, and counts as denied
 // until perform says otherwise.
@@ -40,11 +49,7 @@ func (g *Gateway) Do(action record.Action, perform func(*record.Action)) record.
 	action.Input, action.Output = Clip(action.Input, maxRecorded), Clip(action.Output, maxRecorded)
 	action.Before, action.After = changedPart(action.Before, action.After)
 
-	g.mu.Lock()
-	g.trace[action.Seq-1] = action
-	judgeLast(g.trace[:action.Seq], g.Detectors)
-	action = g.trace[action.Seq-1]
-	g.mu.Unlock()
+	action = g.finish(action)
 	if g.Observe != nil {
 		g.Observe(action)
 	}

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 )
 
 // Where the platforms look for their files.
@@ -116,8 +117,7 @@ func (r *Repository) read(names []string) {
 
 func (r *Repository) readParts(parts []Repository, names []string, workers int) {
 	r.weight = new(atomic.Int64)
-	var group errgroup.Group
-	group.SetLimit(workers)
+	group, _ := safely.NewGroup(context.Background(), workers)
 	for i, name := range names {
 		group.Go(func() error {
 			if err := parts[i].readOne(r, name); err != nil {
@@ -126,7 +126,7 @@ func (r *Repository) readParts(parts []Repository, names []string, workers int) 
 			return nil
 		})
 	}
-	_ = group.Wait() // each part keeps its own errors
+	_ = group.Wait() // each part keeps its own errors, and its own panic
 }
 
 // maxRepositoryNodes caps all of a repository's files together, as [weigh] counts them.

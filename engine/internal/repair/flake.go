@@ -10,11 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -76,8 +75,7 @@ func (r *repairer) repeat(ctx context.Context, first rerun, against float64, unt
 	wanted := max(minReruns, min(runsFor(r.Settings.FlakeConfidence, against)-1, r.Settings.MaxReruns))
 	r.Workspace.Progress(fmt.Sprintf("running it up to %d more times, to tell a flake from a fault", wanted))
 	runs := make([]rerun, wanted)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce())
+	group, ctx := safely.NewGroup(ctx, atOnce())
 	for i := range runs {
 		group.Go(func() (err error) {
 			if runs[i].spoiled = i >= minReruns && time.Now().After(until); !runs[i].spoiled {

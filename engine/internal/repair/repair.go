@@ -13,6 +13,7 @@ import (
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -109,13 +110,22 @@ func (r *repairer) run(ctx context.Context) (err error) {
 	}
 	// The base is run meanwhile, since only the later stages wait for its answer.
 	baseCtx, stop := context.WithCancel(ctx)
-	r.base = sync.OnceValues(func() (baseState, error) { return r.checkBase(baseCtx) })
+	r.base = sync.OnceValues(func() (state baseState, err error) {
+		err = safely.Call(func() (err error) {
+			state, err = r.checkBase(baseCtx)
+			return err
+		})
+		return state, err
+	})
 	go r.base() //nolint:errcheck // the call below returns the same error
 	defer func() {
 		if err != nil {
 			stop()
 		}
-		base, _ := r.base() // what could not be seen is not claimed
+		base, baseErr := r.base() // what could not be seen is not claimed
+		if _, panicked := errors.AsType[*safely.PanicError](baseErr); panicked {
+			err = baseErr
+		}
 		r.result.BaseFails = base == baseFails
 		stop()
 	}()

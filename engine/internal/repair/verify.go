@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -112,8 +111,7 @@ func missedRecording(run *attempt) bool {
 func (r *repairer) runOffline(ctx context.Context, leg *runner.Leg, tree *worktree.Tree, times int) (*attempt, error) {
 	runs := make([]*attempt, times)
 	options := runner.Options{Tree: tree, Offline: true}
-	group, together := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce())
+	group, together := safely.NewGroup(ctx, atOnce())
 	for i := range runs {
 		group.Go(func() (err error) {
 			runs[i], err = r.runLeg(together, leg, options, false)

@@ -9,13 +9,12 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/playwright"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/lookup"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -91,8 +90,7 @@ func Run(ctx context.Context, in Input) (Output, error) {
 
 	tasks := a.tasks()
 	passes := make([]pass, len(tasks))
-	var group errgroup.Group
-	group.SetLimit(workers)
+	group, _ := safely.NewGroup(ctx, workers)
 	for i, task := range tasks {
 		group.Go(func() error {
 			if ctx.Err() == nil {

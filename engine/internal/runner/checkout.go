@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 )
 
 func (c *call) checkout(ctx context.Context) error {
@@ -111,7 +112,7 @@ func (j *jobRun) placeCommit(ctx context.Context, dir, commit, branch string, de
 	}
 	pack, packer := io.Pipe()
 	defer pack.Close()
-	go func() { packer.CloseWithError(w.Tree.Pack(ctx, history, packer)) }()
+	go func() { packer.CloseWithError(safely.Call(func() error { return w.Tree.Pack(ctx, history, packer) })) }()
 	if _, err := j.Shell(ctx, pack, script("checkout"), dir, notes, githubURL+"/"+w.Repository, commit, branch); err != nil {
 		return fmt.Errorf("checking out %.12s: %w", commit, err)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 )
 
 // parseAssignments reads the format of GITHUB_ENV and GITHUB_OUTPUT: NAME=value,
@@ -77,13 +78,25 @@ type commandReader struct {
 	mu      sync.Mutex
 	partial []byte
 	closed  bool
+	err     error
 	// resumeAt is the token that ends a ::stop-commands::.
 	resumeAt string
 }
 
+// Write is called from a goroutine of the sandbox, so it keeps a panic for close to return.
 func (r *commandReader) Write(data []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.err == nil {
+		r.err = safely.Call(func() error {
+			r.split(data)
+			return nil
+		})
+	}
+	return len(data), nil
+}
+
+func (r *commandReader) split(data []byte) {
 	for rest, more := data, !r.closed; more; {
 		var line []byte
 		line, rest, more = bytes.Cut(rest, []byte("\n"))
@@ -92,16 +105,17 @@ func (r *commandReader) Write(data []byte) (int, error) {
 			r.partial = r.partial[:0]
 		}
 	}
-	return len(data), nil
 }
 
 // close takes the last line, and drops what background processes print later.
-func (r *commandReader) close() {
+func (r *commandReader) close() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.closed = true; len(r.partial) > 0 {
+	r.closed = true
+	if r.err == nil && len(r.partial) > 0 {
 		r.take(string(r.partial))
 	}
+	return r.err
 }
 
 func (r *commandReader) take(line string) {

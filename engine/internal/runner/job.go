@@ -11,6 +11,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
@@ -108,10 +109,11 @@ func (w *Workspace) run(ctx context.Context, leg *Leg, from *checkpoint, options
 	}
 	result.Steps, result.Notes, result.stored = j.results, slices.Concat(j.notes, j.doubts), j.stored
 	_, byHook := errors.AsType[hookError](err)
+	_, panicked := errors.AsType[*safely.PanicError](err)
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case byHook || errors.Is(err, sandbox.ErrUnavailable):
+	case byHook || panicked || errors.Is(err, sandbox.ErrUnavailable):
 		return nil, err
 	case err != nil:
 		result.Reason = j.mask(err.Error())

@@ -37,7 +37,7 @@ func readOutput(chunks ...string) (log string, obeyed []workflowCommand) {
 	for _, chunk := range chunks {
 		_, _ = reader.Write([]byte(chunk))
 	}
-	reader.close()
+	_ = reader.close()
 	return ownOutput("##[endgroup]\n" + reader.log.String()), obeyed
 }
 
@@ -136,4 +136,10 @@ func FuzzVersionFile(f *testing.F) {
 	f.Add("package.json", `{"volta": 1}`)
 	f.Add("go.mod", "go")
 	f.Fuzz(func(_ *testing.T, name, text string) { versionFrom(toolchain.Java, name, text) })
+}
+
+func TestAPanicWhileReadingOutputBecomesAnError(t *testing.T) {
+	reader := &commandReader{log: newStepLog(func(string) string { panic("boom") })}
+	_, _ = reader.Write([]byte("a line\n"))
+	assert.ErrorContains(t, reader.close(), "boom")
 }

@@ -143,7 +143,7 @@ func (c *call) process(ctx context.Context, args []string, env map[string]string
 	command.Stdout, command.Stderr = output, output
 	began := time.Now()
 	exit, err := c.box.Exec(ctx, command)
-	output.close()
+	err = cmp.Or(output.close(), err)
 	c.current.throttled = c.current.throttled || exit.Throttled
 	switch {
 	case err != nil:

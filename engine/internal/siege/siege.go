@@ -10,11 +10,11 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/internal/siege/cloud"
 	"github.com/pipeproof/pipeproof/engine/internal/siege/scenario"
 	"github.com/pipeproof/pipeproof/engine/llm"
@@ -89,23 +89,24 @@ func (s *Siege) Run(ctx context.Context) (results []record.Scenario, err error) 
 		}
 	}
 	close(queue)
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	var lanes sync.WaitGroup
+	workers, working := safely.NewGroup(ctx, s.Parallel)
 	for range s.Parallel {
-		lanes.Go(func() {
+		workers.Go(func() error {
 			l := &lane{Siege: s}
 			defer l.closeCloud()
 			for next := range queue {
-				if err := l.try(ctx, next.scenario, next.trial); err != nil {
-					stop(fmt.Errorf("%s (%s): %w", next.scenario.ID, next.trial.Label(), err))
+				if err := l.try(working, next.scenario, next.trial); err != nil {
+					return fmt.Errorf("%s (%s): %w", next.scenario.ID, next.trial.Label(), err)
 				}
 			}
+			return nil
 		})
 	}
-	lanes.Wait()
-	if err := context.Cause(ctx); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+	if err := workers.Wait(); err != nil {
 		return nil, err
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil, context.Cause(ctx)
 	}
 	for i := range results {
 		results[i].Conclude()

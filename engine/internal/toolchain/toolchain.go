@@ -15,6 +15,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
@@ -101,11 +102,16 @@ func (s *Store) Host() []Toolchain {
 
 func (s *Store) hostTools() []hostTool {
 	found := make([]hostTool, len(preinstalled))
-	var group sync.WaitGroup
+	group, _ := safely.NewGroup(context.Background(), len(preinstalled))
 	for i, tool := range preinstalled {
-		group.Go(func() { found[i] = s.host[tool]() })
+		group.Go(func() error {
+			found[i] = s.host[tool]()
+			return nil
+		})
 	}
-	group.Wait()
+	if err := group.Wait(); err != nil {
+		panic(err) // only a panic fails the group, and the run that asked catches it
+	}
 	return slices.DeleteFunc(found, func(h hostTool) bool { return h.Root == "" })
 }
 

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
@@ -102,9 +103,11 @@ func Start(ctx context.Context, o Options) (*Emulator, error) {
 		_, _, _ = orders.Close(), box.Destroy(), hangUp() // the back end sweeps up what this leaves
 	}
 	go func() {
-		var stderr strings.Builder
-		exit, err := box.Exec(ctx, sandbox.Command{Args: []string{o.Tools.python, "-S", "-c", driver}, Env: env, Stdin: stdin, Stdout: stdout, Stderr: &stderr})
-		err = cmp.Or(err, fmt.Errorf("it ended with code %d: %s%s", exit.Code, exit.Cap, stderr.String()[max(0, stderr.Len()-400):]))
+		err := safely.Call(func() error {
+			var stderr strings.Builder
+			exit, err := box.Exec(ctx, sandbox.Command{Args: []string{o.Tools.python, "-S", "-c", driver}, Env: env, Stdin: stdin, Stdout: stdout, Stderr: &stderr})
+			return cmp.Or(err, fmt.Errorf("it ended with code %d: %s%s", exit.Code, exit.Cap, stderr.String()[max(0, stderr.Len()-400):]))
+		})
 		stdin.CloseWithError(err)
 		stdout.CloseWithError(err)
 	}()
