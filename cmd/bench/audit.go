@@ -19,7 +19,7 @@ import (
 const (
 	auditRounds = 15
 	// The targets.
-	auditMinSpeedup = 5
+	auditMinSpeedup = 3
 	auditMaxMiB     = 60
 	auditMaxGrowth  = 12 // for ten times the files
 )

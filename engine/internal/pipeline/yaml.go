@@ -30,14 +30,7 @@ type document struct {
 }
 
 // parseYAML returns a file's documents, leaving out empty ones.
-func parseYAML(file *File, expressions bool) ([]document, error) {
-	if root, ok := readQuickly(file, expressions); ok {
-		return []document{{root: root}}, nil
-	}
-	return readFully(file, expressions)
-}
-
-func readFully(file *File, expressions bool) (docs []document, err error) {
+func parseYAML(file *File, expressions bool) (docs []document, err error) {
 	defer func() {
 		// The library panics on some malformed input, and one bad file must not end a run.
 		if r := recover(); r != nil {
