@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,7 +16,6 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"mvdan.cc/sh/v3/shell"
 
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
@@ -33,6 +31,7 @@ import (
 //	expect: LIST TERM...   some item of that list in the run's JSON has every term
 //	forbid: LIST TERM...   none has
 //
+// The description comes before them. A misspelt directive, field, list or key fails the case.
 // A TERM is key=value or key~regexp. A file called ci.yml is the workflow, and
 // job.log the failed log. Files under mirror/OWNER/NAME/ are a repository of the
 // actions mirror, at the tag v1. Files under twin/ are laid over the others to
@@ -73,27 +72,20 @@ func runCases(t *testing.T, suffix string, kinds ...record.Kind) {
 }
 
 type testCase struct {
-	header string
-	files  map[string]string
+	header
+	files map[string]string
 }
 
 func readCase(t *testing.T, name, server string) testCase {
 	archive, err := txtar.ParseFile(name)
 	require.NoError(t, err)
-	c := testCase{header: string(archive.Comment), files: map[string]string{}}
+	c := testCase{files: map[string]string{}}
+	c.header, err = parseHeader(string(archive.Comment))
+	require.NoError(t, err, name)
 	for _, file := range archive.Files {
 		c.files[file.Name] = strings.ReplaceAll(string(file.Data), "SERVER", server)
 	}
 	return c
-}
-
-func (c testCase) directives(name string) (values []string) {
-	for line := range strings.Lines(c.header) {
-		if value, ok := strings.CutPrefix(line, name+": "); ok {
-			values = append(values, strings.TrimSpace(value))
-		}
-	}
-	return values
 }
 
 func (c testCase) layer(prefix string) map[string]string {
@@ -153,8 +145,8 @@ func (c testCase) execute(t *testing.T, e *engine.Engine, kind record.Kind, over
 		commitAll(t, req.Source.Dir, "base")
 	}
 	writeFiles(t, req.Source.Dir, files)
-	for _, fields := range c.directives("request") {
-		require.NoError(t, json.Unmarshal([]byte(fields), &req))
+	for _, fields := range c.requests {
+		require.NoError(t, decodeRequest(fields, &req))
 	}
 	run, err := e.Execute(t.Context(), req)
 	require.NoError(t, err)
@@ -166,18 +158,13 @@ func (c testCase) check(t *testing.T, run *record.Run) {
 	require.NoError(t, err)
 	var fields map[string]any
 	require.NoError(t, json.Unmarshal(data, &fields))
-	require.NotEmpty(t, c.directives("expect"))
-	for directive, wanted := range map[string]bool{"expect": true, "forbid": false} {
-		for _, line := range c.directives(directive) {
-			words, err := shell.Fields(line, nil)
-			require.NoError(t, err)
-			items, isList := fields[words[0]].([]any)
-			if !isList && fields[words[0]] != nil {
-				items = []any{fields[words[0]]}
-			}
-			if slices.ContainsFunc(items, func(item any) bool { return hasTerms(item.(map[string]any), words[1:]) }) != wanted {
-				t.Errorf("%s: %s\nbut the run has:%s", directive, line, brief(items))
-			}
+	for _, claim := range c.claims {
+		items, isList := fields[claim.list].([]any)
+		if !isList && fields[claim.list] != nil {
+			items = []any{fields[claim.list]}
+		}
+		if slices.ContainsFunc(items, claim.matches) != claim.wanted {
+			t.Errorf("%s\nbut the run has:%s", claim.line, brief(items))
 		}
 	}
 }
@@ -187,24 +174,14 @@ func brief(items []any) string {
 	var text strings.Builder
 	for _, item := range items {
 		text.WriteString("\n")
-		fields := item.(map[string]any)
+		fields := maps.Clone(item.(map[string]any))
+		delete(fields, "steps") // the log shows them
 		for _, key := range slices.Sorted(maps.Keys(fields)) {
 			value := fmt.Sprint(fields[key])
-			fmt.Fprintf(&text, " %s=%q", key, value[max(0, len(value)-300):])
+			fmt.Fprintf(&text, " %s=%q", key, value[max(0, len(value)-400):])
 		}
 	}
 	return text.String()
-}
-
-func hasTerms(item map[string]any, terms []string) bool {
-	for _, term := range terms {
-		at := strings.IndexAny(term, "=~")
-		value, wanted := fmt.Sprint(item[term[:at]]), term[at+1:]
-		if term[at] == '=' && value != wanted || term[at] == '~' && !regexp.MustCompile(wanted).MatchString(value) {
-			return false
-		}
-	}
-	return true
 }
 
 func checkTwin(t *testing.T, fragile, healthy *record.Run) {

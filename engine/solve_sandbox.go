@@ -13,7 +13,9 @@ import (
 
 	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/builtin"
 	"github.com/pipeproof/pipeproof/engine/verify"
 )
 
@@ -48,7 +50,7 @@ func (b *checkSandbox) Run(ctx context.Context, check verify.Check, candidate ve
 	defer cancel()
 	run := func(options runner.Options) ([]*runner.Result, error) {
 		options.Tree, options.Offline, options.Hooks.Script = tree, changed, withoutCachedTests
-		return b.workspace.RunWorkflow(timed, workflow, runner.Plan{Job: job, Lean: true, Options: func(*runner.Leg) runner.Options { return options }})
+		return b.workspace.RunWorkflow(timed, workflow, runner.Plan{Job: job, SkipUnusedNeeds: true, Options: func(*runner.Leg) runner.Options { return options }})
 	}
 	results, err := run(runner.Options{})
 	switch {
@@ -70,15 +72,15 @@ func (b *checkSandbox) Run(ctx context.Context, check verify.Check, candidate ve
 	return result, ctx.Err()
 }
 
-// withoutCachedTests makes go test run tests whose result the build cache holds.
+// withoutCachedTests has tests run even where a build cache holds their results.
 func withoutCachedTests(_ context.Context, _ *runner.Machine, _ int, script *runner.Script) error {
-	script.Env["GOFLAGS"] = strings.TrimSpace(script.Env["GOFLAGS"] + " -count=1")
+	builtin.RerunCachedTests(script.Env)
 	return nil
 }
 
 func (b *checkSandbox) workflowOf(check verify.Check) (*pipeline.Workflow, string, error) {
 	if check.Job == "" {
-		workflow, err := commandWorkflow("cd " + runner.Quote("./"+b.folder) + "\n" + check.Command)
+		workflow, err := commandWorkflow("cd " + shell.Quote("./"+b.folder) + "\n" + check.Command)
 		return workflow, "", err
 	}
 	for _, workflow := range slices.Concat(b.workflows, b.others) {
@@ -105,7 +107,7 @@ func judgeResults(results []*runner.Result, check verify.Check) verify.Result {
 			continue
 		}
 		failure := verify.Result{Output: output.String(), Reason: result.Reason}
-		failure.Doubt = result.FailedStep() < 0 || result.Doubt == runner.DoubtProgram || result.Doubt == runner.DoubtSecret
+		failure.Doubt = result.FailedStep() < 0 || result.Cause == runner.CauseProgram || result.Cause == runner.CauseSecret
 		if _, exit, found := strings.Cut(result.Reason, `" failed`); found && check.Job == "" {
 			failure.Reason = "it failed" + exit
 		}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
-	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -20,7 +20,7 @@ func Lean(sandbox Sandbox, file, original string) Verifier {
 		questions.WriteString("\n#print axioms " + theorem)
 	}
 	command := fmt.Sprintf(`run=lean; if [ -e lakefile.lean ] || [ -e lakefile.toml ]; then run='lake env lean'; fi
-printf '%%s\n' %s >> %[2]s; $run %[2]s`, runner.Quote(questions.String()), inWorkspace(file))
+printf '%%s\n' %s >> %[2]s; $run %[2]s`, shell.Quote(questions.String()), inWorkspace(file))
 	return checker{sandbox: sandbox, name: "Lean 4 on " + file + ", with no sorry and no new axioms", check: Check{Command: command}, refine: func(verdict *Verdict) {
 		gaps := strings.Count(verdict.Output, "declaration uses")
 		verdict.Progress = 1 / float64(1+gaps+strings.Count(verdict.Output, ": error"))

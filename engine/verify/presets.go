@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -66,7 +66,7 @@ func Molecule(sandbox Sandbox, file, scaffold string) Verifier {
 			readScore(verdict)
 		},
 		// With -I, no file of the task can stand in for a module.
-		check: Check{Command: fmt.Sprintf("python3 -I -c %s %s %s", runner.Quote(moleculeScript), inWorkspace(file), runner.Quote(scaffold))},
+		check: Check{Command: fmt.Sprintf("python3 -I -c %s %s %s", shell.Quote(moleculeScript), inWorkspace(file), shell.Quote(scaffold))},
 	}
 }
 
@@ -76,4 +76,4 @@ func lastLine(output string) string {
 }
 
 // inWorkspace is a shell's word for a file of the task, whichever folder the command runs in.
-func inWorkspace(file string) string { return `"$GITHUB_WORKSPACE"/` + runner.Quote(file) }
+func inWorkspace(file string) string { return `"$GITHUB_WORKSPACE"/` + shell.Quote(file) }

@@ -72,7 +72,7 @@ var controlledAgents = []record.Agent{record.FalseGreen, record.Timing, record.E
 func (c *campaign) control(ctx context.Context, workflow *pipeline.Workflow, keys jobKeys, agent record.Agent) error {
 	watched, watchers := map[*runner.Leg]*target{}, map[*runner.Leg]*watch.Watcher{}
 	results, err := c.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
-		Job: c.Job, OneLeg: true, Lean: true,
+		Job: c.Job, OneLeg: true, SkipUnusedNeeds: true,
 		Given: func(job *pipeline.Job) *runner.Given {
 			if !c.reuse(job, keys) && !c.leftOutOfReplay(job) {
 				return nil
@@ -144,7 +144,7 @@ func (t *target) survives(result *runner.Result, step int, fired string, f findi
 	switch {
 	case result.Green():
 		return held("%s, and the job stayed green", fired)
-	case result.FailedStep() < 0 || result.Doubt == runner.DoubtCap:
+	case result.FailedStep() < 0 || result.Cause == runner.CauseCap:
 		return unsure("%s", result.Reason)
 	case t.Leg.MayFail:
 		return held("%s and the job went red, but it is allowed to fail", fired)

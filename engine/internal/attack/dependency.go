@@ -12,6 +12,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/manifest"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -171,7 +172,7 @@ func (in *install) pin(ctx context.Context, versions map[string]string, f findin
 		if step == in.call.Step && pending {
 			pending = false
 			script.Text = fmt.Sprintf("(cd %s && %s && : >%s && %s --all) >/dev/null 2>&1 || true; %s",
-				runner.Quote(in.call.Dir), command, tripwireFile, commit, script.Text)
+				shell.Quote(in.call.Dir), command, tripwireFile, commit, script.Text)
 		}
 		return nil
 	}}
@@ -186,7 +187,7 @@ func (in *install) pin(ctx context.Context, versions map[string]string, f findin
 		}
 	}
 	// A version that needs another toolchain, or conflicts with another package, is not really allowed.
-	if len(installed) == 0 || result.Doubt == runner.DoubtNetwork || !result.Green() && needsNewerToolchain(result.Log()) {
+	if len(installed) == 0 || result.Cause == runner.CauseNetwork || !result.Green() && needsNewerToolchain(result.Log()) {
 		return unsure("the package manager would not install those versions"), nil
 	}
 	return in.survives(result, in.call.Step, quoteFew(installed)+" took the place of what the control had", f), nil

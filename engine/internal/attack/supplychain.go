@@ -86,7 +86,7 @@ func (c *campaign) runWithText(ctx context.Context, job *pipeline.Job, step *pip
 		return read.Value
 	}}
 	results, err := c.Workspace.RunWorkflow(ctx, job.Workflow, runner.Plan{
-		Job: job.ID, OneLeg: true, Lean: true, Event: event,
+		Job: job.ID, OneLeg: true, SkipUnusedNeeds: true, Event: event,
 		Options: func(leg *runner.Leg) runner.Options {
 			if leg.Job != job {
 				return runner.Options{Hooks: replace}

@@ -115,7 +115,7 @@ func (t *target) changeDate(ctx context.Context, first, last int, shift string) 
 	}))
 	// Other programs may hang on it too, and must not take the campaign's budget with them.
 	patience := 20*time.Second + 5*t.Steps[last].Duration
-	result, err := t.resume(ctx, first, runner.Options{Hooks: hooks, Steps: last + 1, Patience: patience})
+	result, err := t.resume(ctx, first, runner.Options{Hooks: hooks, Steps: last + 1, LastStepTimeout: patience})
 	if err != nil || library == "" {
 		return unsure("the clock could not be moved; install libfaketime"), err
 	}
@@ -166,7 +166,7 @@ func (t *target) hang() []experiment {
 			}
 			return nil
 		}}
-		result, err := t.resume(ctx, step, runner.Options{Hooks: runner.Join(hang, wire.hooks()), Steps: step + 1, Patience: 500 * time.Millisecond})
+		result, err := t.resume(ctx, step, runner.Options{Hooks: runner.Join(hang, wire.hooks()), Steps: step + 1, LastStepTimeout: 500 * time.Millisecond})
 		switch {
 		case err != nil || !wire.tripped || !result.Steps[step].TimedOut:
 			return unsure("the step could not be made to hang"), err

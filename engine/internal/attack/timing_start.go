@@ -13,6 +13,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -116,7 +117,7 @@ func (t *target) runDelayed(ctx context.Context, s jobScript, seconds int) (*run
 // delayBackground makes each statement that ends in & start late. It adds no line.
 func delayBackground(script string, seconds int) string {
 	var background []*syntax.Stmt
-	parsed := runner.ParseScript(script)
+	parsed := shell.ParseText(script)
 	for _, top := range parsed.Stmts {
 		syntax.Walk(top, func(node syntax.Node) bool {
 			stmt, ok := node.(*syntax.Stmt)
@@ -146,7 +147,7 @@ func isProgram(script, word string) bool {
 
 // fixedSleeps adds up the sleeps that are in no loop, and gives the line of the first.
 func fixedSleeps(script string) (seconds float64, line int) {
-	parsed := runner.ParseScript(script)
+	parsed := shell.ParseText(script)
 	for _, top := range parsed.Stmts {
 		syntax.Walk(top, func(node syntax.Node) bool {
 			switch n := node.(type) {

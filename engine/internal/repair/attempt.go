@@ -54,11 +54,11 @@ func newWatcher() *watch.Watcher { return &watch.Watcher{Also: fixerPrograms()} 
 func (r *repairer) runJobs(ctx context.Context, workflow *pipeline.Workflow, job string, options runner.Options, watched bool, done func(*attempt) (stop bool)) error {
 	watchers := map[*runner.Leg]*watch.Watcher{}
 	_, err := r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
-		Job: job, Lean: true,
+		Job: job, SkipUnusedNeeds: true,
 		Options: func(leg *runner.Leg) runner.Options {
 			if watched {
 				watchers[leg] = newWatcher()
-				options.Snapshots, options.Aftermath, options.Hooks = true, true, watchers[leg].Hooks()
+				options.Snapshots, options.KeepFailedState, options.Hooks = true, true, watchers[leg].Hooks()
 			}
 			return options
 		},
@@ -86,7 +86,7 @@ func (r *repairer) runLeg(ctx context.Context, leg *runner.Leg, options runner.O
 // failsOnItsOwn leaves out failures that come of the sandbox. One on another
 // toolchain stays in: the evidence says which ran.
 func (a *attempt) failsOnItsOwn() bool {
-	return a.FailedStep() >= 0 && (a.Doubt == runner.NoDoubt || a.Doubt == runner.DoubtSetUp)
+	return a.FailedStep() >= 0 && (a.Cause == runner.NoCause || a.Cause == runner.CauseSetUp)
 }
 
 // trouble says why a run is not green.

@@ -150,7 +150,7 @@ func (r *repairer) judgeDraft(ctx context.Context, draft verify.Candidate) (veri
 	}
 	// An edit that loops forever would otherwise take all of the search's time.
 	step := r.red.FailedStep()
-	run, err := r.trial(ctx, r.red, runner.Options{Tree: tree, Offline: true, Steps: step + 1, Patience: patience(r.red.Steps[step].Duration) + time.Minute})
+	run, err := r.trial(ctx, r.red, runner.Options{Tree: tree, Offline: true, Steps: step + 1, LastStepTimeout: patience(r.red.Steps[step].Duration) + time.Minute})
 	if err == nil && (run.Green() && (draft.Final || step < len(r.red.Leg.Steps)-1) || missedRecording(run)) {
 		run, err = r.runPatched(ctx, r.red.Leg, tree, true, 1)
 	}

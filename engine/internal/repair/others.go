@@ -90,7 +90,7 @@ func (r *repairer) unpatched(ctx context.Context, workflow *pipeline.Workflow, j
 		return (leg.Caller.ID == job || leg.Name == job) && leg.Name != r.first.Leg.Name && leg.Job.Uses == nil
 	}
 	_, err = r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
-		Job: job, Lean: true,
+		Job: job, SkipUnusedNeeds: true,
 		Options: func(leg *runner.Leg) runner.Options {
 			// A plan cannot leave out one leg, but it can end it at once.
 			if known(leg) >= 0 && (leg.Caller.ID == job || leg.Name == job) {

@@ -73,7 +73,7 @@ func (r *repairer) describe(a *attempt) {
 		Summary: fmt.Sprintf("Without the patch, %s failed in the sandbox at step %q.", a.Leg.Name, a.Steps[a.FailedStep()].Name),
 		Output:  testlog.Text(a.failure),
 	}
-	if a.Doubt == runner.DoubtSetUp {
+	if a.Cause == runner.CauseSetUp {
 		r.limit("The sandbox differs from GitHub's runner: %s", a.Reason)
 	}
 }
@@ -86,12 +86,12 @@ func (r *repairer) explainMiss() {
 		}
 		return nil
 	}
-	secret := find(func(a *attempt) bool { return a.Doubt == runner.DoubtSecret && r.isReported(a) })
+	secret := find(func(a *attempt) bool { return a.Cause == runner.CauseSecret && r.isReported(a) })
 	outage := find(func(a *attempt) bool {
 		unreachable := slices.ContainsFunc(a.Refused, func(refusal egress.Refusal) bool { return refusal.Reason == egress.Unreachable })
-		return a.Doubt == runner.DoubtNetwork && (unreachable || len(a.Refused) == 0) && len(r.Reported) == 0
+		return a.Cause == runner.CauseNetwork && (unreachable || len(a.Refused) == 0) && len(r.Reported) == 0
 	})
-	doubted := find(func(a *attempt) bool { return a.Doubt != runner.NoDoubt })
+	doubted := find(func(a *attempt) bool { return a.Cause != runner.NoCause })
 	otherwise, logged := find((*attempt).failsOnItsOwn), len(r.Reported) > 0
 	switch {
 	case logged && outside(r.Reported[0]):

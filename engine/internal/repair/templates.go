@@ -119,7 +119,7 @@ func (s *screening) passesStep(ctx context.Context, edit template.Edit) (bool, e
 		return false, err
 	}
 	step := s.red.FailedStep()
-	run, err := s.trial(ctx, s.red, runner.Options{Tree: tree, Offline: true, Steps: step + 1, Patience: s.wait(s.red.Steps[step].Duration)})
+	run, err := s.trial(ctx, s.red, runner.Options{Tree: tree, Offline: true, Steps: step + 1, LastStepTimeout: s.wait(s.red.Steps[step].Duration)})
 	return err == nil && run.Green(), err
 }
 

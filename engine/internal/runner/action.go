@@ -12,6 +12,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
 )
 
@@ -22,7 +23,7 @@ const maxActionDepth = 9
 func (c *call) runAction(ctx context.Context) error {
 	uses := c.step.Uses
 	if uses.Kind == pipeline.Docker {
-		return unsupported("container actions cannot run in the sandbox; " + giveCommand)
+		return unsupported("container actions cannot run in the sandbox; " + running.GiveCommand)
 	}
 	if strings.HasPrefix(uses.Name(), "github/codeql-action/") {
 		return unsupported("CodeQL works only with GitHub's own service")
@@ -51,13 +52,13 @@ func (c *call) runAction(ctx context.Context) error {
 	case c.x.err != nil:
 		return c.x.err
 	case inner.depth > maxActionDepth:
-		return stepFailed("Composite actions are nested more than 9 deep.")
+		return running.Failure("Composite actions are nested more than 9 deep.")
 	case using == "composite":
 		return c.runComposite(ctx, action, inner)
 	case strings.HasPrefix(using, "node"):
 		return c.runJavaScript(ctx, action, inner)
 	default:
-		return unsupported(fmt.Sprintf("%s is a %s action, which cannot run in the sandbox; %s", uses.Node.Text(), using, giveCommand))
+		return unsupported(fmt.Sprintf("%s is a %s action, which cannot run in the sandbox; %s", uses.Node.Text(), using, running.GiveCommand))
 	}
 }
 
@@ -100,7 +101,7 @@ func (c *call) readAction(ctx context.Context, dir string) (*pipeline.Action, er
 		}
 		return action, err
 	}
-	return nil, stepFailed(fmt.Sprintf("There is no action.yml in %s. A local action needs actions/checkout before it.", dir))
+	return nil, running.Failure(fmt.Sprintf("There is no action.yml in %s. A local action needs actions/checkout before it.", dir))
 }
 
 func (c *call) runComposite(ctx context.Context, action *pipeline.Action, inner *frame) error {
@@ -119,7 +120,7 @@ func (c *call) runComposite(ctx context.Context, action *pipeline.Action, inner 
 		c.outputs.Set(output.Name, x.text(output.Value))
 	}
 	if inner.failed {
-		return stepFailed(firstFailure)
+		return running.Failure(firstFailure)
 	}
 	return x.err
 }
@@ -144,7 +145,7 @@ func (c *call) runJavaScript(ctx context.Context, action *pipeline.Action, inner
 		err := c.process(ctx, []string{node.Root + "/bin/node", path.Join(inner.actionPath, file)}, c.environment(extra), "")
 		// Only the action runs on this Node, so another version can explain only its own failure.
 		if node.Mismatch != "" && err != nil {
-			c.doubt(node.Mismatch)
+			c.Caveat(node.Mismatch)
 		} else if node.Mismatch != "" {
 			c.note("%s", node.Mismatch)
 		}

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
@@ -21,7 +23,7 @@ import (
 func (m *Machine) create(ctx context.Context, leg *Leg, spec sandbox.Spec) error {
 	x := &expander{scope: eval.Scope{Contexts: leg.contexts}}
 	if container := leg.Job.Container; container != nil {
-		spec.Image = expandVariables(imageOf(container, x), leg.gitLab.variables)
+		spec.Image = cmp.Or(leg.start.Image, imageOf(container, x))
 	}
 	m.services = &eval.Object{}
 	for _, container := range leg.Job.Services {
@@ -36,13 +38,14 @@ func (m *Machine) create(ctx context.Context, leg *Leg, spec sandbox.Spec) error
 	}
 	spec.Root = spec.Image != "" || slices.ContainsFunc(leg.Steps, usesSudo)
 	box, err := m.workspace.runner.Backend.Create(ctx, spec)
-	optional := len(spec.Services) == 0 && (spec.Image == "" || leg.Job.Workflow.Platform == pipeline.GitLab)
+	canDropImage := spec.Image == "" || leg.platform.Traits().ImageIsOptional
+	optional := len(spec.Services) == 0 && canDropImage
 	if errors.Is(err, sandbox.ErrUnsupported) && optional {
 		m.lackedImage, spec.Image, spec.Root = spec.Image, "", false
 		box, err = m.workspace.runner.Backend.Create(ctx, spec)
 	}
 	if errors.Is(err, sandbox.ErrUnsupported) {
-		return unsupported(fmt.Sprintf("%v; run `pipeproof doctor` to see what Docker lacks, or %s", err, giveCommand))
+		return unsupported(fmt.Sprintf("%v; run `pipeproof doctor` to see what Docker lacks, or %s", err, running.GiveCommand))
 	}
 	m.box, m.hasRoot, m.inImage = box, spec.Root, spec.Image != ""
 	return err
@@ -56,7 +59,7 @@ func imageOf(container *pipeline.Container, x *expander) string {
 }
 
 func usesSudo(step *pipeline.Step) bool {
-	return slices.ContainsFunc(ParseScript(step.Run.Text()).Commands, func(c *shell.Command) bool {
+	return slices.ContainsFunc(shell.ParseText(step.Run.Text()).Commands, func(c *shell.Command) bool {
 		return slices.Contains(c.Launcher, "sudo")
 	})
 }

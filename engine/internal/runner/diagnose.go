@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/builtin"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
@@ -15,7 +17,7 @@ import (
 // A diagnosis says why a step failed, and whether it would have on GitHub too.
 type diagnosis struct {
 	reason string
-	doubt  Doubt
+	cause  Cause
 }
 
 var (
@@ -27,12 +29,11 @@ var (
 	missingProgram = lazy.Regexp(`([\w.+/-]+)'?: (?:command not found|not found|No such file or directory)|exec: "([\w.+-]+)": executable file not found`)
 
 	// runnerPrograms come with GitHub's Ubuntu runners, and may be missing from this host.
-	runnerPrograms = strings.Fields(`7z ansible ant autoconf automake aws az bazel bazelisk bison brew buildah bundle cabal cargo
-		chromedriver chromium clang clang++ clang-format clang-tidy cmake composer conda curl docker docker-compose dotnet file
-		flex g++ gcc gcloud gem gfortran gh ghc git git-lfs go gofmt google-chrome gpg gradle helm java javac jq julia kind kotlinc
-		kubectl kustomize libtoolize lsb_release lsof m4 make minikube mvn mysql nc netstat ninja node npm npx openssl packer
-		parallel patch perl php pip pip3 pkg-config podman psql pulumi pwsh python python3 rsync ruby rustc shellcheck skopeo sqlite3
-		ss ssh stack swift swig systemctl time tree unzip vcpkg wget xvfb-run xz yamllint yq zip zstd`)
+	runnerPrograms = append(strings.Fields(`7z ansible autoconf automake aws az bazel bazelisk bison brew buildah bundle cabal chromedriver chromium clang clang++
+		clang-format clang-tidy cmake composer curl docker docker-compose dotnet file flex g++ gcc gcloud gem gfortran gh ghc
+		git git-lfs google-chrome gpg helm jq julia kind kubectl kustomize libtoolize lsb_release lsof m4 make minikube mysql nc
+		netstat ninja openssl packer parallel patch perl php pkg-config podman psql pulumi pwsh rsync ruby shellcheck skopeo
+		sqlite3 ss ssh stack swift swig systemctl time tree unzip vcpkg wget xvfb-run xz yamllint yq zip zstd`), builtin.AllFacts().Programs...)
 
 	capSettings = map[sandbox.Cap]string{
 		sandbox.CapMemory: "MEMORY_MIB", sandbox.CapProcesses: "PROCESSES", sandbox.CapCPU: "CPUS",
@@ -45,23 +46,23 @@ func (j *jobRun) diagnose(result *StepResult, failure string, refused []egress.R
 	output := ownOutput(result.Log)
 	if limit := j.current.cap; limit != "" {
 		return diagnosis{fmt.Sprintf("%s at the sandbox's %s cap; raise PIPEPROOF_SANDBOX_%s, or the repository's `sandbox:` setting",
-			failed, limit, capSettings[limit]), DoubtCap}
+			failed, limit, capSettings[limit]), CauseCap}
 	}
 	if program := lackedProgram(output); program != "" {
 		return diagnosis{fmt.Sprintf("%s for want of %s, which GitHub's runners have and the sandbox lacks; install it on this machine, or %s",
-			failed, program, giveCommand), DoubtProgram}
+			failed, program, running.GiveCommand), CauseProgram}
 	}
 	for _, refusal := range slices.Backward(refused) {
-		if strings.Contains(output, refusal.Host) || failedRequest().MatchString(output) && !isAudit(refusal) {
+		if strings.Contains(output, refusal.Host) || failedRequest().MatchString(output) && !isOptional(refusal) {
 			return diagnosis{fmt.Sprintf("%s after the sandbox refused a request to %s (%s); allow the host in PIPEPROOF_EGRESS_ALLOW, or %s",
-				failed, refusal.Host, refusal.Reason, giveCommand), DoubtNetwork}
+				failed, refusal.Host, refusal.Reason, running.GiveCommand), CauseNetwork}
 		}
 	}
 	if j.wantsSecret(result, output) {
-		return diagnosis{fmt.Sprintf("%s for want of the real secret %s, which the sandbox never has; %s", failed, j.current.secrets[0], giveCommand), DoubtSecret}
+		return diagnosis{fmt.Sprintf("%s for want of the real secret %s, which the sandbox never has; %s", failed, j.current.secrets[0], running.GiveCommand), CauseSecret}
 	}
 	if noRoute().MatchString(output) {
-		return diagnosis{fmt.Sprintf("%s when it tried the network without the sandbox's proxy; %s", failed, giveCommand), DoubtNetwork}
+		return diagnosis{fmt.Sprintf("%s when it tried the network without the sandbox's proxy; %s", failed, running.GiveCommand), CauseNetwork}
 	}
 	failed += ": " + failure
 	for _, request := range result.Requests {
@@ -72,8 +73,8 @@ func (j *jobRun) diagnose(result *StepResult, failure string, refused []egress.R
 			break
 		}
 	}
-	if len(j.doubts) > 0 {
-		return diagnosis{fmt.Sprintf("%s That may not happen on GitHub: %s", failed, strings.Join(j.doubts, "; ")), DoubtSetUp}
+	if len(j.caveats) > 0 {
+		return diagnosis{fmt.Sprintf("%s That may not happen on GitHub: %s", failed, strings.Join(j.caveats, "; ")), CauseSetUp}
 	}
 	return diagnosis{reason: failed}
 }
@@ -84,13 +85,13 @@ func (j *jobRun) wantsSecret(result *StepResult, output string) bool {
 	names := func(text string) bool {
 		return slices.ContainsFunc(j.current.secrets, func(name string) bool { return strings.Contains(text, name) })
 	}
-	quiet := len(lines(output)) <= 2 && result.Step != nil
+	quiet := len(running.Lines(output)) <= 2 && result.Step != nil
 	return len(j.current.secrets) > 0 && refusedAccess().MatchString(output) || names(output) || quiet && names(result.Step.Run.Text())
 }
 
-// isAudit recognises npm's report on advisories, which it sends on every install and does without.
-func isAudit(refusal egress.Refusal) bool {
-	return strings.Contains(refusal.URL, "/-/npm/v1/security/")
+// isOptional reports whether the tool that sent a request does without the answer.
+func isOptional(refusal egress.Refusal) bool {
+	return slices.ContainsFunc(builtin.AllFacts().OptionalRequests, func(part string) bool { return strings.Contains(refusal.URL, part) })
 }
 
 // ownOutput is the end of what a step printed, without the header that repeats its script.

@@ -11,19 +11,13 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
-	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 )
 
 const (
-	githubURL   = "https://github.com"
 	githubAPI   = "https://api.github.com"
-	workRoot    = sandbox.Home + "/work"
-	runnerTemp  = workRoot + "/_temp"
-	toolRoot    = workRoot + "/_tool"
-	actionsRoot = workRoot + "/_actions"
-	eventFile   = runnerTemp + "/_github_workflow/event.json"
-	// placeholderPrefix starts the value of every secret.
-	placeholderPrefix = "pipeproof-placeholder-"
+	actionsRoot = running.WorkRoot + "/_actions"
+	eventFile   = running.TempDir + "/_github_workflow/event.json"
 )
 
 // checkEvents start the workflows that check a change.
@@ -53,10 +47,12 @@ func (w *Workspace) eventFor(workflow *pipeline.Workflow) *pipeline.Trigger {
 	return &pipeline.Trigger{Event: "push"}
 }
 
+func (w *Workspace) baseBranch() string { return cmp.Or(w.Trigger.BaseBranch, "main") }
+
 // Dir is the workspace folder inside a sandbox.
 func (w *Workspace) Dir() string {
 	name := path.Base(w.Repository)
-	return path.Join(workRoot, name, name)
+	return path.Join(running.WorkRoot, name, name)
 }
 
 // topContexts are what every job of a workflow that was not called by another sees.
@@ -67,7 +63,7 @@ func (w *Workspace) topContexts(workflow *pipeline.Workflow, event string) *eval
 		"github", w.githubContext(workflow, trigger, inputs),
 		"inputs", inputs,
 		"vars", &eval.Object{},
-		"secrets", eval.Func(func(name string) any { return placeholderPrefix + strings.ToUpper(name) }),
+		"secrets", eval.Func(func(name string) any { return running.SecretPrefix + strings.ToUpper(name) }),
 	)
 }
 
@@ -77,7 +73,7 @@ func (w *Workspace) githubContext(workflow *pipeline.Workflow, trigger *pipeline
 	user := eval.ObjectOf("login", "pipeproof", "type", "User")
 	repository := eval.ObjectOf(
 		"full_name", w.Repository, "name", path.Base(w.Repository), "owner", eval.ObjectOf("login", owner),
-		"default_branch", base, "fork", false, "private", false, "html_url", githubURL+"/"+w.Repository,
+		"default_branch", base, "fork", false, "private", false, "html_url", running.GitHubURL+"/"+w.Repository,
 	)
 	event := eval.ObjectOf("repository", repository, "sender", user)
 	ref, refName, headRef, baseRef := "refs/heads/"+branch, branch, "", ""
@@ -112,8 +108,8 @@ func (w *Workspace) githubContext(workflow *pipeline.Workflow, trigger *pipeline
 		"workflow_ref", w.Repository+"/"+workflow.File.Path+"@"+ref, "workflow_sha", commit,
 		"actor", "pipeproof", "triggering_actor", "pipeproof",
 		"run_id", "1", "run_number", "1", "run_attempt", "1", "retention_days", "90",
-		"server_url", githubURL, "api_url", githubAPI, "graphql_url", githubAPI+"/graphql",
-		"token", placeholderPrefix+"GITHUB_TOKEN",
+		"server_url", running.GitHubURL, "api_url", githubAPI, "graphql_url", githubAPI+"/graphql",
+		"token", running.SecretPrefix+"GITHUB_TOKEN",
 	)
 }
 

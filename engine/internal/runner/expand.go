@@ -7,6 +7,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 )
 
 // An expander fills in expressions. It keeps its first error, so that a caller
@@ -101,7 +102,7 @@ func (x *expander) holds(condition *pipeline.Node) bool {
 
 func (x *expander) fail(node *pipeline.Node, err error) {
 	if err != nil && x.err == nil {
-		x.err = stepFailed(fmt.Sprintf("line %d: %v", node.Line, err))
+		x.err = running.Failure(fmt.Sprintf("line %d: %v", node.Line, err))
 	}
 }
 

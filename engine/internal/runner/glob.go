@@ -9,12 +9,14 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 )
 
-// glob lists the files in the sandbox that patterns select, as GitHub's actions
+// Glob lists the files in the sandbox that patterns select, as GitHub's actions
 // read them: a folder stands for all that is in it, and ! takes files out again.
 // It also returns the deepest folder that all the patterns start from.
-func (m *Machine) glob(ctx context.Context, patterns []string) (files []string, root string, err error) {
+func (m *Machine) Glob(ctx context.Context, patterns []string) (files []string, root string, err error) {
 	var bases []string
 	for _, pattern := range patterns {
 		if !strings.HasPrefix(pattern, "!") {
@@ -68,14 +70,14 @@ func commonFolder(paths []string) string {
 
 // hashFiles is the SHA-256 of the SHA-256 of each selected file of the workspace.
 func (m *Machine) hashFiles(ctx context.Context, patterns []string) (string, error) {
-	files, _, err := m.glob(ctx, lines(strings.Join(patterns, "\n")))
+	files, _, err := m.Glob(ctx, running.Lines(strings.Join(patterns, "\n")))
 	files = slices.DeleteFunc(files, func(file string) bool { return !strings.HasPrefix(file, m.workspace.Dir()+"/") })
 	if err != nil || len(files) == 0 {
 		return "", err
 	}
 	sums, err := m.Shell(ctx, strings.NewReader(strings.Join(files, "\x00")), `xargs -0 sha256sum 2>/dev/null || true`)
 	all := sha256.New()
-	for _, line := range lines(sums) {
+	for _, line := range running.Lines(sums) {
 		digits, _, _ := strings.Cut(strings.TrimPrefix(line, `\`), " ")
 		sum, _ := hex.DecodeString(digits)
 		all.Write(sum)

@@ -31,8 +31,8 @@ type state struct {
 	masks   []string
 	masker  *strings.Replacer
 	notes   []string
-	doubts  []string
-	stored  shelf
+	caveats []string
+	stored  storage
 	results []StepResult
 	// failure explains the first step that failed the job.
 	failure diagnosis
@@ -46,7 +46,7 @@ type state struct {
 func (s state) clone() state {
 	s.top.steps, s.env, s.base, s.stored = s.top.steps.With(), s.env.With(), s.base.With(), maps.Clone(s.stored)
 	s.path, s.posts, s.masks = slices.Clone(s.path), slices.Clone(s.posts), slices.Clone(s.masks)
-	s.notes, s.doubts, s.results = slices.Clone(s.notes), slices.Clone(s.doubts), slices.Clone(s.results)
+	s.notes, s.caveats, s.results = slices.Clone(s.notes), slices.Clone(s.caveats), slices.Clone(s.results)
 	s.fetched = slices.Clone(s.fetched)
 	return s
 }
@@ -107,7 +107,7 @@ func (w *Workspace) run(ctx context.Context, leg *Leg, from *checkpoint, options
 		err = j.runSteps(ctx, result)
 		result.FaultsFired, result.Refused, result.Fetched = j.session.FaultsFired(), j.session.Refused(), j.fetched
 	}
-	result.Steps, result.Notes, result.stored = j.results, slices.Concat(j.notes, j.doubts), j.stored
+	result.Steps, result.Notes, result.stored = j.results, slices.Concat(j.notes, j.caveats), j.stored
 	_, byHook := errors.AsType[hookError](err)
 	_, panicked := errors.AsType[*safely.PanicError](err)
 	switch {
@@ -129,7 +129,7 @@ func (j *jobRun) runSteps(ctx context.Context, result *Result) error {
 			return nil
 		}
 		step := j.leg.Steps[index]
-		if j.options.Snapshots && index > 0 && !builtinFor(step.Uses).setsUp && leftOut(step) == "" {
+		if j.options.Snapshots && index > 0 && !setsUp(step) && leftOut(step) == "" {
 			if err := j.keepCheckpoint(ctx, result, index); err != nil {
 				return err
 			}
@@ -138,8 +138,8 @@ func (j *jobRun) runSteps(ctx context.Context, result *Result) error {
 		if err := j.runJobStep(ctx, index, step); err != nil {
 			return err
 		}
-		if j.options.Aftermath && wasGreen && j.top.failed && j.current.cap == "" {
-			if err := j.keepCheckpoint(ctx, result, aftermath); err != nil {
+		if j.options.KeepFailedState && wasGreen && j.top.failed && j.current.cap == "" {
+			if err := j.keepCheckpoint(ctx, result, afterFailure); err != nil {
 				return err
 			}
 		}
@@ -170,8 +170,8 @@ func (j *jobRun) conclude(ctx context.Context, result *Result) {
 	x := j.expander(ctx, &j.top, nil)
 	result.outputs = x.texts(j.leg.Job.Outputs)
 	switch {
-	case j.top.failed && j.failure.doubt != NoDoubt:
-		result.Reason, result.Doubt = j.failure.reason, j.failure.doubt
+	case j.top.failed && j.failure.cause != NoCause:
+		result.Reason, result.Cause = j.failure.reason, j.failure.cause
 	case j.top.failed:
 		result.Conclusion, result.Reason = record.JobFailure, j.failure.reason
 	case x.err != nil:
@@ -185,12 +185,5 @@ func (j *jobRun) conclude(ctx context.Context, result *Result) {
 func (j *jobRun) note(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); !slices.Contains(j.notes, text) {
 		j.notes = append(j.notes, text)
-	}
-}
-
-// doubt records a difference that could explain a later failure.
-func (j *jobRun) doubt(text string) {
-	if !slices.Contains(j.doubts, text) {
-		j.doubts = append(j.doubts, text)
 	}
 }

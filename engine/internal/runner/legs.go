@@ -14,20 +14,21 @@ import (
 	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/builtin"
 )
 
 func (s *schedule) newLeg(job *pipeline.Job, name string) *Leg {
-	leg := &Leg{Job: job, Name: name, Caller: job, Steps: job.Steps, origin: s.origin, shelf: maps.Clone(s.shelf)}
+	leg := &Leg{Job: job, Name: name, Caller: job, Steps: job.Steps, origin: s.origin, platform: s.platformOf(job), storage: maps.Clone(s.storage)}
 	if s.caller != nil {
-		leg.Name, leg.Caller, leg.doubts = s.caller.Name+" / "+name, s.caller.Caller, slices.Clone(s.caller.doubts)
+		leg.Name, leg.Caller, leg.caveats = s.caller.Name+" / "+name, s.caller.Caller, slices.Clone(s.caller.caveats)
 	}
 	if command := s.settingsFor(job).Command; command != "" {
-		leg.Steps = slices.DeleteFunc(slices.Clone(job.Steps), func(step *pipeline.Step) bool { return !builtinFor(step.Uses).setsUp })
+		leg.Steps = slices.DeleteFunc(slices.Clone(job.Steps), func(step *pipeline.Step) bool { return !setsUp(step) })
 		leg.Steps = append(leg.Steps, &pipeline.Step{Pos: job.Pos, Index: len(job.Steps), Run: pipeline.NewString(job.Pos, command)})
 	}
 	for _, id := range job.Needs {
-		if needed := s.workflow.Job(id); s.needs[needed].assumed && takesFrom(job, needed) {
-			leg.doubts = append(leg.doubts, fmt.Sprintf("a part of %s, which it needs, did not run", id))
+		if needed := s.workflow.Job(id); s.needs[needed].assumed && s.takesFrom(job, needed) {
+			leg.caveats = append(leg.caveats, fmt.Sprintf("a part of %s, which it needs, did not run", id))
 		}
 	}
 	return leg
@@ -72,11 +73,9 @@ func (s *schedule) legsOf(job *pipeline.Job, x *expander) ([]*Leg, error) {
 			name += " (" + combo.label + ")"
 		}
 		leg := s.newLeg(job, name)
-		leg.contexts, leg.MayFail = x.scope.Contexts, x.flag(job.ContinueOnError)
-		if job.Workflow.Platform == pipeline.GitLab {
-			leg.gitLab = s.gitLabStartOf(job, combo.values)
-			leg.MayFail = leg.MayFail || leg.gitLab.mayFail
-		}
+		leg.contexts = x.scope.Contexts
+		leg.start = leg.platform.Start(job, combo.values, x.scope.Status)
+		leg.MayFail = x.flag(job.ContinueOnError) || leg.start.MayFail
 		if x.err != nil {
 			return nil, x.err
 		}
@@ -114,8 +113,8 @@ func (s *schedule) named(leg *Leg) bool {
 		leg.Job.Uses != nil && strings.HasPrefix(s.plan.Job, leg.Name+" / ")
 }
 
-// unsteady are the versions that a matrix tries besides the ones that it depends on.
-var unsteady = lazy.Regexp(`(?i)nightly|beta|msrv|pinned|minimal|pypy|graal|-dev\b|-ea\b|\btip\b|canary|\d\.\d+t\b`)
+// experimental matches the versions that a matrix tries besides the ones that it depends on.
+var experimental = lazy.Regexp(`(?i)nightly|beta|pinned|minimal|-dev\b|canary|` + strings.Join(builtin.AllFacts().Experimental, "|"))
 
 func (s *schedule) chooseLegs(legs []*Leg) []*Leg {
 	if i := slices.IndexFunc(legs, s.named); i >= 0 && s.plan.Job != "" {
@@ -131,7 +130,7 @@ func (s *schedule) chooseLegs(legs []*Leg) []*Leg {
 			return 3
 		case leg.MayFail:
 			return 2
-		case unsteady().MatchString(matrix):
+		case experimental().MatchString(matrix):
 			return 1
 		}
 		return 0

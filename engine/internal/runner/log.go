@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 )
 
 // A step's log keeps its start and its end, where the cause of a failure usually is.
@@ -60,7 +61,7 @@ func (l *stepLog) String() string {
 	return l.head.String() + gap + strings.Join(l.tail, "")
 }
 
-var placeholder = lazy.Regexp(placeholderPrefix + `(\w+)`)
+var placeholder = lazy.Regexp(running.SecretPrefix + `(\w+)`)
 
 // addMask keeps to one pass over each line, so that a mask cannot feed on the stars of another.
 func (j *jobRun) addMask(secret string) {
@@ -75,7 +76,7 @@ func (j *jobRun) mask(text string) string {
 	if j.masker != nil {
 		text = j.masker.Replace(text)
 	}
-	if strings.Contains(text, placeholderPrefix) {
+	if strings.Contains(text, running.SecretPrefix) {
 		text = placeholder().ReplaceAllString(text, "***")
 	}
 	return text

@@ -3,7 +3,6 @@ package runner
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
@@ -16,13 +15,13 @@ type need struct {
 	outputs *eval.Object
 	// assumed is set when the job, or a leg of it, did not run and is taken to have passed.
 	assumed bool
-	// blind is set when no leg of it ran, so that it has no outputs or artifacts.
-	blind bool
+	// nothingRan is set when no leg of it ran, so that it has no outputs or artifacts.
+	nothingRan bool
 }
 
 // summarise gives what a job's legs, taken together, show to the jobs that need it.
 func summarise(results []*Result) need {
-	summary := need{result: "skipped", outputs: &eval.Object{}, blind: true}
+	summary := need{result: "skipped", outputs: &eval.Object{}, nothingRan: true}
 	for _, result := range results {
 		switch {
 		case result.Conclusion == record.JobSkipped:
@@ -33,14 +32,14 @@ func summarise(results []*Result) need {
 			summary.result = "success"
 		}
 		summary.assumed = summary.assumed || result.Conclusion == record.JobInconclusive
-		summary.blind = summary.blind && result.Conclusion == record.JobInconclusive
+		summary.nothingRan = summary.nothingRan && result.Conclusion == record.JobInconclusive
 		for name, value := range result.outputs.All {
 			if value != "" || summary.outputs.Get(name) == nil {
 				summary.outputs.Set(name, value)
 			}
 		}
 	}
-	summary.blind = summary.blind && summary.assumed
+	summary.nothingRan = summary.nothingRan && summary.assumed
 	return summary
 }
 
@@ -53,8 +52,8 @@ func (s *schedule) expanderFor(job *pipeline.Job) *expander {
 	}
 	for earlier, n := range s.needs {
 		if n.result != "success" && slices.Contains(earlier.Dependents(), job) {
-			// On GitLab a job that its rules leave out holds nothing back.
-			status.Success = status.Success && n.result == "skipped" && s.workflow.Platform == pipeline.GitLab
+			passes := n.result == "skipped" && s.platformOf(job).Traits().SkippedJobsPass
+			status.Success = status.Success && passes
 			status.Failure = status.Failure || n.result == "failure"
 		}
 	}
@@ -64,30 +63,13 @@ func (s *schedule) expanderFor(job *pipeline.Job) *expander {
 }
 
 // takesFrom reports whether a job reads outputs or artifacts that another makes.
-func takesFrom(job, earlier *pipeline.Job) (takes bool) {
-	if earlier == nil {
-		return false
-	}
-	if job.Workflow.Platform == pipeline.GitLab {
-		return earlier.Artifacts.Get("paths") != nil || earlier.Artifacts.Get("reports", "dotenv") != nil
-	}
-	// What a local action or a called workflow stores or fetches is not looked into.
-	mayUse := func(j *pipeline.Job, actions ...string) bool {
-		return j.Uses != nil || slices.ContainsFunc(j.Steps, func(step *pipeline.Step) bool {
-			return step.Uses != nil && (step.Uses.Kind != pipeline.Remote || usesOneOf(step.Uses, actions))
-		})
-	}
-	job.Node.Walk(func(node *pipeline.Node) {
-		text := strings.ToLower(node.Text())
-		takes = takes || strings.Contains(text, "needs") && strings.Contains(text, "outputs") && (earlier.Outputs != nil || earlier.Uses != nil)
-	})
-	return takes || mayUse(job, "actions/download-artifact") && mayUse(earlier, "actions/upload-artifact") ||
-		mayUse(job, "actions/cache", "actions/cache/restore") && mayUse(earlier, "actions/cache", "actions/cache/save")
+func (s *schedule) takesFrom(job, earlier *pipeline.Job) bool {
+	return earlier != nil && s.platformOf(job).TakesFrom(job, earlier)
 }
 
 // feeds reports whether a job takes anything from one that it needs, or from those before that.
-func feeds(needed, job *pipeline.Job) bool {
-	return takesFrom(job, needed) || slices.ContainsFunc(job.Workflow.Jobs, func(earlier *pipeline.Job) bool {
-		return takesFrom(job, earlier) && slices.Contains(earlier.Dependents(), needed)
+func (s *schedule) feeds(needed, job *pipeline.Job) bool {
+	return s.takesFrom(job, needed) || slices.ContainsFunc(job.Workflow.Jobs, func(earlier *pipeline.Job) bool {
+		return s.takesFrom(job, earlier) && slices.Contains(earlier.Dependents(), needed)
 	})
 }

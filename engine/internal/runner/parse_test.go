@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
-	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
 )
 
 func TestAssignments(t *testing.T) {
@@ -89,53 +88,6 @@ func TestAMatrixPastGitHubsLimitIsRefused(t *testing.T) {
 		_, err := combinations(matrix)
 		assert.ErrorContains(t, err, "256")
 	}
-}
-
-func TestGitLabRules(t *testing.T) {
-	variables := eval.ObjectOf("BRANCH", "Feature/x", "EMPTY", "", "PATTERN", "/^feat/i")
-	for condition, want := range map[string]bool{
-		`$BRANCH`:                                 true,
-		`$EMPTY || $UNSET`:                        false,
-		`$UNSET == null && $EMPTY != null`:        true,
-		`$BRANCH == "Feature/x"`:                  true,
-		`$BRANCH =~ /^feature\/.*/i`:              true,
-		`$BRANCH !~ $PATTERN`:                     false,
-		`$BRANCH || $EMPTY && $UNSET`:             true,
-		`(${BRANCH} || $EMPTY) && $UNSET == 'no'`: false,
-		`($BRANCH`:                                false,
-		`$BRANCH ==`:                              false,
-	} {
-		assert.Equal(t, want, ruleHolds(condition, variables), condition)
-	}
-}
-
-func FuzzGitLabRule(f *testing.F) {
-	f.Add(`($A == "x" || $B =~ /a\/b/i) && !$C`)
-	f.Fuzz(func(_ *testing.T, condition string) { ruleHolds(condition, eval.ObjectOf("A", "x")) })
-}
-
-func TestVersionFiles(t *testing.T) {
-	for _, c := range []struct {
-		tool             toolchain.Tool
-		name, text, want string
-	}{
-		{toolchain.Go, "go.mod", "module m\n\ngo 1.22\n", "1.22"},
-		{toolchain.Go, "go.mod", "go 1.22\ntoolchain go1.23.4\n", "1.23.4"},
-		{toolchain.Node, ".nvmrc", "# ours\r\nlts/iron # for now\r\n", "lts/iron"},
-		{toolchain.Node, ".tool-versions", "ruby 3.3\nnodejs 22.1.0\n", "22.1.0"},
-		{toolchain.Node, "package.json", `{"engines": {"node": ">=18"}}`, ">=18"},
-		{toolchain.Python, "pyproject.toml", "[project]\nrequires-python = \">=3.10\"\n", ">=3.10"},
-		{toolchain.Java, ".sdkmanrc", "java=21.0.2-tem\n", "21.0.2"},
-		{toolchain.Rust, "rust-toolchain.toml", "[toolchain]\nchannel = \"1.80\"\n", "1.80"},
-	} {
-		assert.Equal(t, c.want, versionFrom(c.tool, c.name, c.text), c.name)
-	}
-}
-
-func FuzzVersionFile(f *testing.F) {
-	f.Add("package.json", `{"volta": 1}`)
-	f.Add("go.mod", "go")
-	f.Fuzz(func(_ *testing.T, name, text string) { versionFrom(toolchain.Java, name, text) })
 }
 
 func TestAPanicWhileReadingOutputBecomesAnError(t *testing.T) {

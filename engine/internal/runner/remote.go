@@ -13,9 +13,11 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
@@ -50,7 +52,7 @@ func (w *Workspace) archive(ctx context.Context, from origin) ([]byte, error) {
 	data, err := fetch()
 	if err != nil {
 		return nil, unsupported(fmt.Sprintf("%s could not be fetched (%v); allow github in PIPEPROOF_EGRESS_ALLOW, "+
-			"put a clone of it in PIPEPROOF_ACTIONS_MIRROR, or %s", key, err, giveCommand))
+			"put a clone of it in PIPEPROOF_ACTIONS_MIRROR, or %s", key, err, running.GiveCommand))
 	}
 	return data, nil
 }
@@ -68,7 +70,7 @@ func (w *Workspace) fetchArchive(ctx context.Context, from origin) ([]byte, erro
 			return gitArchive(ctx, hostgit.Repo{Dir: dir}, from.ref)
 		}
 	}
-	return w.Get(ctx, fmt.Sprintf("%s/%s/archive/%s.tar.gz", githubURL, from.repository, from.ref), "*/*")
+	return w.Get(ctx, fmt.Sprintf("%s/%s/archive/%s.tar.gz", running.GitHubURL, from.repository, from.ref), "*/*")
 }
 
 // Get reads a URL for the host, through the same allowlist and recording as the jobs.
@@ -94,6 +96,28 @@ func (w *Workspace) Get(ctx context.Context, url, accept string) ([]byte, error)
 		return nil, errors.New(response.Status)
 	}
 	return io.ReadAll(http.MaxBytesReader(nil, response.Body, maxArchive))
+}
+
+// reachable asks once for each URL, so that every run of a job gets the same answer.
+func (w *Workspace) reachable(ctx context.Context, url string) bool {
+	if known, ok := w.reached.Load(url); ok {
+		return known.(bool)
+	}
+	session, err := w.recording.Open(egress.Record)
+	if err != nil {
+		return false
+	}
+	defer session.Close()
+	request, err := http.NewRequestWithContext(ctx, http.MethodHead, url, nil)
+	if err != nil {
+		return false
+	}
+	response, err := (&http.Client{Transport: session, Timeout: 20 * time.Second}).Do(request)
+	if err == nil {
+		defer response.Body.Close()
+	}
+	known, _ := w.reached.LoadOrStore(url, err == nil && response.StatusCode == http.StatusOK)
+	return known.(bool)
 }
 
 // Registry returns the address of this machine's registry of a kind, with no slash at its end.

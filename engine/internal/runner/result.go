@@ -7,6 +7,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
@@ -26,20 +27,22 @@ type Leg struct {
 
 	contexts *eval.Object
 	origin   origin
-	gitLab   gitLabStart
-	shelf    shelf
-	// doubts are assumptions under which a failure would prove nothing.
-	doubts []string
+	platform platform
+	start    running.Start
+	storage  storage
+	// caveats are assumptions under which a failure would prove nothing.
+	caveats []string
 }
+
+func (l *Leg) github() *eval.Object { return l.contexts.Get("github").(*eval.Object) }
 
 // Result is how one run of a leg ended.
 type Result struct {
 	Leg        *Leg
 	Conclusion record.Conclusion
 	Reason     string
-	// Doubt is set when a step failed for what may be the sandbox's own reasons.
-	// The conclusion is then inconclusive.
-	Doubt Doubt
+	// Cause is set when the sandbox may be why a step failed. The conclusion is then inconclusive.
+	Cause Cause
 	Notes []string
 	// Steps follow Leg.Steps as far as the job got. Post steps come after them.
 	Steps []StepResult
@@ -49,27 +52,27 @@ type Result struct {
 	Refused     []egress.Refusal
 
 	outputs     *eval.Object
-	stored      shelf
+	stored      storage
 	checkpoints map[int]*checkpoint
 }
 
-// Doubt is why a failure in the sandbox may not be one on GitHub.
-type Doubt int
+// Cause is something about the sandbox that may explain a failure, which GitHub would then not have.
+type Cause int
 
-// The doubts.
+// The causes.
 const (
-	NoDoubt Doubt = iota
-	// DoubtCap means that the step ran into a cap of the sandbox.
-	DoubtCap
-	// DoubtSecret means that it lacked a real secret.
-	DoubtSecret
-	// DoubtNetwork means that it was refused a request.
-	DoubtNetwork
-	// DoubtProgram means that it lacked a program that GitHub's runners have.
-	DoubtProgram
-	// DoubtSetUp means that the job ran with another toolchain, or without
+	NoCause Cause = iota
+	// CauseCap means that the step ran into a cap of the sandbox.
+	CauseCap
+	// CauseSecret means that it lacked a real secret.
+	CauseSecret
+	// CauseNetwork means that it was refused a request.
+	CauseNetwork
+	// CauseProgram means that it lacked a program that GitHub's runners have.
+	CauseProgram
+	// CauseSetUp means that the job ran with another toolchain, or without
 	// something else that it asked for.
-	DoubtSetUp
+	CauseSetUp
 )
 
 // StepResult is how one step ended.
@@ -132,14 +135,7 @@ func (r *Result) Record() record.Job {
 	return job
 }
 
-// stepFailed is a failure that GitHub's runner would have had too.
-type stepFailed string
-
-func (e stepFailed) Error() string { return string(e) }
-
 // unsupported is something that cannot be run here. Its text says what the user can do.
 type unsupported string
 
 func (e unsupported) Error() string { return string(e) }
-
-const giveCommand = "give the job a command of its own under `jobs:` in .github/pipeproof.yml"

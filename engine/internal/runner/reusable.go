@@ -8,6 +8,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -32,7 +33,7 @@ func (s *schedule) call(ctx context.Context, leg *Leg) (*Result, error) {
 	given, _ := x.value(leg.Job.With).(*eval.Object)
 	contexts := s.contexts.With(eval.ObjectOf("inputs", inputsOf(trigger.Inputs, given, x)))
 	if leg.Job.Secrets.Text() != "inherit" {
-		contexts.Set("secrets", x.texts(leg.Job.Secrets).With(eval.ObjectOf("GITHUB_TOKEN", placeholderPrefix+"GITHUB_TOKEN")))
+		contexts.Set("secrets", x.texts(leg.Job.Secrets).With(eval.ObjectOf("GITHUB_TOKEN", running.SecretPrefix+"GITHUB_TOKEN")))
 	}
 	if x.err != nil {
 		result.Reason = x.err.Error()
@@ -40,7 +41,7 @@ func (s *schedule) call(ctx context.Context, leg *Leg) (*Result, error) {
 	}
 	inner := &schedule{
 		Workspace: s.Workspace, plan: s.plan, workflow: called, contexts: contexts,
-		origin: from, caller: leg, depth: s.depth + 1, shelf: s.shelf,
+		origin: from, caller: leg, depth: s.depth + 1, storage: s.storage,
 	}
 	if !strings.HasPrefix(s.plan.Job, leg.Name+" / ") {
 		inner.plan.Job = ""
@@ -66,7 +67,7 @@ func (s *schedule) concludeCall(result *Result, trigger *pipeline.Trigger) {
 		result.Conclusion, result.Reason = record.JobFailure, "a job of the workflow that it calls failed"
 	case summary.result == "skipped":
 		result.Conclusion, result.Reason = record.JobSkipped, "every job of the workflow that it calls was skipped"
-	case summary.blind:
+	case summary.nothingRan:
 		result.Reason = "no job of the workflow that it calls could run"
 	case summary.assumed:
 		result.Conclusion, result.Reason = record.JobSuccess, "some jobs of the workflow that it calls could not run"

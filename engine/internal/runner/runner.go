@@ -4,6 +4,9 @@
 // [Workspace.RunWorkflow] schedules jobs. [Workspace.Run] and [Workspace.Resume]
 // run one of them again, changed by [Options], which is how experiments and
 // repairs are made.
+//
+// Built-in actions and all that concerns a language are in package builtin, and
+// GitLab is in package gitlab. Both see a job only through package running.
 package runner
 
 import (
@@ -61,7 +64,9 @@ type Workspace struct {
 	recording *egress.Recording
 	tools     func() tools
 
-	shelved atomic.Int64
+	storedBytes, storedItems atomic.Int64
+	// reached remembers, by URL, whether a job could download it.
+	reached sync.Map
 
 	mu        sync.Mutex
 	snapshots []sandbox.Snapshot
@@ -81,8 +86,8 @@ type Options struct {
 	KeepGoing bool
 	// Steps, when set, ends the job after that many steps.
 	Steps int
-	// Patience, when set, ends the last of those Steps after this long, as its timeout would later.
-	Patience time.Duration
+	// LastStepTimeout, when set, ends the last of those Steps after this long, as its timeout would later.
+	LastStepTimeout time.Duration
 	// Withhold hides an artifact or a cache from the job.
 	Withhold func(Handover) bool
 	// SaveCaches saves caches also where no other job would restore them, and
@@ -91,9 +96,9 @@ type Options struct {
 	CachesOf   *Result
 	// Snapshots keeps the state before each step, for [Workspace.Resume].
 	Snapshots bool
-	// Aftermath keeps the state after the step that fails the job, for [Workspace.Visit].
-	Aftermath bool
-	Hooks     Hooks
+	// KeepFailedState keeps the state after the step that fails the job, for [Workspace.Visit].
+	KeepFailedState bool
+	Hooks           Hooks
 }
 
 // Open prepares to run a project's jobs.

@@ -16,6 +16,8 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/builtin"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
@@ -49,7 +51,7 @@ func (c *call) runScript(ctx context.Context) error {
 		return c.x.err
 	}
 	template := cmp.Or(namedShells[shellName], shellName)
-	if c.leg.Job.Workflow.Platform == pipeline.GitLab {
+	if c.leg.platform.Traits().PipeFail {
 		template = strictShell
 	}
 	if shellName == "" && c.inImage {
@@ -58,29 +60,21 @@ func (c *call) runScript(ctx context.Context) error {
 		}
 	}
 	if !strings.Contains(template, "{0}") {
-		return unsupported(fmt.Sprintf("the shell %q does not run on Linux; %s", shellName, giveCommand))
+		return unsupported(fmt.Sprintf("the shell %q does not run on Linux; %s", shellName, running.GiveCommand))
 	}
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
 	c.current.log.header(first, strings.TrimRight(text, "\n"), "shell: "+template, section("env", c.env.With(c.stepEnv)))
-	if err := c.provideForScript(ctx, text); err != nil {
-		return err
-	}
-	text, err := c.withHostBrowser(ctx, text)
+	text, err := builtin.BeforeScript(ctx, c, text)
 	if err != nil {
 		return err
 	}
 	return c.script(ctx, template, text, c.step.Run, dir)
 }
 
-// bash runs a built-in action's own script.
-func (c *call) bash(ctx context.Context, dir, text string) error {
-	return c.script(ctx, strictShell, text, nil, dir)
-}
-
 func (c *call) script(ctx context.Context, template, text string, node *pipeline.Node, dir string) error {
 	args := words(template)
 	if len(args) == 0 {
-		return stepFailed(fmt.Sprintf("%q is not a valid shell", template))
+		return running.Failure(fmt.Sprintf("%q is not a valid shell", template))
 	}
 	script := &Script{Text: text, Node: node, Env: c.environment(nil)}
 	suffix := scriptSuffixes[path.Base(args[0])]
@@ -91,7 +85,7 @@ func (c *call) script(ctx context.Context, template, text string, node *pipeline
 	}
 	c.noteSecrets("", text)
 	c.serial++
-	file := fmt.Sprintf("%s/step-%d%s", runnerTemp, c.serial, suffix)
+	file := fmt.Sprintf("%s/step-%d%s", running.TempDir, c.serial, suffix)
 	if err := c.box.WriteFile(ctx, file, []byte(script.Text), 0o644); err != nil {
 		return err
 	}
@@ -115,20 +109,20 @@ func (c *call) environment(extra *eval.Object) map[string]string {
 	return env
 }
 
-var commandFiles = []string{"GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_PATH", "GITHUB_STEP_SUMMARY", "PIPEPROOF_DOUBTS"}
+var commandFiles = []string{"GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_PATH", "GITHUB_STEP_SUMMARY", "PIPEPROOF_CAVEATS"}
 
 // process runs a step's program, and then takes in what it wrote to the runner's files.
 func (c *call) process(ctx context.Context, args []string, env map[string]string, dir string) error {
 	c.serial++
 	for _, name := range commandFiles {
-		env[name] = fmt.Sprintf("%s/_runner_file_commands/%s-%d", runnerTemp, strings.ToLower(name), c.serial)
+		env[name] = fmt.Sprintf("%s/_runner_file_commands/%s-%d", running.TempDir, strings.ToLower(name), c.serial)
 		if err := c.box.WriteFile(ctx, env[name], nil, 0o644); err != nil {
 			return err
 		}
 	}
 	command := sandbox.Command{Args: args, Dir: c.Path(dir), Timeout: max(time.Until(c.current.deadline), time.Millisecond)}
-	if c.options.Patience > 0 && c.current.index+1 == c.options.Steps {
-		command.Timeout = min(command.Timeout, c.options.Patience)
+	if c.options.LastStepTimeout > 0 && c.current.index+1 == c.options.Steps {
+		command.Timeout = min(command.Timeout, c.options.LastStepTimeout)
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		c.noteSecrets(name, env[name])
@@ -136,7 +130,7 @@ func (c *call) process(ctx context.Context, args []string, env map[string]string
 	}
 	if dir != "" {
 		if _, err := c.Shell(ctx, nil, `test -d "$1"`, command.Dir); err != nil {
-			return stepFailed(fmt.Sprintf("The working directory %s does not exist.", command.Dir))
+			return running.Failure(fmt.Sprintf("The working directory %s does not exist.", command.Dir))
 		}
 	}
 	output := &commandReader{log: c.current.log, obey: c.obey}
@@ -150,7 +144,7 @@ func (c *call) process(ctx context.Context, args []string, env map[string]string
 		return err
 	case exit.Code != 0 && time.Since(began) >= command.Timeout:
 		c.current.timedOut = true
-		return stepFailed("The step has timed out.")
+		return running.Failure("The step has timed out.")
 	case exit.Code != 0 && exit.Cap != "":
 		c.current.cap = exit.Cap
 	default:
@@ -159,7 +153,7 @@ func (c *call) process(ctx context.Context, args []string, env map[string]string
 		}
 	}
 	if exit.Code != 0 {
-		return stepFailed(fmt.Sprintf("Process completed with exit code %d.", exit.Code))
+		return running.Failure(fmt.Sprintf("Process completed with exit code %d.", exit.Code))
 	}
 	return nil
 }
@@ -177,7 +171,7 @@ func (c *call) readCommandFiles(ctx context.Context, env map[string]string) erro
 		if target := targets[name]; target != nil {
 			values, err := parseAssignments(string(data))
 			if err != nil {
-				return stepFailed(fmt.Sprintf("Unable to process %s: %v", name, err))
+				return running.Failure(fmt.Sprintf("Unable to process %s: %v", name, err))
 			}
 			for key, value := range values.All {
 				if name == "GITHUB_ENV" {
@@ -190,19 +184,19 @@ func (c *call) readCommandFiles(ctx context.Context, env map[string]string) erro
 			}
 			continue
 		}
-		added := lines(string(data))
+		added := running.Lines(string(data))
 		for _, line := range added[:min(len(added), maxEntries)] {
 			if name == "GITHUB_PATH" {
-				c.addPath(line)
+				c.AddPath(line)
 			} else {
-				c.doubt(c.mask(line))
+				c.Caveat(c.mask(line))
 			}
 		}
 	}
 	return nil
 }
 
-func (j *jobRun) addPath(dir string) {
+func (j *jobRun) AddPath(dir string) {
 	j.path = append([]string{dir}, slices.DeleteFunc(j.path, func(d string) bool { return d == dir })...)
 }
 
@@ -213,7 +207,7 @@ func (c *call) obey(command workflowCommand) {
 	}
 	switch command.name {
 	case "add-mask":
-		for _, secret := range lines(command.message) {
+		for _, secret := range running.Lines(command.message) {
 			c.addMask(secret)
 		}
 	case "set-output":
@@ -221,17 +215,6 @@ func (c *call) obey(command workflowCommand) {
 	case "save-state":
 		c.saved.Set(command.properties["name"], command.message)
 	}
-}
-
-// lines splits text into its lines that are not blank, trimmed.
-func lines(text string) []string {
-	var found []string
-	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" {
-			found = append(found, line)
-		}
-	}
-	return found
 }
 
 // words splits text as a shell would, but leaves variables as they are. Text that is no list of words has none.

@@ -7,26 +7,21 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/builtin"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/backends"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
 
-const (
-	// standIns is last on PATH. It holds what GitHub's runners have and a host may lack.
-	standIns = toolRoot + "/stand-ins"
-	// firstBin is first on PATH. It holds what must not be the host's.
-	firstBin = toolRoot + "/bin"
-	goCache  = sandbox.Home + "/.cache/go-build"
-	npmRoot  = sandbox.Home + "/.npm-global"
-)
+// firstBin is first on PATH. It holds what must not be the host's.
+const firstBin = running.ToolRoot + "/bin"
 
 //go:embed scripts
 var scripts embed.FS
@@ -52,12 +47,7 @@ func (w *Workspace) findTools() tools {
 		found.path, found.mounts = w.runner.Tools.UserPath()
 		return found
 	}
-	found.mounts = w.runner.Tools.Mounts()
-	for _, chain := range found.host {
-		if chain.Root != "/usr" && chain.Tool != toolchain.Rust {
-			found.path = append(found.path, chain.Root+"/bin")
-		}
-	}
+	found.path, found.mounts = builtin.HostPath(found.host), w.runner.Tools.Mounts()
 	return found
 }
 
@@ -70,7 +60,7 @@ func (j *jobRun) start(ctx context.Context, w *Workspace, from *checkpoint) erro
 	spec := sandbox.Spec{
 		Limits:   j.limits(w),
 		Mounts:   w.tools().mounts,
-		Caches:   []sandbox.Cache{{Scope: w.CacheScope, Name: "go-build", Target: goCache}},
+		Caches:   builtin.Caches(w.CacheScope),
 		CABundle: w.runner.Proxy.CABundle(),
 	}
 	if from != nil {
@@ -85,10 +75,11 @@ func (j *jobRun) start(ctx context.Context, w *Workspace, from *checkpoint) erro
 	if err := machine.create(ctx, j.leg, spec); err != nil {
 		return errors.Join(err, session.Close())
 	}
-	if j.Machine = machine; from != nil {
+	j.Machine = machine
+	if from != nil {
 		return nil
 	}
-	j.doubts = slices.Clone(j.leg.doubts)
+	j.caveats = slices.Clone(j.leg.caveats)
 	if err := j.setUpState(ctx); err != nil {
 		return err
 	}
@@ -105,21 +96,22 @@ func (j *jobRun) limits(w *Workspace) sandbox.Limits {
 
 func (j *jobRun) setUpState(ctx context.Context) error {
 	job := j.leg.Job
-	j.top, j.stored, j.env = frame{steps: &eval.Object{}, origin: j.leg.origin}, shelf{}, &eval.Object{}
+	j.top, j.stored, j.env = frame{steps: &eval.Object{}, origin: j.leg.origin}, storage{}, &eval.Object{}
 	j.base = j.baseEnv()
 	envs := []*pipeline.Node{job.Workflow.Env, job.Env}
-	if job.Container != nil && job.Workflow.Platform == pipeline.GitHub {
+	if job.Container != nil {
 		j.base = j.base.With(j.expander(ctx, &j.top, nil).texts(job.Container.Env))
 	}
-	if job.Workflow.Platform == pipeline.GitLab {
+	if variables := j.leg.start.Variables; variables != nil {
 		envs = nil
-		for name, value := range j.leg.gitLab.variables.All {
+		for name, value := range variables.All {
 			j.env.Set(name, os.Expand(eval.Text(value), j.base.Text))
 		}
 	}
 	for _, env := range envs {
 		x := j.expander(ctx, &j.top, nil)
-		if j.env = j.env.With(x.texts(env)); x.err != nil {
+		j.env = j.env.With(x.texts(env))
+		if x.err != nil {
 			return fmt.Errorf("its env could not be computed: %w", x.err)
 		}
 	}
@@ -127,14 +119,13 @@ func (j *jobRun) setUpState(ctx context.Context) error {
 	j.timeout = minutes(x.value(job.TimeoutMinutes))
 	j.timeLeft = cmp.Or(j.timeout, defaultTimeout)
 	if slices.Contains(leaves(x.value(job.RunsOn)), "self-hosted") {
-		j.doubt("it asks for a self-hosted runner, whose software is not known here")
+		j.Caveat("it asks for a self-hosted runner, whose software is not known here")
 	}
 	return nil
 }
 
 func (j *jobRun) baseEnv() *eval.Object {
 	tools := j.workspace.tools()
-	own := []string{sandbox.Home + "/.local/bin", npmRoot + "/bin", cargoBin, sandbox.Home + "/go/bin"}
 	image := &eval.Object{}
 	for _, variable := range j.box.ImageEnv() {
 		name, value, _ := strings.Cut(variable, "=")
@@ -144,11 +135,10 @@ func (j *jobRun) baseEnv() *eval.Object {
 	if j.inImage {
 		tools.path, tools.host = nil, nil
 	}
-	search := slices.Concat([]string{firstBin}, own, tools.path, []string{cmp.Or(image.Text("PATH"), systemPath), standIns})
+	search := slices.Concat([]string{firstBin}, builtin.Bins(), tools.path, []string{cmp.Or(image.Text("PATH"), systemPath), builtin.StandInDir})
 	env := image.With(eval.ObjectOf(
 		"HOME", sandbox.Home, "USER", "runner", "LOGNAME", "runner", "SHELL", "/bin/bash", "LANG", "C.UTF-8",
 		"PATH", strings.Join(search, ":"), "CI", "true", "DEBIAN_FRONTEND", "noninteractive",
-		"NPM_CONFIG_PREFIX", npmRoot, "PIP_BREAK_SYSTEM_PACKAGES", "1", "PIP_DISABLE_PIP_VERSION_CHECK", "1",
 	))
 	var serviceNames []string
 	for name := range j.services.All {
@@ -158,19 +148,12 @@ func (j *jobRun) baseEnv() *eval.Object {
 		name, value, _ := strings.Cut(variable, "=")
 		env.Set(name, value)
 	}
-	for _, chain := range tools.host {
-		switch chain.Tool {
-		case toolchain.Java:
-			env.Set("JAVA_HOME", chain.Root)
-		case toolchain.Node:
-			routeFetch(env, chain)
-		}
-	}
-	if j.leg.Job.Workflow.Platform == pipeline.GitLab {
+	env = env.With(builtin.Env(tools.host))
+	if j.leg.platform.Traits().NoActionsEnv {
 		return env
 	}
 	env = env.With(eval.ObjectOf("GITHUB_ACTIONS", "true", "ImageOS", "ubuntu24"))
-	for name, value := range j.leg.contexts.Get("github").(*eval.Object).All {
+	for name, value := range j.leg.github().All {
 		if name != "event" && name != "token" {
 			env.Set("GITHUB_"+strings.ToUpper(name), eval.Text(value))
 		}
@@ -182,41 +165,28 @@ func (j *jobRun) baseEnv() *eval.Object {
 }
 
 func (j *jobRun) setUpFiles(ctx context.Context) error {
-	event, err := eval.ToJSON(j.leg.contexts.Get("github").(*eval.Object).Get("event"))
+	event, err := eval.ToJSON(j.leg.github().Get("event"))
 	if err != nil {
 		return err
 	}
-	files := map[string]string{
-		eventFile: event,
-		// Go keeps compiled code between runs, but a test that is not run proves
-		// nothing. This is what `go clean -testcache` writes, with a date far ahead.
-		goCache + "/testexpire.txt": "9000000000000000000\n",
+	if err := j.WriteFile(ctx, eventFile, event, 0o644); err != nil {
+		return err
 	}
 	for name, data := range j.workspace.runner.Proxy.Files() {
-		files[name] = string(data)
+		if err := j.WriteFile(ctx, name, string(data), 0o644); err != nil {
+			return err
+		}
 	}
-	programs := map[string]string{standIns + "/yarn": script("stand-in"), firstBin + "/sudo": script("sudo")}
-	if j.hasRoot {
-		delete(programs, firstBin+"/sudo")
+	if !j.hasRoot {
+		if err := j.WriteFile(ctx, firstBin+"/sudo", script("sudo"), 0o755); err != nil {
+			return err
+		}
 	}
-	for name, text := range files {
-		err = cmp.Or(err, j.WriteFile(ctx, name, text, 0o644))
-	}
-	for name, text := range programs {
-		err = cmp.Or(err, j.WriteFile(ctx, name, text, 0o755))
-	}
-	if err != nil {
+	if err := builtin.Prepare(ctx, j); err != nil {
 		return err
 	}
-	_, err = j.Shell(ctx, nil, `mkdir -p "$2"; cd "$1"; for name in pipx python corepack; do ln -s yarn "$name"; done`, standIns, path.Join(npmRoot, "lib"))
-	if err != nil {
-		return err
+	if finish := j.leg.platform.Finish(j.leg.Job); finish != nil {
+		j.posts = append(j.posts, post{name: "artifacts", run: func(ctx context.Context, j *jobRun) error { return finish(ctx, j) }})
 	}
-	if err := j.provideHostTools(ctx); err != nil {
-		return err
-	}
-	if j.leg.Job.Workflow.Platform == pipeline.GitLab {
-		return j.setUpGitLab(ctx)
-	}
-	return nil
+	return j.leg.platform.SetUp(ctx, j, j.leg.Job, j.lackedImage)
 }

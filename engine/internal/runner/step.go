@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"strings"
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/builtin"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
@@ -55,8 +56,8 @@ type call struct {
 }
 
 var runnerContext = eval.ObjectOf(
-	"name", "Pipeproof", "os", "Linux", "arch", map[string]string{"amd64": "X64", "arm64": "ARM64"}[runtime.GOARCH],
-	"temp", runnerTemp, "tool_cache", toolRoot, "environment", "github-hosted", "workspace", workRoot,
+	"name", "Pipeproof", "os", "Linux", "arch", running.Arch,
+	"temp", running.TempDir, "tool_cache", running.ToolRoot, "environment", "github-hosted", "workspace", running.WorkRoot,
 )
 
 func (j *jobRun) expander(ctx context.Context, f *frame, stepEnv *eval.Object) *expander {
@@ -174,7 +175,7 @@ func (j *jobRun) runStep(ctx context.Context, f *frame, step *pipeline.Step, res
 
 // judge tells a step's own failure, which it logs, from an error that ends the job.
 func (j *jobRun) judge(err error) (failure string, fatal error) {
-	failed, ok := errors.AsType[stepFailed](err)
+	failed, ok := errors.AsType[running.Failure](err)
 	if !ok {
 		return "", err
 	}
@@ -185,7 +186,7 @@ func (j *jobRun) judge(err error) (failure string, fatal error) {
 func (c *call) execute(ctx context.Context) error {
 	if c.timeLeft <= 0 {
 		c.current.timedOut = true
-		return stepFailed("The job has timed out.")
+		return running.Failure("The job has timed out.")
 	}
 	if c.frame.depth == 0 {
 		if err := c.options.Hooks.Before(ctx, c.Machine, c.current.index); err != nil {
@@ -203,8 +204,8 @@ func (c *call) execute(ctx context.Context) error {
 		return c.x.err
 	}
 	c.current.log.header(c.step.Uses.Node.Text(), section("with", c.with), section("env", c.env.With(c.stepEnv)))
-	if b := builtinFor(c.step.Uses); b.run != nil {
-		return b.run(c, ctx)
+	if action, ok := builtin.For(c.step.Uses); ok {
+		return action.Run(ctx, c)
 	}
 	return c.runAction(ctx)
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -20,8 +22,8 @@ type Plan struct {
 	Job string
 	// OneLeg runs one leg of each matrix: the first that can run and must pass.
 	OneLeg bool
-	// Lean takes a needed job to have passed, unless its outputs or artifacts are used.
-	Lean bool
+	// SkipUnusedNeeds takes a needed job to have passed, unless its outputs or artifacts are used.
+	SkipUnusedNeeds bool
 	// Event, when set, is the one that starts the workflow.
 	Event string
 	// Given, when set, may settle a job of the top workflow without running it.
@@ -48,9 +50,9 @@ type schedule struct {
 	contexts *eval.Object
 	origin   origin
 	// caller is the leg that called this workflow, if any.
-	caller *Leg
-	depth  int
-	shelf  shelf
+	caller  *Leg
+	depth   int
+	storage storage
 
 	needs   map[*pipeline.Job]need
 	results []*Result
@@ -58,7 +60,7 @@ type schedule struct {
 
 // RunWorkflow runs jobs one after another, in an order that `needs` allows.
 func (w *Workspace) RunWorkflow(ctx context.Context, workflow *pipeline.Workflow, plan Plan) ([]*Result, error) {
-	s := &schedule{Workspace: w, plan: plan, workflow: workflow, contexts: w.topContexts(workflow, plan.Event), shelf: shelf{}}
+	s := &schedule{Workspace: w, plan: plan, workflow: workflow, contexts: w.topContexts(workflow, plan.Event), storage: storage{}}
 	if err := s.run(ctx); !errors.Is(err, errStopped) {
 		return s.results, err
 	}
@@ -112,7 +114,7 @@ func (s *schedule) visit(ctx context.Context, job *pipeline.Job, waiting []*pipe
 		if needed == nil || needed == job || slices.Contains(waiting, needed) {
 			return s.passOver(job, record.JobInconclusive, fmt.Sprintf("it needs %q, which is no job or waits for this one; mend `needs`", id))
 		}
-		if s.plan.Lean && !feeds(needed, cmp.Or(append(waiting, job)...)) && !feeds(needed, job) {
+		if s.plan.SkipUnusedNeeds && !s.feeds(needed, cmp.Or(append(waiting, job)...)) && !s.feeds(needed, job) {
 			continue
 		}
 		if err := s.visit(ctx, needed, append(waiting, job)); err != nil {
@@ -135,7 +137,7 @@ func (s *schedule) runJob(ctx context.Context, job *pipeline.Job) error {
 		err := s.passOver(job, conclusion, reason)
 		// GitHub would have run it, so the jobs after it must not see it as skipped.
 		if skipped == "" {
-			s.needs[job] = need{result: "success", assumed: true, blind: true}
+			s.needs[job] = need{result: "success", assumed: true, nothingRan: true}
 		}
 		return err
 	} else if skipped != "" {
@@ -147,6 +149,10 @@ func (s *schedule) runJob(ctx context.Context, job *pipeline.Job) error {
 	}
 	var results []*Result
 	for _, leg := range s.chooseLegs(legs) {
+		// Legs run side by side on GitHub, so none counts on another's cache. They do share the names of artifacts.
+		for _, sibling := range results {
+			leg.storage.add(sibling.stored, running.Artifact)
+		}
 		result, err := s.runLeg(ctx, leg)
 		if err == nil {
 			err = s.report(result)
@@ -167,7 +173,7 @@ func (s *schedule) runJob(ctx context.Context, job *pipeline.Job) error {
 // settle shows a finished job to later ones.
 func (s *schedule) settle(job *pipeline.Job, results []*Result, as string) {
 	for _, result := range results {
-		s.shelf.add(result.stored)
+		maps.Copy(s.storage, result.stored)
 	}
 	summary := summarise(slices.DeleteFunc(slices.Clone(results), func(r *Result) bool { return r.Leg.Job != job }))
 	if len(results) == 0 {
@@ -190,7 +196,7 @@ func (s *schedule) refusal(job *pipeline.Job) (record.Conclusion, string) {
 		return record.JobSkipped, "publishing and deploy jobs never run, and it " + what
 	}
 	for _, id := range job.Needs {
-		if needed := s.workflow.Job(id); s.needs[needed].blind && takesFrom(job, needed) {
+		if needed := s.workflow.Job(id); s.needs[needed].nothingRan && s.takesFrom(job, needed) {
 			return record.JobInconclusive, fmt.Sprintf("it uses outputs or artifacts, and %s, which it needs, could not run", id)
 		}
 	}
@@ -198,20 +204,10 @@ func (s *schedule) refusal(job *pipeline.Job) (record.Conclusion, string) {
 }
 
 func (s *schedule) skipReason(job *pipeline.Job, x *expander) string {
-	if job.Workflow.Platform == pipeline.GitLab {
-		switch when := s.gitLabStartOf(job, nil).when; {
-		case len(job.Steps) == 0:
-			return "it starts another pipeline"
-		case when == "":
-			return "its rules do not start it for a push or a merge request"
-		case when == "always" || when == "on_failure" && x.scope.Status.Failure:
-			return ""
-		case when == "on_failure":
-			return "no earlier job failed"
-		}
-	}
-	switch {
-	case x.holds(job.If) || x.err != nil:
+	switch start := s.platformOf(job).Start(job, nil, x.scope.Status); {
+	case start.SkipReason != "":
+		return start.SkipReason
+	case start.Regardless, x.holds(job.If), x.err != nil:
 		return ""
 	case job.If == nil:
 		return "a job that it needs did not succeed"

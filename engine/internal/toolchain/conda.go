@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -53,8 +52,8 @@ func (s *Store) onCondaForge(ctx context.Context, tool Tool) ([]Toolchain, error
 
 // channelOf reads a package's build string or an installed folder's name.
 func channelOf(tool Tool, name string) string {
-	if tool == Python && strings.HasSuffix(name, "t") {
-		return "t"
+	if channel := recipes[tool].condaChannel; strings.HasSuffix(name, channel) {
+		return channel
 	}
 	return ""
 }
@@ -138,24 +137,16 @@ func (s *Store) evict(now time.Time) {
 	}
 }
 
-// condaSpecs leaves out the compilers and JDKs that packages depend on, since a job brings its own.
 func condaSpecs(chain Toolchain) []string {
-	tool, version := chain.Tool, chain.Version.Original()
-	spec := recipes[tool].condaName + "=" + version
-	switch tool {
-	case Python:
-		if chain.channel != "" {
-			spec += "=*" + chain.channel
-		}
-		return []string{spec, "pip"}
-	case Rust:
-		cpu := map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]
-		return []string{"--no-deps", spec, "rust-std-" + cpu + "-unknown-linux-gnu=" + version}
-	case Maven, Gradle, GolangciLint:
-		return []string{"--no-deps", spec}
-	default:
+	r, version := recipes[chain.Tool], chain.Version.Original()
+	spec := r.condaName + "=" + version
+	if chain.channel != "" {
+		spec += "=*" + chain.channel
+	}
+	if r.condaArgs == nil {
 		return []string{spec}
 	}
+	return append([]string{spec}, r.condaArgs(version)...)
 }
 
 // mambaNeeds matches the variables that micromamba gets. Packages run scripts as they are installed, so it gets no key or token.

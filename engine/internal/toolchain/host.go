@@ -10,8 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/Masterminds/semver/v3"
-
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
@@ -78,39 +76,21 @@ func inspect(tool Tool, root string) (Toolchain, bool) {
 	if !filepath.IsAbs(root) {
 		return Toolchain{}, false
 	}
-	output := recordedVersion(tool, root)
+	r := recipes[tool]
+	var output string
+	if r.recordedVersion != nil {
+		output = r.recordedVersion(root)
+	}
 	if output == "" {
-		output = ask(filepath.Join(root, "bin", recipes[tool].program), recipes[tool].versionFlag)
+		output = ask(filepath.Join(root, "bin", r.program), r.versionFlag)
 	}
 	chain := Toolchain{Tool: tool, Version: parseVersion(output), Root: root}
-	for _, channel := range []string{"nightly", "beta"} {
-		if tool == Rust && strings.Contains(output, "-"+channel) {
+	for _, channel := range r.channels {
+		if strings.Contains(output, "-"+channel) {
 			chain.channel = channel
 		}
 	}
-	if tool == Java && chain.Version != nil && chain.Version.Major() == 1 {
-		chain.Version = semver.New(chain.Version.Minor(), 0, 0, "", "")
-	}
 	return chain, chain.Version != nil
-}
-
-// recordedVersion reads the version from the files of tools that are slow to start.
-func recordedVersion(tool Tool, root string) string {
-	switch tool {
-	case Java:
-		release, _ := os.ReadFile(filepath.Join(root, "release"))
-		if _, err := os.Stat(filepath.Join(root, "bin", "javac")); err == nil {
-			_, version, _ := strings.Cut(string(release), "JAVA_VERSION=")
-			version, _, _ = strings.Cut(version, "\n")
-			return version
-		}
-	case Maven:
-		if jars, _ := filepath.Glob(filepath.Join(root, "lib", "maven-core-*.jar")); len(jars) > 0 {
-			jar, _ := filepath.EvalSymlinks(jars[0])
-			return strings.Replace(filepath.Base(jar), ".x.", ".0.", 1)
-		}
-	}
-	return ""
 }
 
 // ask runs a host program in the root folder, where no repository's

@@ -22,18 +22,6 @@ import (
 // Tool is a program, with all that it needs, that comes in versions.
 type Tool string
 
-// The tools.
-const (
-	Go           Tool = "go"
-	Python       Tool = "python"
-	Node         Tool = "node"
-	Java         Tool = "java"
-	Rust         Tool = "rust"
-	Maven        Tool = "maven"
-	Gradle       Tool = "gradle"
-	GolangciLint Tool = "golangci-lint"
-)
-
 // Toolchain is one installed version of a tool.
 type Toolchain struct {
 	Tool    Tool
@@ -45,7 +33,7 @@ type Toolchain struct {
 	Mismatch string
 	Near     bool
 
-	// channel is "nightly" or "beta" for a Rust toolchain that is no release, and "t" for a free-threaded Python.
+	// channel marks a build that is not the ordinary release, such as "nightly".
 	channel string
 }
 

@@ -3,9 +3,7 @@ package toolchain
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -27,8 +25,6 @@ var (
 	dotted   = lazy.Regexp(`\d+(\.\d+){0,2}`)
 	released = lazy.Regexp(`^\d+(\.\d+)*$`)
 	variants = lazy.Regexp(`^(nightly|beta)(-[\d-]+)?$|^(pypy|graalpy)-?([\d.]*).*$|^([\d.]+)(t)(-dev)?$`)
-	// Node's long-term lines, from version 12 on.
-	nodeLines = []string{"erbium", "fermium", "gallium", "hydrogen", "iron", "jod", "krypton", "lithium"}
 )
 
 func parseRequest(tool Tool, text string) request {
@@ -40,32 +36,19 @@ func parseRequest(tool Tool, text string) request {
 	for _, suffix := range []string{"-dev", "-ea"} {
 		text = strings.TrimSuffix(text, suffix)
 	}
-	text = strings.TrimPrefix(strings.TrimPrefix(text, "go"), "v")
+	text = strings.TrimPrefix(text, "v")
+	if toSemver := recipes[tool].toSemver; toSemver != nil {
+		text = toSemver(text)
+	}
 	switch {
-	case slices.Contains([]string{"stable", "latest", "current", "node", "oldstable"}, text):
+	case slices.Contains([]string{"stable", "latest", "current", "oldstable"}, text):
 		want.floating, want.oldStable, text = true, text == "oldstable", "*"
 	case text == "":
 		text = "*"
-	case tool == Node && strings.HasPrefix(text, "lts/"):
-		text = strconv.Itoa(nodeLTS(text[len("lts/"):], time.Now()))
-	case tool == Java:
-		text, _, _ = strings.Cut(strings.TrimPrefix(text, "1."), "+")
-	case tool == Python:
-		text = strings.NewReplacer("~=", "^", "==", "=").Replace(text)
 	}
 	want.text = text
 	want.allowed, _ = semver.NewConstraint(text)
 	return want
-}
-
-// nodeLTS relies on Node's calendar: an even line enters long-term support late each October.
-func nodeLTS(name string, now time.Time) int {
-	if i := slices.Index(nodeLines, name); i >= 0 {
-		return 12 + 2*i
-	}
-	newest := 2 * (now.AddDate(0, -10, 0).Year() - 2013)
-	back, _ := strconv.Atoi(name) // "*" is the newest, "-1" the one before
-	return newest + 2*back
 }
 
 // nearest widens a request that cannot be met: to the ordinary build, or to any patch.

@@ -18,6 +18,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/sandbox"
@@ -135,7 +136,7 @@ func (w *Watcher) instrument(ctx context.Context, m *runner.Machine, step int, s
 // withRecorder puts the recorder before each command that calls a tool. place numbers a line of the script.
 func withRecorder(script string, place func(line int) int) string {
 	var calls []*syntax.CallExpr
-	parsed := runner.ParseScript(script)
+	parsed := shell.ParseText(script)
 	// The shell's own words and the script's functions are no programs.
 	notPrograms := []string{"exec", "command", "source", "."}
 	for _, stmt := range parsed.Stmts {

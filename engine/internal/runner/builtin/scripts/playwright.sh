@@ -5,7 +5,7 @@ browser=$(command -v chromium || command -v chromium-browser || command -v googl
   echo "chromium: command not found" >&2
   exit 127
 }
-echo "this machine's Chromium ran in place of Playwright's own browsers" >>"${PIPEPROOF_DOUBTS:-/dev/null}"
+echo "this machine's Chromium ran in place of Playwright's own browsers" >>"${PIPEPROOF_CAVEATS:-/dev/null}"
 
 for word in "$@"; do
   shift

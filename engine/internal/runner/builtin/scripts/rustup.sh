@@ -2,7 +2,7 @@
 # Stands in for rustup, and for the programs that it would pass on to a toolchain.
 home=$HOME/.rustup
 program=${0##*/}
-doubt() { echo "$1" | tee -a "${PIPEPROOF_DOUBTS:-/dev/null}" >&2; }
+caveat() { echo "$1" | tee -a "${PIPEPROOF_CAVEATS:-/dev/null}" >&2; }
 
 case ${1:-} in +*)
   RUSTUP_TOOLCHAIN=${1#+}
@@ -12,7 +12,7 @@ esac
 name=${RUSTUP_TOOLCHAIN:-$(cat "$home/override" 2>/dev/null || cat "$home/default" 2>/dev/null || echo default)}
 root=$home/toolchains/$name
 if [ ! -d "$root" ]; then
-  [ "$name" = stable ] || doubt "the default Rust toolchain ran in place of $name"
+  [ "$name" = stable ] || caveat "the default Rust toolchain ran in place of $name"
   root=$home/toolchains/default
 fi
 
@@ -24,7 +24,7 @@ run() {
   shift
   [ ! -x "$root/bin/$program" ] || exec "$root/bin/$program" "$@"
   case $program in cargo | rustc | rustdoc | rustfmt) ;; *) exec "$program" "$@" ;; esac
-  doubt "this Rust toolchain has no $program"
+  caveat "this Rust toolchain has no $program"
   exit 127
 }
 
@@ -40,7 +40,7 @@ add() {
     rust-src) path=lib/rustlib/src ;;
     *) path=lib/rustlib/$item ;;
     esac
-    [ -e "$root/$path" ] || doubt "the Rust $kind $item is not installed"
+    [ -e "$root/$path" ] || caveat "the Rust $kind $item is not installed"
   done
 }
 

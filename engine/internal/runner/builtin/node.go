@@ -1,0 +1,137 @@
+package builtin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
+	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
+	"github.com/pipeproof/pipeproof/sandbox"
+)
+
+const npmRoot = sandbox.Home + "/.npm-global"
+
+func init() {
+	register(ecosystem{
+		actions: map[string]Action{
+			"actions/setup-node": setUpAction(step.setUpNode),
+			"pnpm/action-setup":  setUpAction(step.setUpPnpm),
+		},
+		activate: activators{toolchain.Node: activateNode},
+		bins:     []string{npmRoot + "/bin"},
+		env:      map[string]string{"NPM_CONFIG_PREFIX": npmRoot},
+		hostEnv:  hostEnvs{toolchain.Node: nodeEnv},
+		standIns: map[string]string{
+			"yarn": `exec npm exec --yes --loglevel=error --package=yarn@1 -- yarn "$@"`,
+			"corepack": `npm install --global --loglevel=error corepack >&2
+exec "$NPM_CONFIG_PREFIX/bin/corepack" "$@"`,
+		},
+		prepare: func(ctx context.Context, job running.Job) error {
+			return job.WriteFile(ctx, npmRoot+"/lib/.keep", "", 0o644) // npx fails without this folder
+		},
+		beforeScript: useHostBrowser,
+		images:       imageStandIns{"node": imageOf(toolchain.Node)},
+		facts: Facts{
+			Programs:           strings.Fields("node npm npx"),
+			PublishingCommands: []string{"npm publish", "pnpm publish", "yarn publish", "lerna publish", "changeset publish", "semantic-release"},
+			PublishingActions:  []string{"js-devtools/npm-publish", "changesets/action", "cycjimmy/semantic-release-action"},
+			// npm asks for advisories on every install.
+			OptionalRequests: []string{"/-/npm/v1/security/"},
+		},
+	})
+}
+
+var nodeVersionFiles = versionFiles{tool: toolchain.Node, alias: "nodejs", formats: formats{"package.json": nodeVersionInManifest}}
+
+func nodeVersionInManifest(text string) string {
+	manifest := parseJSON(text)
+	runtimes, isList := valueAt(manifest, "devEngines", "runtime").([]any)
+	if !isList {
+		runtimes = []any{valueAt(manifest, "devEngines", "runtime")}
+	}
+	var forDevelopers string
+	for _, runtime := range runtimes {
+		if strings.EqualFold(textAt(runtime, "name"), "node") {
+			forDevelopers = cmp.Or(forDevelopers, textAt(runtime, "version"))
+		}
+	}
+	return cmp.Or(textAt(manifest, "volta", "node"), forDevelopers, textAt(manifest, "engines", "node"))
+}
+
+// nodeEnv has Node's own fetch use the proxy only where it does so in silence.
+// Before version 24 every process would print a warning, which fails tests of what a program prints.
+func nodeEnv(node toolchain.Toolchain) map[string]string {
+	if node.Version.Major() >= 24 {
+		return map[string]string{"NODE_USE_ENV_PROXY": "1"}
+	}
+	return map[string]string{"NODE_USE_ENV_PROXY": ""}
+}
+
+func activateNode(ctx context.Context, job running.Job, chain toolchain.Toolchain) error {
+	// Corepack writes its shims beside itself, and a global npm must hide this one.
+	own := ownFolder(chain) + "/bin"
+	job.AddPath(own)
+	job.AddPath(npmRoot + "/bin")
+	for name, value := range nodeEnv(chain) {
+		job.SetDefault(name, value)
+	}
+	_, err := job.Shell(ctx, nil, `mkdir -p "$2"; for name in node npm npx corepack; do
+		if [ -e "$1/$name" ]; then ln -sf "$1/$name" "$2/"; fi; done`, chain.Root+"/bin", own)
+	return err
+}
+
+// maxVoltaExtends ends a chain of manifests that extend each other in a circle.
+const maxVoltaExtends = 10
+
+func (s step) setUpNode(ctx context.Context) error {
+	files, file := nodeVersionFiles, s.input("node-version-file")
+	// A manifest that names no version may take Volta's settings from another.
+	files.formats = formats{"package.json": func(text string) string {
+		for range maxVoltaExtends {
+			version, extends := nodeVersionInManifest(text), textAt(parseJSON(text), "volta", "extends")
+			if version != "" || extends == "" {
+				return version
+			}
+			file = path.Join(path.Dir(file), extends)
+			text = textOf(ctx, s, file)
+		}
+		return ""
+	}}
+	_, err := s.setUp(ctx, files)
+	return err
+}
+
+func (s step) setUpPnpm(ctx context.Context) error {
+	manifest := parseJSON(textOf(ctx, s, cmp.Or(s.input("package_json_file"), "package.json")))
+	pinned, _, _ := strings.Cut(strings.TrimPrefix(textAt(manifest, "packageManager"), "pnpm@"), "+")
+	version := cmp.Or(s.input("version"), pinned, textAt(manifest, "devEngines", "packageManager", "version"))
+	if version == "" {
+		return running.Failure("No pnpm version is given, in the step or as packageManager in package.json.")
+	}
+	dir := running.ToolRoot + "/pnpm"
+	s.SetEnv("PNPM_HOME", dir+"/bin")
+	s.AddPath(dir + "/bin")
+	command := fmt.Sprintf("npm install --global --no-audit --no-fund --loglevel=error --prefix %s %s", dir, shell.Quote("pnpm@"+version))
+	if !slices.Contains([]string{"", "false", "null"}, s.input("run_install")) {
+		command += "\npnpm install"
+	}
+	return s.Bash(ctx, "", command)
+}
+
+// useHostBrowser returns a script in which `playwright install` provides this machine's Chromium.
+func useHostBrowser(ctx context.Context, job running.Job, text string) (string, error) {
+	if !strings.Contains(text, "playwright") {
+		return text, nil
+	}
+	const standIn = running.ToolRoot + "/playwright-install"
+	text = prefixCommands(text, standIn+" env ", func(argv []string) bool {
+		at := slices.IndexFunc(argv, func(word string) bool { return strings.HasPrefix(path.Base(word)+"@", "playwright@") })
+		return at >= 0 && at+1 < len(argv) && strings.HasPrefix(argv[at+1], "install")
+	})
+	return text, job.WriteFile(ctx, standIn, script("playwright"), 0o755)
+}
