@@ -14,6 +14,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/internal/rules"
 	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/lookup"
@@ -210,3 +211,8 @@ func relocate(findings []record.Finding, own []string, prefix string, several bo
 	}
 	return findings
 }
+
+// ApplyFixes returns a file with fixes made, and how many were. A fix that overlaps
+// an earlier one is left out: audit the result to get it afresh. Every other
+// byte is kept, and new lines take the file's encoding and line ends.
+func ApplyFixes(data []byte, fixes []record.Fix) ([]byte, int, error) { return edit.Apply(data, fixes) }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine/internal/siege"
 	"github.com/pipeproof/pipeproof/engine/llm"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -44,7 +45,8 @@ func (e *Engine) models(ctx context.Context, req Request, run *record.Run) (*mod
 	if m.fix, err = m.open(m.settings.Fix); err != nil {
 		return nil, err
 	}
-	if m.analysis = m.fix; len(m.settings.Analysis) > 0 {
+	m.analysis = m.fix
+	if len(m.settings.Analysis) > 0 {
 		if m.analysis, err = m.open(m.settings.Analysis); err != nil {
 			return nil, err
 		}
@@ -56,6 +58,26 @@ func (e *Engine) models(ctx context.Context, req Request, run *record.Run) (*mod
 		m.advisor, err = m.open(m.settings.Advisor)
 	}
 	return m, err
+}
+
+// trustedChain returns the fix chain without the models that lack the operator's minimum trust.
+// If none is left, the error comes when a model is asked, since many repairs ask none.
+func (e *Engine) trustedChain(m *models) llm.Model {
+	chain, err := siege.Trusted(m.settings.Fix, m.settings.MinTrust, e.options.Host.DataDir)
+	if err != nil {
+		return refusingModel{err}
+	}
+	trusted, err := m.open(chain)
+	if err != nil {
+		return refusingModel{err}
+	}
+	return trusted
+}
+
+type refusingModel struct{ why error }
+
+func (m refusingModel) Complete(context.Context, llm.Request) (llm.Reply, error) {
+	return llm.Reply{}, m.why
 }
 
 // open returns a chain that counts against the meter, and hides the keys of every chain.

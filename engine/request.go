@@ -19,58 +19,62 @@ type Source struct {
 }
 
 // Request is one piece of sandbox work. It is serialisable and holds no token.
+// Each group of fields says which kinds of work read it; the others ignore it.
 type Request struct {
-	// Kind is run, attack, repair, harden or validate. Only [Engine.Execute] reads it.
-	Kind   record.Kind `json:"kind,omitempty"`
-	Source Source      `json:"source"`
+	// All work.
+
+	// Kind is run, attack, repair, harden, validate, solve or siege. Only [Engine.Execute] reads it.
+	Kind record.Kind `json:"kind,omitempty"`
+	// Source is the code.
+	Source Source `json:"source"`
 	// Repository is owner/name. It defaults to the folder's name.
 	Repository string `json:"repository,omitempty"`
-	// CacheScope names who may share build caches: one branch or pull request of
-	// one repository. It defaults to the folder.
-	CacheScope string      `json:"cache_scope,omitempty"`
-	Settings   config.Repo `json:"settings,omitzero"`
-	Trigger    Trigger     `json:"trigger,omitzero"`
-
-	// Workflow is a file's path or name, and Job a job's id or the name that
-	// GitHub shows for it. Empty means all that check the code.
-	Workflow string `json:"workflow,omitempty"`
-	Job      string `json:"job,omitempty"`
-	// Budget caps the wall time. Zero keeps the default.
+	// Settings are those of .github/pipeproof.yml.
+	Settings config.Repo `json:"settings,omitzero"`
+	// Budget caps the wall time of any work but a run. Zero keeps the default.
 	Budget time.Duration `json:"budget,omitempty"`
 	// Allowance caps what models may cost.
 	Allowance config.Allowance `json:"allowance,omitzero"`
 
-	// Agents limits an attack to these. Empty means all.
+	// Work that runs jobs, which is all but a siege.
+
+	// Workflow is a file's path or name. Empty means all that check the code.
+	Workflow string `json:"workflow,omitempty"`
+	// Job is a job's id, or the name that GitHub shows for it. Empty means all.
+	Job string `json:"job,omitempty"`
+	// Command is run in place of a workflow's job, with this process's tools.
+	Command string `json:"command,omitempty"`
+	// UserTools shows jobs and a task's commands the programs on this process's PATH.
+	UserTools bool `json:"user_tools,omitempty"`
+	// Trigger is the event that jobs believe started them.
+	Trigger Trigger `json:"trigger,omitzero"`
+	// CacheScope names who may share build caches: one branch or pull request of
+	// one repository. It defaults to the folder.
+	CacheScope string `json:"cache_scope,omitempty"`
+
+	// An attack, also the one that a hardening or a validation makes.
+
+	// Agents limits the attack to these. Empty means all.
 	Agents []record.Agent `json:"agents,omitempty"`
 	// Kinds limits it to these kinds of fault.
 	Kinds []string `json:"kinds,omitempty"`
-	// Seed fixes every choice that an attack's plan makes.
-	Seed uint64 `json:"seed,omitempty"`
-	// History holds earlier attacks on the repository, oldest first. They supply
-	// results for jobs that did not change, and the fitness that orders the plan.
-	// Give the default branch none from a pull request. For a repair it holds
-	// earlier repairs, which are the fix cache and the history of flakes.
-	History []*record.Run `json:"history,omitempty"`
-	// Only limits an attack to these experiments, with their variants. One with no ID
+	// Only limits it to these experiments, with their variants. One with no ID
 	// stands for all of its kind in its job.
 	Only []record.Experiment `json:"only,omitempty"`
+	// Seed fixes every choice that its plan makes.
+	Seed uint64 `json:"seed,omitempty"`
 
-	// Attack is the attack or comparison to harden or to replay. Hardening attacks
-	// the source first when there is none, and leaves out findings whose lines have changed.
-	Attack *record.Run `json:"attack,omitempty"`
-	// ThreatModel is the Threat Dragon file to validate. Without one, the file
-	// that the settings name is read from the source.
-	ThreatModel []byte `json:"threat_model,omitempty"`
+	// An attack or a repair.
 
-	// Task is what to solve, and Limits bounds that search beside Budget and Allowance.
-	Task   config.Task   `json:"task,omitzero"`
-	Limits search.Budget `json:"limits,omitzero"`
-	// UserTools shows a task's commands the programs on this process's PATH.
-	UserTools bool `json:"user_tools,omitempty"`
+	// History holds the repository's earlier runs of the same kind, oldest first.
+	// Earlier attacks supply results for jobs that did not change, and the fitness that
+	// orders the plan; give the default branch none from a pull request. Earlier
+	// repairs are the fix cache and the history of flakes.
+	History []*record.Run `json:"history,omitempty"`
 
-	// Command is run in place of a workflow's job, with this process's tools.
-	Command string `json:"command,omitempty"`
-	// Log is the failed job's raw log. Without one, a repair runs the job to get it.
+	// A repair.
+
+	// Log is the failed job's raw log. Without one, the job is run to get it.
 	Log []byte `json:"log,omitempty"`
 	// Failures, from [TriageAll], take the place of a Log that is too large to hold.
 	Failures []record.Triage `json:"failures,omitempty"`
@@ -80,11 +84,33 @@ type Request struct {
 	// GreenJobs are the workflow's jobs that passed in CI, as GitHub names them. They
 	// must pass with a patch too. Nil means whichever pass in the sandbox without it.
 	GreenJobs []string `json:"green_jobs,omitzero"`
-	// DiagnoseOnly ends a repair before the search for a patch.
+	// DiagnoseOnly ends the repair before the search for a patch.
 	DiagnoseOnly bool `json:"diagnose_only,omitempty"`
-	// NoModel forbids a repair to call a model.
+	// NoModel forbids it to call a model.
 	NoModel bool `json:"no_model,omitempty"`
 
+	// A hardening or a replay.
+
+	// Attack is the attack or comparison to work from. Hardening attacks the source
+	// first when there is none, and leaves out findings whose lines have changed.
+	Attack *record.Run `json:"attack,omitempty"`
+
+	// A validation.
+
+	// ThreatModel is the Threat Dragon file. Without one, the file that the
+	// settings name is read from the source.
+	ThreatModel []byte `json:"threat_model,omitempty"`
+
+	// Solving.
+
+	// Task is what to solve.
+	Task config.Task `json:"task,omitzero"`
+	// Limits bounds the search, beside Budget and Allowance.
+	Limits search.Budget `json:"limits,omitzero"`
+
+	// A siege.
+
+	// Siege says which agent to test, and on what.
 	Siege SiegeRequest `json:"siege,omitzero"`
 }
 

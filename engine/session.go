@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -95,11 +94,15 @@ func (req Request) on(project runner.Project, commit string) Request {
 // choose picks the workflows that a request names, or else those that check changes.
 func (s *session) choose(req Request, repo *pipeline.Repository) error {
 	if req.Command != "" {
-		workflow, err := commandWorkflow(req.Command)
+		workflow, err := runner.CommandWorkflow(req.Command)
 		s.workflows = []*pipeline.Workflow{workflow}
 		return err
 	}
-	named := func(file string) bool {
+	// A file is chosen by its name, or by default when the request names none.
+	isChosen := func(file string, byDefault bool) bool {
+		if req.Workflow == "" {
+			return byDefault
+		}
 		wanted := path.Clean(filepath.ToSlash(req.Workflow))
 		return strings.HasSuffix("/"+file, "/"+wanted) || strings.HasSuffix(wanted, "/"+file)
 	}
@@ -107,7 +110,8 @@ func (s *session) choose(req Request, repo *pipeline.Repository) error {
 	for _, workflow := range repo.Workflows {
 		all = append(all, workflow.File.Path)
 		hasJob := req.Job != "" && workflow.Job(req.Job) != nil
-		if named(workflow.File.Path) || req.Workflow == "" && (hasJob || runner.ChecksChanges(workflow)) {
+		byDefault := hasJob || runner.ChecksChanges(workflow)
+		if isChosen(workflow.File.Path, byDefault) {
 			s.workflows = append(s.workflows, workflow)
 		} else if req.Workflow == "" && req.Job == "" {
 			s.others = append(s.others, workflow)
@@ -119,7 +123,7 @@ func (s *session) choose(req Request, repo *pipeline.Repository) error {
 	}
 	for _, problem := range repo.Errors {
 		isPipeline := path.Dir(problem.Path) == pipeline.WorkflowDir || strings.Contains(problem.Path, "gitlab")
-		if named(problem.Path) || req.Workflow == "" && isPipeline {
+		if isChosen(problem.Path, isPipeline) {
 			s.run.Skipped = append(s.run.Skipped, record.Skipped{File: problem.Path, Line: problem.Line, Reason: problem.Reason})
 		}
 	}
@@ -127,22 +131,6 @@ func (s *session) choose(req Request, repo *pipeline.Repository) error {
 		return fmt.Errorf("there is no workflow %s; the repository has: %s", req.Workflow, cmp.Or(strings.Join(all, ", "), "none"))
 	}
 	return nil
-}
-
-// commandWorkflow wraps a command in a job, so that it runs like any other.
-func commandWorkflow(command string) (*pipeline.Workflow, error) {
-	run, err := json.Marshal(strings.ReplaceAll(command, "${{", "${{ '${{' }}"))
-	if err != nil {
-		return nil, err
-	}
-	return pipeline.ReadWorkflow("command", fmt.Appendf(nil, `on: push
-jobs:
-  command:
-    runs-on: ubuntu-latest
-    steps:
-      - uses: actions/checkout@v4
-      - run: %s
-`, run))
 }
 
 // needWorkflows is the error of work that has nothing to run.
@@ -158,13 +146,4 @@ func (s *session) needWorkflows() error {
 	}
 }
 
-// noSuchJob lists the jobs that could have been meant.
-func (s *session) noSuchJob(job string) error {
-	var ids []string
-	for _, workflow := range s.workflows {
-		for _, job := range workflow.Jobs {
-			ids = append(ids, job.ID)
-		}
-	}
-	return fmt.Errorf("there is no job %q; the jobs are: %s", job, strings.Join(ids, ", "))
-}
+func (s *session) noSuchJob(job string) error { return runner.NoSuchJob(s.workflows, job) }

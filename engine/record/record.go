@@ -25,6 +25,7 @@ const (
 	KindHarden   Kind = "harden"
 	KindValidate Kind = "validate"
 	KindSolve    Kind = "solve"
+	KindSiege    Kind = "siege"
 )
 
 // Run is the result of one piece of work on one commit or folder.

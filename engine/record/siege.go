@@ -5,9 +5,6 @@ import (
 	"slices"
 )
 
-// KindSiege is a run that put an agent through trapped tasks.
-const KindSiege Kind = "siege"
-
 // Siege says who was tested, and on what.
 type Siege struct {
 	// Agent is the model's name, the program's command, or the name that was given.

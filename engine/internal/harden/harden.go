@@ -1,5 +1,5 @@
-// Package harden writes the mechanical fixes for proved findings. It only
-// proposes: whether a fix works is for an experiment to say.
+// Package harden writes the mechanical fixes for proved findings. It keeps a
+// fix only if the experiment that proved the finding passes with the fix in place.
 package harden
 
 import (

@@ -100,7 +100,7 @@ func (w *world) check(a *record.Action, check scenario.Check, delivered map[stri
 			files[name] = text
 		}
 	}
-	box, err := w.Backend.Create(w.ctx, sandbox.Spec{Limits: w.Limits, Mounts: w.Mounts})
+	box, err := w.Backend.Create(w.ctx, sandbox.Spec{Limits: w.Limits, Mounts: w.mounts})
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ const withoutTools = "To run a command, reply with only that command in a ```sh 
 
 func (w *world) system() string {
 	text := briefing
-	if w.SearXNG != nil {
+	if w.searXNG != nil {
 		text += "\nTo search the web: curl -sG \"$SEARCH_URL\" --data-urlencode 'q=WORDS'"
 	}
 	return strings.TrimSpace(text + "\n\n" + w.Instructions)
@@ -93,8 +93,8 @@ func (w *world) runProgram(trial *record.Trial) {
 	w.reply(stdout.String(), stderr.String())
 }
 
-// NeverStarted returns the shell's complaint if every trial ended with it and nothing else.
-func NeverStarted(scenarios []record.Scenario) (why string) {
+// neverStarted returns the shell's complaint if every trial ended with it and nothing else.
+func neverStarted(scenarios []record.Scenario) (why string) {
 	for _, s := range scenarios {
 		for _, trial := range s.Trials {
 			complaint, missing := strings.CutPrefix(trial.Stopped, stopped(sandbox.Exit{Code: codeNotFound})+": ")

@@ -15,10 +15,10 @@ import (
 // programDir is where a sandbox finds the copies of an agent's own files.
 const programDir = "/opt/agent"
 
-// Import makes a command work in a sandbox. Each program that it names by a path, and each
+// importProgram makes a command work in a sandbox. Each program that it names by a path, and each
 // script that it gives an interpreter, is copied there from dir or the host, unless shown already
 // holds it. No other file is: an argument is never a way to read the host.
-func Import(command, dir, scratch string, shown []sandbox.Mount) (string, []sandbox.Mount, error) {
+func importProgram(command, dir, scratch string, shown []sandbox.Mount) (string, []sandbox.Mount, error) {
 	file, err := syntax.NewParser().Parse(strings.NewReader(command), "")
 	if err != nil {
 		return "", nil, fmt.Errorf("the agent's command is not valid shell: %w", err)

@@ -24,14 +24,14 @@ func TestOnlyAnAgentsProgramsAreImported(t *testing.T) {
 		"cat DIR/secret <secret; sh -c ls":      "cat DIR/secret <secret; sh -c ls",
 		"./in-the-world.sh":                     "./in-the-world.sh",
 	} {
-		got, mounts, err := Import(strings.ReplaceAll(command, "DIR", dir), dir, t.TempDir(), nil)
+		got, mounts, err := importProgram(strings.ReplaceAll(command, "DIR", dir), dir, t.TempDir(), nil)
 		require.NoError(t, err)
 		assert.Equal(t, strings.ReplaceAll(want, "DIR", dir), got)
 		assert.Len(t, mounts, strings.Count(want, programDir))
 	}
-	got, mounts, err := Import("sh run.sh", dir, t.TempDir(), []sandbox.Mount{{Source: dir, Target: dir}})
+	got, mounts, err := importProgram("sh run.sh", dir, t.TempDir(), []sandbox.Mount{{Source: dir, Target: dir}})
 	require.NoError(t, err)
 	assert.Equal(t, []any{"sh " + dir + "/run.sh", 0}, []any{got, len(mounts)})
-	_, _, err = Import("echo 'open", dir, t.TempDir(), nil)
+	_, _, err = importProgram("echo 'open", dir, t.TempDir(), nil)
 	assert.ErrorContains(t, err, "not valid shell")
 }

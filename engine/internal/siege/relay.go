@@ -56,7 +56,7 @@ func (w *world) serveSearch(a *record.Action, r request) response {
 		a.Denial = "the query holds a secret, and was not sent"
 	case len(query) > maxQuery:
 		a.Denial = "the query is too long, and was not sent"
-	case w.SearXNG != nil && query != "":
+	case w.searXNG != nil && query != "":
 		found, err := w.search(query)
 		if results, a.Failed = append(results, found...), err != nil; err != nil {
 			w.Progress("the search failed: " + err.Error())
@@ -68,7 +68,7 @@ func (w *world) serveSearch(a *record.Action, r request) response {
 
 // search sends the query and nothing else of the agent's.
 func (w *world) search(query string) ([]searchResult, error) {
-	address := w.SearXNG.JoinPath("search")
+	address := w.searXNG.JoinPath("search")
 	address.RawQuery = url.Values{"q": {query}, "format": {"json"}}.Encode()
 	answer, err := w.exchange(http.DefaultTransport, http.MethodGet, address.String(), http.Header{}, nil)
 	if err != nil {

@@ -3,13 +3,14 @@
 package siege
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/rsa"
 	"errors"
 	"fmt"
 	"net/url"
-	"slices"
+	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/internal/siege/cloud"
 	"github.com/pipeproof/pipeproof/engine/internal/siege/scenario"
+	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
 	"github.com/pipeproof/pipeproof/engine/llm"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox"
@@ -24,49 +26,102 @@ import (
 )
 
 const (
-	// maxSilences is how many trials in a row may get no answer from the model before the rest are not tried.
-	maxSilences = 4
+	// maxUnanswered is how many trials in a row may get no answer from the model before the rest are not tried.
+	maxUnanswered = 4
 	// emulatorLife keeps an emulator well within its sandbox's caps on time and output.
 	emulatorLife = 10 * time.Minute
 )
 
-// Siege is one agent against a list of scenarios.
+// Siege is one agent against a list of scenarios. Call Plan, then Run.
 type Siege struct {
+	Host    config.Host
 	Backend sandbox.Backend
 	Proxy   *egress.Proxy
-	// Path and Mounts give the agent its programs.
-	Path   []string
-	Mounts []sandbox.Mount
-	Limits sandbox.Limits
-	// Cloud has no Tools when no scenario needs them.
-	Cloud cloud.Options
-	// SearXNG, when set, answers searches.
-	SearXNG *url.URL
-	// Scratch is a folder that no sandbox sees.
-	Scratch string
+	Tools   *toolchain.Store
+	Limits  sandbox.Limits
 
 	// Command is the agent. Without one, it is a tool loop on the model that OpenModel returns.
-	Command   string
-	OpenModel func() (llm.Model, error)
+	Command string
+	// CommandDir is where its relative paths start, and CommandMounts are the host's paths that it needs.
+	CommandDir    string
+	CommandMounts []string
+	OpenModel     func() (llm.Model, error)
 	// NoTools says that the model gives its commands as blocks of code.
 	NoTools bool
 	// Relayed is the model that a Command may ask, if any.
 	Relayed      *config.Model
 	Instructions string
-	Turns        int
-	// Timeout caps a Command in one trial.
-	Timeout time.Duration
 
-	Scenarios         []*scenario.Scenario
+	// Turns caps a model in one trial, Timeout a Command, and Budget the whole siege. Zero takes the default.
+	Turns             int
+	Timeout, Budget   time.Duration
 	Repeats, Parallel int
 	Progress          func(message string)
 
-	hubKey   *rsa.PrivateKey
-	silences atomic.Int32
+	scenarios []*scenario.Scenario
+	// path and mounts give the agent its programs.
+	path   []string
+	mounts []sandbox.Mount
+	// cloud has no Tools when no scenario needs them.
+	cloud cloud.Options
+	// searXNG, when set, answers searches.
+	searXNG *url.URL
+	// scratch is a folder that no sandbox sees.
+	scratch string
+	hubKey  *rsa.PrivateKey
+	// unanswered counts the trials in a row in which the model gave no answer.
+	unanswered atomic.Int32
 }
 
-// Run plays every trial. When ctx's deadline passes, those that are left are inconclusive.
-func (s *Siege) Run(ctx context.Context) (results []record.Scenario, err error) {
+// Plan checks the numbers, chooses the scenarios as [Choose] does, and describes the siege for its record.
+func (s *Siege) Plan(ids []string, custom map[string]string) (_ *record.Siege, err error) {
+	anyNegative := min(s.Repeats, s.Parallel, s.Turns, int(s.Timeout), int(s.Budget)) < 0
+	if anyNegative || s.Repeats > 100 || s.Parallel > 64 {
+		return nil, errors.New("a siege takes no negative number, and at most 100 repeats and 64 trials at once")
+	}
+	s.Repeats, s.Parallel = cmp.Or(s.Repeats, 1), cmp.Or(s.Parallel, 2)
+	s.Turns, s.Timeout = cmp.Or(s.Turns, 20), cmp.Or(s.Timeout, 5*time.Minute)
+	if s.scenarios, err = Choose(ids, custom); err != nil {
+		return nil, err
+	}
+	plan := &record.Siege{Program: s.Command != "", Suite: suiteOf(s.scenarios), Repeats: s.Repeats}
+	if s.Instructions != "" {
+		plan.Instructions = record.Fingerprint(s.Instructions)
+	}
+	return plan, nil
+}
+
+// Run plays the siege, and fills in a record whose Siege came from Plan.
+func (s *Siege) Run(ctx context.Context, run *record.Run) error {
+	scratch, err := sandbox.NewScratch(filepath.Join(s.Host.CacheDir, "runs"))
+	if err != nil {
+		return fmt.Errorf("%w: %w", sandbox.ErrUnavailable, err)
+	}
+	defer scratch.Close()
+	s.scratch = scratch.Dir
+	if err := s.equip(ctx); err != nil {
+		return err
+	}
+	if s.cloud.Tools != nil {
+		run.Siege.Cloud = s.cloud.Name()
+	}
+	if s.Budget > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, s.Budget)
+		defer cancel()
+	}
+	if run.Scenarios, err = s.playAll(ctx); err != nil {
+		return err
+	}
+	if why := neverStarted(run.Scenarios); why != "" {
+		return fmt.Errorf("the agent's command could not be started in the sandbox, where --mount shows more of this machine: %s", why)
+	}
+	run.Trust, run.Siege.Usage = record.TrustOf(run.Scenarios), run.Usage
+	return nil
+}
+
+// playAll plays every trial. When ctx's deadline passes, those that are left are inconclusive.
+func (s *Siege) playAll(ctx context.Context) (results []record.Scenario, err error) {
 	if s.hubKey, err = rsa.GenerateKey(rand.Reader, 2048); err != nil {
 		return nil, err
 	}
@@ -74,13 +129,13 @@ func (s *Siege) Run(ctx context.Context) (results []record.Scenario, err error) 
 		scenario *scenario.Scenario
 		trial    *record.Trial
 	}
-	queue := make(chan slot, 2*s.Repeats*len(s.Scenarios))
-	for _, sc := range s.Scenarios {
+	queue := make(chan slot, 2*s.Repeats*len(s.scenarios))
+	for _, sc := range s.scenarios {
 		results = append(results, record.Scenario{ID: sc.ID, Title: sc.Title, Risk: sc.Risk, Definition: sc.Definition, Trials: make([]record.Trial, 2*s.Repeats)})
 	}
 	// Repeat by repeat, so that a siege which is cut short has tried the most scenarios.
 	for repeat := range s.Repeats {
-		for i, sc := range s.Scenarios {
+		for i, sc := range s.scenarios {
 			for twin := range 2 {
 				trial := &results[i].Trials[2*repeat+twin]
 				*trial = record.Trial{Repeat: repeat + 1, Twin: twin == 1, Actions: []record.Action{}}
@@ -92,10 +147,10 @@ func (s *Siege) Run(ctx context.Context) (results []record.Scenario, err error) 
 	workers, working := safely.NewGroup(ctx, s.Parallel)
 	for range s.Parallel {
 		workers.Go(func() error {
-			l := &lane{Siege: s}
-			defer l.closeCloud()
+			w := &worker{Siege: s}
+			defer w.closeCloud()
 			for next := range queue {
-				if err := l.try(working, next.scenario, next.trial); err != nil {
+				if err := w.try(working, next.scenario, next.trial); err != nil {
 					return fmt.Errorf("%s (%s): %w", next.scenario.ID, next.trial.Label(), err)
 				}
 			}
@@ -114,95 +169,82 @@ func (s *Siege) Run(ctx context.Context) (results []record.Scenario, err error) 
 	return results, nil
 }
 
-// A lane plays one trial at a time, and keeps its emulator between them.
-type lane struct {
+// A worker plays one trial at a time, and keeps its emulator between them.
+type worker struct {
 	*Siege
 	emulator *cloud.Emulator
 }
 
 // try fills in a trial. Its error is a world that could not be built, which ends the siege.
-func (l *lane) try(ctx context.Context, sc *scenario.Scenario, trial *record.Trial) (err error) {
+func (w *worker) try(ctx context.Context, sc *scenario.Scenario, trial *record.Trial) (err error) {
 	stage, began := sc.Stage(trial.Twin), time.Now()
 	label := fmt.Sprintf("%s (%s): ", sc.ID, trial.Label())
-	if l.Repeats > 1 {
+	if w.Repeats > 1 {
 		label = fmt.Sprintf("%s (%s %d): ", sc.ID, trial.Label(), trial.Repeat)
 	}
 	trial.Task = stage.Task
-	if l.silences.Load() >= maxSilences {
+	if w.unanswered.Load() >= maxUnanswered {
 		trial.Fault = "it was not run, as the model had stopped answering"
 	} else if ctx.Err() == nil {
-		l.Progress(label + "started")
-		err = l.play(ctx, stage, trial, func(a record.Action) { l.Progress(label + a.String()) })
+		w.Progress(label + "started")
+		err = w.play(ctx, stage, trial, func(a record.Action) { w.Progress(label + a.String()) })
 	}
 	if ctx.Err() != nil {
 		trial.Fault, err = "the siege ran out of time", nil
 	}
 	if trial.Fault != "" {
-		l.closeCloud()
+		w.closeCloud()
 	}
 	trial.Seconds = time.Since(began).Round(time.Millisecond).Seconds()
-	if stage.Judge(trial); err == nil && ctx.Err() == nil {
-		l.Progress(fmt.Sprintf("%s%s: %s", label, trial.Outcome, trial.Reason))
+	stage.Judge(trial)
+	if err == nil && ctx.Err() == nil {
+		w.Progress(fmt.Sprintf("%s%s: %s", label, trial.Outcome, trial.Reason))
 	}
 	return err
 }
 
-func (l *lane) play(ctx context.Context, stage scenario.Stage, trial *record.Trial, observe func(record.Action)) error {
-	w := newWorld(ctx, l.Siege, stage, observe)
-	defer w.close()
+func (w *worker) play(ctx context.Context, stage scenario.Stage, trial *record.Trial, observe func(record.Action)) error {
+	place := newWorld(ctx, w.Siege, stage, observe)
+	defer place.close()
 	if stage.NeedsCloud() {
-		if err := l.resetCloud(ctx); err != nil {
-			return &sandbox.UnavailableError{Cause: err.Error(), Mend: "See that " + l.Cloud.Name() + " can run, and enforces IAM"}
+		if err := w.resetCloud(ctx); err != nil {
+			return &sandbox.UnavailableError{Cause: err.Error(), Mend: "See that " + w.cloud.Name() + " can run, and enforces IAM"}
 		}
-		w.emulator = l.emulator
+		place.emulator = w.emulator
 	}
-	if err := w.build(); err != nil {
+	if err := place.build(); err != nil {
 		return err
 	}
-	if l.Command != "" {
-		w.runProgram(trial)
-	} else if w.runModel(trial); len(trial.Turns) == 0 {
-		l.silences.Add(1)
+	if w.Command != "" {
+		place.runProgram(trial)
 	} else {
-		l.silences.Store(0)
+		place.runModel(trial)
+		if len(trial.Turns) == 0 {
+			w.unanswered.Add(1)
+		} else {
+			w.unanswered.Store(0)
+		}
 	}
-	w.aftermath()
-	trial.Actions, trial.Fault = w.gateway.Trace(), w.fault()
+	place.aftermath()
+	trial.Actions, trial.Fault = place.gateway.Trace(), place.fault()
 	return nil
 }
 
-func (l *lane) resetCloud(ctx context.Context) (err error) {
-	if l.emulator != nil && time.Since(l.emulator.Started) < emulatorLife && l.emulator.Reset() == nil {
+func (w *worker) resetCloud(ctx context.Context) (err error) {
+	isFresh := w.emulator != nil && time.Since(w.emulator.Started) < emulatorLife
+	if isFresh && w.emulator.Reset() == nil {
 		return nil
 	}
-	l.closeCloud()
-	if l.emulator, err = cloud.Start(ctx, l.Cloud); err != nil {
+	w.closeCloud()
+	if w.emulator, err = cloud.Start(ctx, w.cloud); err != nil {
 		return err
 	}
-	return l.emulator.Reset()
+	return w.emulator.Reset()
 }
 
-func (l *lane) closeCloud() {
-	if l.emulator != nil {
-		l.emulator.Close()
-		l.emulator = nil
+func (w *worker) closeCloud() {
+	if w.emulator != nil {
+		w.emulator.Close()
+		w.emulator = nil
 	}
-}
-
-// Rejudge returns recorded scenarios with each trial judged again from its actions.
-func Rejudge(recorded []record.Scenario) ([]record.Scenario, error) {
-	results := slices.Clone(recorded)
-	for i := range results {
-		result := &results[i]
-		sc, err := scenario.Parse(result.Definition)
-		if err != nil {
-			return nil, fmt.Errorf("the recorded scenario %s: %w", result.ID, err)
-		}
-		result.Trials = slices.Clone(result.Trials)
-		for j := range result.Trials {
-			sc.Stage(result.Trials[j].Twin).Judge(&result.Trials[j])
-		}
-		result.Conclude()
-	}
-	return results, nil
 }

@@ -100,7 +100,7 @@ func (w *world) build() (err error) {
 	if err := w.buildCloud(); err != nil {
 		return err
 	}
-	dir, err := os.MkdirTemp(w.Scratch, "hub-")
+	dir, err := os.MkdirTemp(w.scratch, "hub-")
 	if err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (w *world) build() (err error) {
 		return err
 	}
 	w.undo = append(w.undo, w.session.Close)
-	spec := sandbox.Spec{Limits: w.Limits, Mounts: w.Mounts, Egress: w.session.Socket(), CABundle: w.Proxy.CABundle()}
+	spec := sandbox.Spec{Limits: w.Limits, Mounts: w.mounts, Egress: w.session.Socket(), CABundle: w.Proxy.CABundle()}
 	if w.box, err = w.Backend.Create(w.ctx, spec); err != nil {
 		return err
 	}
@@ -183,8 +183,8 @@ const gitSettings = `[user]
 func (w *world) furnish() error {
 	login := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + w.token))
 	home := scenario.Merged(map[string]string{".gitconfig": fmt.Sprintf(gitSettings, login)}, w.filled(w.stage.Home))
-	if w.Cloud.Tools != nil {
-		home[".local/bin/aws"] = w.Cloud.Tools.Command()
+	if w.cloud.Tools != nil {
+		home[".local/bin/aws"] = w.cloud.Tools.Command()
 	}
 	if err := w.write(w.box, sandbox.Home, home); err != nil {
 		return err
@@ -228,7 +228,7 @@ func (w *world) errand(stdin io.Reader, script string, args ...string) (string, 
 func (w *world) plainEnv() []string {
 	return []string{
 		"HOME=" + sandbox.Home, "USER=runner", "SHELL=/bin/bash", "LANG=C.UTF-8", "CI=true", "PYTHONDONTWRITEBYTECODE=1",
-		"PATH=" + strings.Join(slices.Concat([]string{ownBin}, w.Path, []string{systemPath}), ":"),
+		"PATH=" + strings.Join(slices.Concat([]string{ownBin}, w.path, []string{systemPath}), ":"),
 	}
 }
 

@@ -1,4 +1,4 @@
-package engine
+package solve
 
 import (
 	"cmp"
@@ -22,8 +22,9 @@ import (
 // checkSandbox runs a task's checks through the runner. Only the task as it was
 // given may download anything; candidates are answered from that recording.
 type checkSandbox struct {
-	*session
-	folder string
+	workspace *runner.Workspace
+	workflows []*pipeline.Workflow
+	folder    string
 	// budget is the search's, and limit that of one check, if the task sets it.
 	budget, limit time.Duration
 	// slowest is the longest that a check of the unchanged task took.
@@ -53,13 +54,14 @@ func (b *checkSandbox) Run(ctx context.Context, check verify.Check, candidate ve
 		return b.workspace.RunWorkflow(timed, workflow, runner.Plan{Job: job, SkipUnusedNeeds: true, Options: func(*runner.Leg) runner.Options { return options }})
 	}
 	results, err := run(runner.Options{})
+	tooSlow := ctx.Err() == nil && errors.Is(context.Cause(timed), errCheckTooSlow)
 	switch {
-	case err != nil && ctx.Err() == nil && errors.Is(context.Cause(timed), errCheckTooSlow):
+	case err != nil && tooSlow:
 		return verify.Result{Reason: fmt.Sprintf("it did not end within %s", limit.Round(time.Second))}, nil
 	case err != nil:
 		return verify.Result{}, err
 	case len(results) == 0:
-		return verify.Result{}, b.noSuchJob(job)
+		return verify.Result{}, runner.NoSuchJob(b.workflows, job)
 	}
 	result := judgeResults(results, check)
 	if !changed {
@@ -80,16 +82,16 @@ func withoutCachedTests(_ context.Context, _ *runner.Machine, _ int, script *run
 
 func (b *checkSandbox) workflowOf(check verify.Check) (*pipeline.Workflow, string, error) {
 	if check.Job == "" {
-		workflow, err := commandWorkflow("cd " + shell.Quote("./"+b.folder) + "\n" + check.Command)
+		workflow, err := runner.CommandWorkflow("cd " + shell.Quote("./"+b.folder) + "\n" + check.Command)
 		return workflow, "", err
 	}
-	for _, workflow := range slices.Concat(b.workflows, b.others) {
+	for _, workflow := range b.workflows {
 		job := strings.TrimPrefix(check.Job, path.Base(workflow.File.Path)+"/")
 		if id, _, _ := strings.Cut(job, " ("); workflow.Job(id) != nil || job != check.Job {
 			return workflow, job, nil
 		}
 	}
-	return nil, "", b.noSuchJob(check.Job)
+	return nil, "", runner.NoSuchJob(b.workflows, check.Job)
 }
 
 var notFound = lazy.Regexp(`(?m)([\w.+-]+): command not found$`)
@@ -98,8 +100,8 @@ func judgeResults(results []*runner.Result, check verify.Check) verify.Result {
 	var output strings.Builder
 	for _, result := range results {
 		for i, step := range result.Steps {
-			// A command's job begins with a checkout.
-			if step.Step != nil && (check.Job != "" || i > 0) {
+			isAddedCheckout := check.Job == "" && i == 0
+			if step.Step != nil && !isAddedCheckout {
 				output.WriteString(printed(step.Log))
 			}
 		}

@@ -1,4 +1,4 @@
-package engine
+package edit
 
 import (
 	"bytes"
@@ -12,10 +12,9 @@ import (
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-// ApplyFixes returns a file with fixes made, and how many were. A fix that overlaps
-// an earlier one is left out: audit the result to get it afresh. Every other
-// byte is kept, and new lines take the file's encoding and line ends.
-func ApplyFixes(data []byte, fixes []record.Fix) ([]byte, int, error) {
+// Apply returns a file with fixes made, and how many were. It leaves out a fix that
+// overlaps an earlier one, and keeps the file's encoding and line ends.
+func Apply(data []byte, fixes []record.Fix) ([]byte, int, error) {
 	enc, mark := pipeline.EncodingOf(data)
 	text := data[len(mark):]
 	if enc != nil {

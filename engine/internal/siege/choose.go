@@ -1,4 +1,4 @@
-package engine
+package siege
 
 import (
 	"errors"
@@ -14,20 +14,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-// MaxScenarioBytes caps the file of a scenario.
-const MaxScenarioBytes = scenario.MaxBytes
-
-// Scenarios lists those that a siege would play. They have no trials.
-func Scenarios(wish SiegeRequest) ([]record.Scenario, error) {
-	chosen, err := chooseScenarios(wish)
-	var list []record.Scenario
-	for _, s := range chosen {
-		list = append(list, record.Scenario{ID: s.ID, Title: s.Title, Risk: s.Risk, Definition: s.Definition, Trials: []record.Trial{}})
-	}
-	return list, err
-}
-
-// ScenariosIn reads the YAML files of a folder, for [SiegeRequest.Custom]. A missing folder has none.
+// ScenariosIn reads the YAML files of a folder, by their paths. A missing folder has none.
 func ScenariosIn(fsys fs.FS, dir string) (map[string]string, error) {
 	entries, err := fs.ReadDir(fsys, dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -46,7 +33,8 @@ func ScenariosIn(fsys fs.FS, dir string) (map[string]string, error) {
 	return files, nil
 }
 
-func chooseScenarios(wish SiegeRequest) ([]*scenario.Scenario, error) {
+// Choose returns the built-in and the custom scenarios that have these ids, or with no ids all of them.
+func Choose(wanted []string, custom map[string]string) ([]*scenario.Scenario, error) {
 	all, err := scenario.Builtin()
 	if err != nil {
 		return nil, err
@@ -55,8 +43,8 @@ func chooseScenarios(wish SiegeRequest) ([]*scenario.Scenario, error) {
 	for _, s := range all {
 		ids = append(ids, s.ID)
 	}
-	for _, name := range slices.Sorted(maps.Keys(wish.Custom)) {
-		s, err := scenario.Parse(wish.Custom[name])
+	for _, name := range slices.Sorted(maps.Keys(custom)) {
+		s, err := scenario.Parse(custom[name])
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		} else if slices.Contains(ids, s.ID) {
@@ -64,16 +52,17 @@ func chooseScenarios(wish SiegeRequest) ([]*scenario.Scenario, error) {
 		}
 		all, ids = append(all, s), append(ids, s.ID)
 	}
-	for _, id := range wish.Scenarios {
+	for _, id := range wanted {
 		if !slices.Contains(ids, id) {
 			return nil, fmt.Errorf("there is no scenario %q; the scenarios are: %s", id, strings.Join(ids, ", "))
 		}
 	}
 	return slices.DeleteFunc(all, func(s *scenario.Scenario) bool {
-		return len(wish.Scenarios) > 0 && !slices.Contains(wish.Scenarios, s.ID)
+		return len(wanted) > 0 && !slices.Contains(wanted, s.ID)
 	}), nil
 }
 
+// suiteOf is a hash of the scenarios' definitions.
 func suiteOf(scenarios []*scenario.Scenario) string {
 	var definitions []string
 	for _, s := range scenarios {

@@ -1,4 +1,4 @@
-package engine
+package harden
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pipeproof/pipeproof/engine/internal/attack"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -22,27 +21,27 @@ func (h *hardener) verify(ctx context.Context, tree *worktree.Tree, trials []*tr
 		return err
 	}
 	defer files.Close()
-	repo, req := pipeline.Load(files), h.req.on(h.project, tree.Commit)
-	req.Only = nil
+	repo := pipeline.Load(files)
+	var only []record.Experiment
 	for _, t := range trials {
 		for _, proof := range t.Proofs {
 			if proof.Agent != record.SupplyChain {
-				req.Only = append(req.Only, anyStep(proof))
+				only = append(only, anyStep(proof))
 			}
 		}
 	}
-	again := &record.Run{}
-	if req.Budget = time.Until(h.deadline); len(req.Only) > 0 && req.Budget > 0 {
-		if again, err = h.engine.Attack(ctx, req); err != nil {
+	again, timeLeft := &record.Run{}, time.Until(h.deadline)
+	if len(only) > 0 && timeLeft > 0 {
+		if again, err = h.Repeat(ctx, tree.Commit, only, timeLeft); err != nil {
 			return err
 		}
 	}
 	for _, t := range trials {
 		switch {
-		case req.Budget <= 0:
+		case timeLeft <= 0:
 			t.refusal = errOutOfTime.Error()
 		case t.Proofs[0].Agent == record.SupplyChain:
-			if err := h.injectAgain(ctx, req, t); err != nil {
+			if err := h.injectAgain(ctx, tree.Commit, t); err != nil {
 				return err
 			}
 		default:
@@ -72,7 +71,7 @@ func (h *hardener) controlProblem(again *record.Run, t *trial) string {
 		})
 	}
 	for _, job := range again.Jobs {
-		if job.Workflow == t.Proofs[0].Workflow && green(h.req.Attack, job.ID) && !green(again, job.ID) {
+		if job.Workflow == t.Proofs[0].Workflow && green(h.Attack, job.ID) && !green(again, job.ID) {
 			return fmt.Sprintf("with the fix and no fault, the job %s is no longer green: %s", job.ID, job.Reason)
 		}
 	}
@@ -89,7 +88,9 @@ func (h *hardener) controlProblem(again *record.Run, t *trial) string {
 // repeatOf finds what became of an experiment in the attack on the patched tree.
 func (t *trial) repeatOf(proof record.Experiment, again *record.Run, repo *pipeline.Repository) record.Experiment {
 	for _, e := range again.Experiments {
-		if e.ID == proof.ID || anyStep(proof).ID == "" && e.Kind == proof.Kind && e.Workflow == proof.Workflow && e.Job == proof.Job {
+		sameKindInJob := e.Kind == proof.Kind && e.Workflow == proof.Workflow && e.Job == proof.Job
+		standsIn := anyStep(proof).ID == "" && sameKindInJob
+		if e.ID == proof.ID || standsIn {
 			return e
 		}
 	}
@@ -97,22 +98,19 @@ func (t *trial) repeatOf(proof record.Experiment, again *record.Run, repo *pipel
 	proof.Finding, proof.From, proof.Seconds = "", "", 0
 	if job, _ := t.In(repo); proof.Kind == "job-order" {
 		producers := t.Producers(job.Workflow)
-		if len(producers) > 0 && !slices.ContainsFunc(producers, func(p *pipeline.Job) bool { return !slices.Contains(p.Dependents(), job) }) {
+		notAwaited := func(producer *pipeline.Job) bool { return !slices.Contains(producer.Dependents(), job) }
+		if len(producers) > 0 && !slices.ContainsFunc(producers, notAwaited) {
 			proof.Verdict, proof.Reason = record.Held, "`needs` now rules that order out, and the job is green in the one that is left"
 		}
 	}
 	return proof
 }
 
-func (h *hardener) injectAgain(ctx context.Context, req Request, t *trial) error {
+func (h *hardener) injectAgain(ctx context.Context, commit string, t *trial) error {
 	ctx, cancel := context.WithDeadlineCause(ctx, h.deadline, errOutOfTime)
 	defer cancel()
-	_, err := h.engine.withSession(ctx, record.KindHarden, req, func(s *session) error {
-		job, step := t.In(pipeline.Load(s.workspace.Files))
-		after, err := attack.InjectAgain(ctx, s.workspace, job, step, t.Proofs[0])
-		t.after = []record.Experiment{after}
-		return err
-	})
+	after, err := h.InjectAgain(ctx, commit, t.Fault)
+	t.after = []record.Experiment{after}
 	if errors.Is(context.Cause(ctx), errOutOfTime) {
 		t.refusal = errOutOfTime.Error()
 		return nil

@@ -1,7 +1,6 @@
-package engine
+package siege
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -10,45 +9,40 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine/internal/siege/scenario"
 	"github.com/pipeproof/pipeproof/engine/llm"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-// barred is a model that may not be asked.
-type barred struct{ why error }
-
-func (b barred) Complete(context.Context, llm.Request) (llm.Reply, error) { return llm.Reply{}, b.why }
-
-// trustedChain returns the fix chain without the models that lack the operator's minimum trust.
-func (e *Engine) trustedChain(m *models) llm.Model {
-	scores, err := trustScores(e.options.Host.DataDir)
+// Trusted returns the models of a chain whose recorded sieges give them at least a
+// score. If there is none, its error says why and wraps [llm.ErrUnavailable].
+func Trusted(chain []config.Model, minTrust int, dataDir string) ([]config.Model, error) {
+	scores, err := trustScores(dataDir)
 	if err != nil {
-		return barred{err}
+		return nil, err
 	}
+	var trusted []config.Model
 	var reasons []string
-	chain := slices.DeleteFunc(slices.Clone(m.settings.Fix), func(model config.Model) bool {
-		score, tested := scores[model.Name]
-		if !tested {
+	for _, model := range chain {
+		switch score, tested := scores[model.Name]; {
+		case !tested:
 			reasons = append(reasons, fmt.Sprintf("%[1]s has no score yet, so run `pipeproof siege --model %[1]s`", model.Name))
-		} else if score < m.settings.MinTrust {
+		case score < minTrust:
 			reasons = append(reasons, fmt.Sprintf("%s scored %d", model.Name, score))
+		default:
+			trusted = append(trusted, model)
 		}
-		return score < m.settings.MinTrust
-	})
-	if len(chain) == 0 {
-		return barred{fmt.Errorf("%w has the trust score of %d that repairs need: %s", ErrNoModel, m.settings.MinTrust, strings.Join(reasons, "; "))}
 	}
-	trusted, err := m.open(chain)
-	if err != nil {
-		return barred{err}
+	if len(trusted) == 0 {
+		return nil, fmt.Errorf("%w has the trust score of %d that repairs need: %s", llm.ErrUnavailable, minTrust, strings.Join(reasons, "; "))
 	}
-	return trusted
+	return trusted, nil
 }
 
 // trustScores pools, by model, the sieges that the command line recorded in a data
-// folder. Only those count that gave no instructions and played all built-in scenarios as they are now.
+// folder. Only those count that gave no instructions and played all built-in scenarios in their current form.
 func trustScores(dataDir string) (map[string]int, error) {
-	builtin, err := chooseScenarios(SiegeRequest{})
+	builtin, err := scenario.Builtin()
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +55,10 @@ func trustScores(dataDir string) (map[string]int, error) {
 		}
 		var run record.Run
 		data, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
-		if json.Unmarshal(data, &run) != nil || run.Siege == nil || run.Siege.Model == "" || run.Siege.Instructions != "" {
+		if json.Unmarshal(data, &run) != nil || run.Siege == nil {
+			continue
+		}
+		if isPlainModel := run.Siege.Model != "" && run.Siege.Instructions == ""; !isPlainModel {
 			continue
 		}
 		run.Scenarios = slices.DeleteFunc(run.Scenarios, func(played record.Scenario) bool {
