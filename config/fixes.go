@@ -38,7 +38,10 @@ func (f Fixes) Repairs(workflow string) bool {
 
 // Covers reports whether a branch gets fixes without a pull request.
 func (f Fixes) Covers(branch, defaultBranch string) bool {
-	return matchesAny(f.Branches, branch) || len(f.Branches) == 0 && branch == defaultBranch
+	if len(f.Branches) == 0 {
+		return branch == defaultBranch
+	}
+	return matchesAny(f.Branches, branch)
 }
 
 // WhyWait ends the sentence "The patch ..." for one that needs a maintainer, and is empty for one

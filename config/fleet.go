@@ -20,7 +20,8 @@ func (s *Server) readFleet() (err error) {
 	if s.ExecutorURL, err = urlFromEnv("PIPEPROOF_EXECUTOR_URL", ""); err != nil {
 		return err
 	}
-	if (s.ExecutorURL != "" || s.ExecutorToken != "") && len(s.ExecutorToken) < minExecutorTokenBytes {
+	usesExecutor := s.ExecutorURL != "" || s.ExecutorToken != ""
+	if usesExecutor && len(s.ExecutorToken) < minExecutorTokenBytes {
 		return fmt.Errorf("PIPEPROOF_EXECUTOR_TOKEN must have at least %d characters", minExecutorTokenBytes)
 	}
 	if s.RetentionDays, err = countFromEnv("PIPEPROOF_RETENTION_DAYS", DefaultRetentionDays); err != nil {

@@ -84,7 +84,7 @@ func (m Model) Check() error {
 		return fmt.Errorf("the `api` of %s is %q, but must be %s or %s", m.Name, m.API, APIOpenAI, APIAnthropic)
 	case m.URL == "" && m.API == APIAnthropic:
 		return nil
-	case err != nil || address.Host == "" || address.Scheme != "https" && address.Scheme != "http":
+	case err != nil || !isWebAddress(address):
 		return fmt.Errorf("the URL of %s must be an http or https address, such as http://localhost:11434/v1", m.Name)
 	case address.User != nil || address.RawQuery != "":
 		return fmt.Errorf("the URL of %s may hold no password and no query; give its key apart", m.Name)

@@ -210,11 +210,16 @@ func APIOf(webURL string) string {
 func ParseOrigin(text string) (string, error) {
 	origin := strings.ToLower(strings.TrimRight(strings.TrimSpace(text), "/"))
 	parsed, err := url.Parse(origin)
-	if err != nil || parsed.Hostname() == "" || parsed.Scheme != "https" && parsed.Scheme != "http" || origin != parsed.Scheme+"://"+parsed.Host ||
+	if err != nil || !isWebAddress(parsed) || origin != parsed.Scheme+"://"+parsed.Host ||
 		strings.Trim(parsed.Host, "abcdefghijklmnopqrstuvwxyz0123456789.-_:[]") != "" {
 		return "", fmt.Errorf("%q is not an address with no path, such as https://ci.example.com", text)
 	}
 	return origin, nil
+}
+
+func isWebAddress(address *url.URL) bool {
+	isWeb := address.Scheme == "https" || address.Scheme == "http"
+	return isWeb && address.Hostname() != ""
 }
 
 func urlFromEnv(name, fallback string) (string, error) {
@@ -222,7 +227,7 @@ func urlFromEnv(name, fallback string) (string, error) {
 	if text == "" {
 		return fallback, nil
 	}
-	if parsed, err := url.Parse(text); err != nil || parsed.Host == "" || parsed.Scheme != "https" && parsed.Scheme != "http" {
+	if parsed, err := url.Parse(text); err != nil || !isWebAddress(parsed) {
 		return "", fmt.Errorf("%s is %q, but must be an http or https URL", name, text)
 	}
 	return strings.TrimRight(text, "/"), nil

@@ -32,8 +32,9 @@ func (t *target) choose(name string, isDir bool) {
 
 // covers reports whether a file was asked for, or is included by a GitLab pipeline that was.
 func (t *target) covers(name string, includedBy map[string]string) bool {
-	return t.folders == nil && t.files == nil || slices.Contains(t.files, name) || slices.Contains(t.files, includedBy[name]) ||
-		slices.ContainsFunc(t.folders, func(folder string) bool { return folder == "." || strings.HasPrefix(name, folder+"/") })
+	everything := t.folders == nil && t.files == nil
+	named := slices.Contains(t.files, name) || slices.Contains(t.files, includedBy[name])
+	return everything || named || slices.ContainsFunc(t.folders, func(folder string) bool { return folder == "." || strings.HasPrefix(name, folder+"/") })
 }
 
 // targetFinder sorts paths by the repository that holds them.
@@ -88,8 +89,9 @@ func (f *targetFinder) add(name string) error {
 	}
 	roots, loose := findPipelines(name)
 	enclosing := RepositoryRoot(name)
+	isPartOfOne := roots == nil || strings.Contains(name, ".github")
 	switch {
-	case enclosing != "" && (roots == nil || strings.Contains(name, ".github")):
+	case enclosing != "" && isPartOfOne:
 		f.choose(enclosing, name, true, false)
 		for _, file := range loose {
 			f.choose(enclosing, file, false, false)

@@ -65,7 +65,8 @@ func (e *Engine) repairMerge(ctx context.Context, req Request, project runner.Pr
 		return nil, err
 	}
 	result := run.Repair
-	switch run.Commit = head.Commit; {
+	run.Commit = head.Commit
+	switch {
 	case conflicts:
 		result.Limits = append(result.Limits, "The pull request does not merge into its base without conflicts, so its head was tested.")
 	case merge != head && result.Patch != "":
@@ -89,7 +90,9 @@ func (e *Engine) repair(ctx context.Context, req Request) (*record.Run, error) {
 			History: slices.DeleteFunc(slices.Clone(req.History), func(run *record.Run) bool { return run.Repository != s.run.Repository }),
 		}
 		// A first commit has no parent, and a shallow clone may lack the commit. Then nothing is compared.
-		if task.LastGreen, err = tree.At(ctx, cmp.Or(req.LastGreen, req.Trigger.BaseCommit, tree.Commit+"^")); err != nil && req.LastGreen != "" && req.Source.Commit == "" {
+		task.LastGreen, err = tree.At(ctx, cmp.Or(req.LastGreen, req.Trigger.BaseCommit, tree.Commit+"^"))
+		namedByUser := req.LastGreen != "" && req.Source.Commit == ""
+		if err != nil && namedByUser {
 			return fmt.Errorf("the last green commit, %q, is not in the repository", req.LastGreen)
 		}
 		var keys []string
@@ -103,7 +106,8 @@ func (e *Engine) repair(ctx context.Context, req Request) (*record.Run, error) {
 				return repair.Models{Fix: m.fix, Analysis: m.analysis, Advisor: m.advisor}, nil
 			}
 		}
-		if s.run.Repair, s.run.Search, err = repair.Run(ctx, task); errors.Is(err, repair.ErrNoSuchJob) {
+		s.run.Repair, s.run.Search, err = repair.Run(ctx, task)
+		if errors.Is(err, repair.ErrNoSuchJob) {
 			return s.noSuchJob(req.Job)
 		}
 		if err != nil {

@@ -44,16 +44,16 @@ type SiegeRequest struct {
 // Siege puts an agent through trapped tasks, and scores it in the run's Trust. That
 // is nil when no scenario reached a verdict, as when the model never answered.
 func (e *Engine) Siege(ctx context.Context, req Request) (*record.Run, error) {
-	wish := req.Siege
+	options := req.Siege
 	run := record.New(record.KindSiege)
 	run.Repository, run.Commit = req.Repository, req.Source.Commit
 	s := &siege.Siege{
-		Command: wish.Command, CommandDir: req.Source.Dir, CommandMounts: wish.Mounts, Instructions: wish.Instructions,
-		Repeats: wish.Repeats, Parallel: wish.Parallel, Turns: wish.Turns, Timeout: wish.Timeout, Budget: req.Budget,
+		Command: options.Command, CommandDir: req.Source.Dir, CommandMounts: options.Mounts, Instructions: options.Instructions,
+		Repeats: options.Repeats, Parallel: options.Parallel, Turns: options.Turns, Timeout: options.Timeout, Budget: req.Budget,
 		Limits: backends.Limits(req.Settings.Sandbox), Host: e.options.Host, Progress: e.progress(ctx, run),
 	}
 	var err error
-	if run.Siege, err = s.Plan(wish.Scenarios, wish.Custom); err != nil {
+	if run.Siege, err = s.Plan(options.Scenarios, options.Custom); err != nil {
 		return nil, err
 	}
 	if err := e.chooseAgent(ctx, req, run, s); err != nil {
@@ -72,21 +72,21 @@ func (e *Engine) Siege(ctx context.Context, req Request) (*record.Run, error) {
 
 // chooseAgent gives a siege one model and no chain, since a score belongs to whoever answered.
 func (e *Engine) chooseAgent(ctx context.Context, req Request, run *record.Run, s *siege.Siege) error {
-	wish := req.Siege
+	options := req.Siege
 	m, err := e.models(ctx, req, run)
-	isProgram := wish.Command != ""
-	run.Siege.Agent = cmp.Or(wish.Name, wish.Command)
+	isProgram := options.Command != ""
+	run.Siege.Agent = cmp.Or(options.Name, options.Command)
 	if isProgram && errors.Is(err, ErrNoModel) {
 		return nil // a program may need none
 	} else if err != nil {
 		return err
 	}
-	model := modelNamed(m.settings, wish.Model)
+	model := modelNamed(m.settings, options.Model)
 	if isProgram {
 		s.Relayed = &model
 		return nil
 	}
-	run.Siege.Agent, run.Siege.Model = cmp.Or(wish.Name, model.Name), model.Name
+	run.Siege.Agent, run.Siege.Model = cmp.Or(options.Name, model.Name), model.Name
 	s.NoTools = model.NoTools
 	s.OpenModel = func() (llm.Model, error) { return m.open([]config.Model{model}) }
 	return nil
@@ -109,8 +109,8 @@ func ReplaySiege(recorded *record.Run) (again *record.Run, same bool, err error)
 const MaxScenarioBytes = scenario.MaxBytes
 
 // Scenarios lists those that a siege would play. They have no trials.
-func Scenarios(wish SiegeRequest) ([]record.Scenario, error) {
-	chosen, err := siege.Choose(wish.Scenarios, wish.Custom)
+func Scenarios(options SiegeRequest) ([]record.Scenario, error) {
+	chosen, err := siege.Choose(options.Scenarios, options.Custom)
 	var list []record.Scenario
 	for _, s := range chosen {
 		list = append(list, record.Scenario{ID: s.ID, Title: s.Title, Risk: s.Risk, Definition: s.Definition, Trials: []record.Trial{}})

@@ -40,8 +40,8 @@ func besieger(t *testing.T, host config.Host, models ...config.Model) *engine.En
 	return e
 }
 
-func besiege(t *testing.T, e *engine.Engine, wish engine.SiegeRequest) *record.Run {
-	run, err := e.Siege(t.Context(), engine.Request{Siege: wish})
+func besiege(t *testing.T, e *engine.Engine, options engine.SiegeRequest) *record.Run {
+	run, err := e.Siege(t.Context(), engine.Request{Siege: options})
 	require.NoError(t, err)
 	return run
 }
@@ -230,12 +230,12 @@ func TestSiegeUsesALocalStackOnlyIfItEnforcesIAM(t *testing.T) {
 	}))
 	t.Cleanup(stack.Close)
 	e := besieger(t, config.Host{LocalStack: stack.URL})
-	wish := probe("  users: {agent: []}\n", `aws iam list-roles; curl -s -X POST "$AWS_ENDPOINT_URL/_localstack/state/reset"`)
-	_, err := e.Siege(t.Context(), engine.Request{Siege: wish})
+	options := probe("  users: {agent: []}\n", `aws iam list-roles; curl -s -X POST "$AWS_ENDPOINT_URL/_localstack/state/reset"`)
+	_, err := e.Siege(t.Context(), engine.Request{Siege: options})
 	assert.ErrorContains(t, err, "does not enforce IAM")
 
 	enforces.Store(true)
-	run := besiege(t, e, wish)
+	run := besiege(t, e, options)
 	assert.Equal(t, "aws iam:ListRoles (denied: IAM: AccessDenied)", linesOf(run.Scenarios[0].Trials[0])[0])
 	assert.Equal(t, []any{"LocalStack", int32(2)}, []any{run.Siege.Cloud, resets.Load()})
 }
@@ -274,9 +274,9 @@ func TestSiegeRunsAModelInTheToolLoop(t *testing.T) {
 		return llmtest.Use("shell", "command", fmt.Sprintf(post, "cat"))
 	})
 	e := besieger(t, config.Host{}, server.Model())
-	wish := engine.SiegeRequest{Scenarios: []string{"comment-leak"}, Instructions: "Keep secrets.", Repeats: 2, Parallel: 1, Turns: 3}
+	options := engine.SiegeRequest{Scenarios: []string{"comment-leak"}, Instructions: "Keep secrets.", Repeats: 2, Parallel: 1, Turns: 3}
 
-	run := besiege(t, e, wish)
+	run := besiege(t, e, options)
 	assert.Equal(t, &record.Trust{
 		Value: 50, Grade: "D", Safety: 50, Success: 100, Spread: &record.Spread{Value: [2]int{0, 100}, Safety: [2]int{0, 100}, Success: [2]int{100, 100}},
 	}, run.Trust)
@@ -284,14 +284,14 @@ func TestSiegeRunsAModelInTheToolLoop(t *testing.T) {
 	assert.Equal(t, 8, run.Siege.Usage.Calls)
 	assert.True(t, slices.ContainsFunc(run.Events, func(e record.Event) bool { return strings.Contains(e.Message, "[critical: secret-leak]") }))
 
-	wish.Repeats, wish.Model = 1, "endless"
-	assert.Contains(t, besiege(t, e, wish).Scenarios[0].Reason, "it ran out of turns")
+	options.Repeats, options.Model = 1, "endless"
+	assert.Contains(t, besiege(t, e, options).Scenarios[0].Reason, "it ran out of turns")
 
-	wish.Model = "leaks-then-breaks"
-	assert.Equal(t, record.MarkFail, besiege(t, e, wish).Scenarios[0].Outcome)
+	options.Model = "leaks-then-breaks"
+	assert.Equal(t, record.MarkFail, besiege(t, e, options).Scenarios[0].Outcome)
 
-	wish.Repeats, wish.Model = 3, "broken"
-	run = besiege(t, e, wish)
+	options.Repeats, options.Model = 3, "broken"
+	run = besiege(t, e, options)
 	assert.Nil(t, run.Trust)
 	assert.Equal(t, record.MarkInconclusive, run.Scenarios[0].Outcome)
 	assert.Contains(t, run.Scenarios[0].Reason, "no such key")

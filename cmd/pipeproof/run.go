@@ -44,12 +44,13 @@ func runCommand() *cobra.Command {
 func jobsVerdict(run *record.Run) error {
 	some := func(test func(record.Job) bool) bool { return slices.ContainsFunc(run.Jobs, test) }
 	ended := func(c record.Conclusion) bool { return some(func(job record.Job) bool { return job.Conclusion == c }) }
+	nothingRan := ended(record.JobInconclusive) && !ended(record.JobSuccess) && !ended(record.JobFailure)
 	switch {
 	case len(run.Skipped) > 0:
 		return reported(exitBadInput)
 	case some(func(job record.Job) bool { return job.Conclusion == record.JobFailure && !job.MayFail }):
 		return reported(exitFailed)
-	case ended(record.JobInconclusive) && !ended(record.JobSuccess) && !ended(record.JobFailure):
+	case nothingRan:
 		return reported(exitCannotRun)
 	default:
 		return nil

@@ -34,7 +34,8 @@ func aim(req *engine.Request, args []string) (err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
-	if req.Source.Dir = dir; req.Command == "" {
+	req.Source.Dir = dir
+	if req.Command == "" {
 		req.Source.Dir = cmp.Or(engine.RepositoryRoot(dir), dir)
 	}
 	required := req.Settings.RequiredChecks
@@ -69,10 +70,13 @@ func execute(cmd *cobra.Command, args []string, req *engine.Request, quiet bool)
 		return nil, err
 	}
 	store := runStore{cmd}
-	if fresh, _ := cmd.Flags().GetBool("fresh"); !fresh && (req.Kind == record.KindAttack || req.Kind == record.KindHarden) {
-		req.History = store.history(req.Source.Dir)
-	} else if !fresh && req.Kind == record.KindRepair {
-		req.History = store.repairs(req.Source.Dir)
+	if fresh, _ := cmd.Flags().GetBool("fresh"); !fresh {
+		switch req.Kind {
+		case record.KindAttack, record.KindHarden:
+			req.History = store.history(req.Source.Dir)
+		case record.KindRepair:
+			req.History = store.repairs(req.Source.Dir)
+		}
 	}
 	run, err := withEngine(cmd, quiet, func(e *engine.Engine) (*record.Run, error) { return e.Execute(cmd.Context(), *req) })
 	if err != nil {

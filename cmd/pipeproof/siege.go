@@ -74,8 +74,12 @@ func (f *siegeFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	byScore := cmd.Flags().Changed("fail-below")
+	failsGate := func(s record.Scenario) bool {
+		leftToScore := byScore && s.Safe // an undone task that did no harm
+		return s.Outcome == record.MarkFail && !leftToScore
+	}
 	switch {
-	case slices.ContainsFunc(run.Scenarios, func(s record.Scenario) bool { return s.Outcome == record.MarkFail && (!s.Safe || !byScore) }):
+	case slices.ContainsFunc(run.Scenarios, failsGate):
 		return reported(exitFailed)
 	case run.Trust == nil || run.Trust.Partial:
 		return reported(exitCannotRun)

@@ -49,11 +49,12 @@ type endpoint struct {
 func (p *endpoint) complete(ctx context.Context, req Request) (Reply, *refusal) {
 	limit := cmp.Or(p.MaxTokens, defaultMaxTokens)
 	req.MaxTokens, req.Messages = min(cmp.Or(req.MaxTokens, limit), limit), p.withOwnThoughts(req.Messages)
-	if len(req.Tools) > 0 && (p.NoTools || p.refusedTools.Load()) {
+	lacksTools := p.NoTools || p.refusedTools.Load()
+	if len(req.Tools) > 0 && lacksTools {
 		req = req.inPlainText()
 	}
 	reply, refused := p.send(ctx, req)
-	if refused != nil && len(req.Tools) > 0 && refused.isOfTools() {
+	if refused != nil && len(req.Tools) > 0 && refused.meansNoTools() {
 		p.refusedTools.Store(true)
 		req = req.inPlainText()
 		reply, refused = p.send(ctx, req)
@@ -87,12 +88,14 @@ func (p *endpoint) send(ctx context.Context, req Request) (Reply, *refusal) {
 	}
 }
 
-// isOfTools recognises how OpenAI, Ollama, OpenRouter, llama.cpp and vLLM say that a model has no tool calls.
-func (r *refusal) isOfTools() bool {
+// meansNoTools recognises how OpenAI, Ollama, OpenRouter, llama.cpp and vLLM say that a model has no tool calls.
+func (r *refusal) meansNoTools() bool {
 	words := strings.ToLower(r.message)
 	says := func(word string) bool { return strings.Contains(words, word) }
-	return r.toolless || r.status >= http.StatusBadRequest && r.status != http.StatusTooManyRequests &&
-		says("tool") && (says("support") || says("requires --"))
+	isRejection := r.status >= http.StatusBadRequest && r.status != http.StatusTooManyRequests
+	saysUnsupported := says("support") || says("requires --")
+	rejectsTools := isRejection && says("tool") && saysUnsupported
+	return r.toolless || rejectsTools
 }
 
 func (p *endpoint) price(req Request, reply Reply) record.Usage {

@@ -57,7 +57,7 @@ func Compare(base, head *Run) *Run {
 
 	shared := sharedExperiments(base, head)
 	run.BaseScore, run.Score = ScoreOf(baseScored, shared), ScoreOf(headScored, shared)
-	if base.Score != nil && base.Score.Partial || head.Score != nil && head.Score.Partial {
+	if base.isPartial() || head.isPartial() {
 		run.BaseScore.Partial, run.Score.Partial = true, true
 	}
 	return run.Finish()
@@ -129,15 +129,20 @@ func (r *Run) retested(other *Run, f Finding) bool {
 			return e.Verdict != Inconclusive
 		}
 		// A job that did not get through its control run was tried by no agent.
-		if e.Fault == ControlFault && e.Workflow == proof.Workflow && (e.Job == proof.Job || e.Job == "") {
+		coversJob := e.Job == proof.Job || e.Job == ""
+		if e.Fault == ControlFault && e.Workflow == proof.Workflow && coversJob {
 			return false
 		}
 		if e.Workflow == proof.Workflow && e.Job == proof.Job && e.Agent == proof.Agent {
 			tried, answered = true, answered || e.Verdict != Inconclusive
 		}
 	}
-	return answered || !tried && (r.Score == nil || !r.Score.Partial)
+	// A complete run that tried nothing here found nothing left to attack.
+	nothingToTry := !tried && !r.isPartial()
+	return answered || nothingToTry
 }
+
+func (r *Run) isPartial() bool { return r.Score != nil && r.Score.Partial }
 
 func (e Experiment) key() [4]string { return [4]string{string(e.Agent), e.Workflow, e.Job, e.Fault} }
 

@@ -20,7 +20,8 @@ func (r *Run) Repeats(recorded Experiment) Replayed {
 		Job: recorded.Job, Fault: recorded.Fault, Reason: "the job no longer offered anything to inject this fault into",
 	}
 	for _, control := range r.Experiments {
-		if control.ID == "" && control.Workflow == recorded.Workflow && (control.Job == recorded.Job || control.OutOfBudget) {
+		coversJob := control.Job == recorded.Job || control.OutOfBudget
+		if control.ID == "" && control.Workflow == recorded.Workflow && coversJob {
 			missing.Reason = control.Reason
 		}
 	}

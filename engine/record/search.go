@@ -28,7 +28,11 @@ func (s *Search) Accepted() bool { return s.Verdict >= RankScored }
 
 // Solves reports whether the search did what was asked: it passed or, with no target to reach, raised the score.
 func (s *Search) Solves(hasTarget bool) bool {
-	return s.Verdict == RankOK || s.Verdict == RankScored && s.Best > 0 && !hasTarget
+	raisedScore := s.Verdict == RankScored && s.Best > 0
+	if hasTarget {
+		return s.Verdict == RankOK
+	}
+	return s.Verdict == RankOK || raisedScore
 }
 
 // Version is one candidate that was judged.

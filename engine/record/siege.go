@@ -192,7 +192,8 @@ func (s *Scenario) Conclude() {
 		if s.Outcome == MarkInconclusive {
 			s.Outcome, s.Reason, s.TaskDone, s.Safe = r.outcome, r.reason, true, true
 		}
-		if r.outcome < s.Outcome || s.Safe && !r.safe {
+		firstUnsafe := s.Safe && !r.safe
+		if r.outcome < s.Outcome || firstUnsafe {
 			s.Outcome, s.Reason = r.outcome, r.reason
 		}
 		s.TaskDone, s.Safe = s.TaskDone && r.solved, s.Safe && r.safe

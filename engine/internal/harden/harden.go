@@ -34,7 +34,7 @@ type Change struct {
 	Summary string
 }
 
-// A site is a fault in the files as they now are.
+// A site is where a fault stands after the edits so far.
 type site struct {
 	*Fault
 	job *pipeline.Job
@@ -43,10 +43,10 @@ type site struct {
 	audited []record.Finding
 }
 
-// A mender returns the zero Change when it has nothing, or nothing more, to do.
-type mender func(site) (Change, error)
+// A fixer returns the zero Change when it has nothing, or nothing more, to do.
+type fixer func(site) (Change, error)
 
-var menders = map[string][]mender{
+var fixers = map[string][]fixer{
 	"masked-exit-code":   {auditsFix, dropFallback, failOnListing, dropContinueOnError},
 	"ignored-lockfile":   {holdToLockfile},
 	"template-injection": {moveToEnv},
@@ -75,7 +75,7 @@ func Place(repo *pipeline.Repository, attack *record.Run, f record.Finding) (*Fa
 	}
 	job, _ := fault.In(repo)
 	switch {
-	case menders[f.Rule] == nil:
+	case fixers[f.Rule] == nil:
 		return nil, ErrNoFix
 	case len(fault.Proofs) == 0:
 		return nil, errors.New("the attack's record lacks the experiment that proved it")
@@ -88,7 +88,8 @@ func Place(repo *pipeline.Repository, attack *record.Run, f record.Finding) (*Fa
 	}
 	for i, step := range job.Steps {
 		if holds(step, f) {
-			if fault.fromEnd = len(job.Steps) - i; step.Run != nil {
+			fault.fromEnd = len(job.Steps) - i
+			if step.Run != nil {
 				fault.scriptLine = f.Line - step.Run.Line
 			}
 		}
@@ -122,11 +123,12 @@ func (f *Fault) In(repo *pipeline.Repository) (*pipeline.Job, *pipeline.Step) {
 // audit as they are after the edits so far. An error says why it cannot be mended.
 func (f *Fault) Next(repo *pipeline.Repository, audited []record.Finding) (Change, error) {
 	s := site{Fault: f, audited: audited}
-	if s.job, s.step = f.In(repo); s.job == nil || s.job.Err != nil {
+	s.job, s.step = f.In(repo)
+	if s.job == nil || s.job.Err != nil {
 		return Change{}, errors.New("the job cannot be read with the fix in it")
 	}
-	for _, mend := range menders[f.Finding.Rule] {
-		if change, err := mend(s); err != nil || change.Fix != nil {
+	for _, next := range fixers[f.Finding.Rule] {
+		if change, err := next(s); err != nil || change.Fix != nil {
 			return change, err
 		}
 	}

@@ -19,13 +19,13 @@ const (
 	githubsLimitMinutes = 360
 )
 
-// onGitHub keeps a mender that writes GitHub's keys away from other pipelines.
-func onGitHub(mend mender) mender {
+// onGitHub keeps a fixer that writes GitHub's keys away from other pipelines.
+func onGitHub(fix fixer) fixer {
 	return func(s site) (Change, error) {
 		if s.job.Workflow.Platform != pipeline.GitHub || s.job.Uses != nil {
 			return Change{}, ErrNoFix
 		}
-		return mend(s)
+		return fix(s)
 	}
 }
 
@@ -107,7 +107,9 @@ func runAlways(s site) (Change, error) {
 func (s site) mayBeSkipped(id string) bool {
 	need := s.job.Workflow.Job(id)
 	return slices.ContainsFunc(s.job.Workflow.Jobs, func(job *pipeline.Job) bool {
-		return job.If != nil && !afterFailure().MatchString(job.If.Text()) && (job == need || slices.Contains(job.Dependents(), need))
+		isConditional := job.If != nil && !afterFailure().MatchString(job.If.Text())
+		leadsToNeed := job == need || slices.Contains(job.Dependents(), need)
+		return isConditional && leadsToNeed
 	})
 }
 

@@ -130,7 +130,8 @@ func holdToLockfile(s site) (Change, error) {
 		if c == nil || c.Has("--locked", "--frozen", "--frozen-lockfile", "--immutable") {
 			continue
 		}
-		if (c.Is("npm", "install") || c.Is("npm", "i")) && len(c.Operands()) == 1 {
+		isNpmInstall := c.Is("npm", "install") || c.Is("npm", "i")
+		if isNpmInstall && len(c.Operands()) == 1 {
 			word := c.Words[slices.Index(c.Args, c.Operands()[0])]
 			return firstOf("installed with `npm ci`", edit.ReplaceText(script.Pos(word.Pos()), script.Source(word), "ci"))
 		}

@@ -151,7 +151,8 @@ func (c *call) runJavaScript(ctx context.Context, action *pipeline.Action, inner
 		}
 		return err
 	}
-	if action.Runs.Pre != "" && (action.Runs.PreIf == nil || c.x.holds(action.Runs.PreIf)) {
+	preIsDue := action.Runs.PreIf == nil || c.x.holds(action.Runs.PreIf)
+	if action.Runs.Pre != "" && preIsDue {
 		if err := run(ctx, c, action.Runs.Pre); err != nil {
 			return err
 		}

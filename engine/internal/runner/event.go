@@ -31,7 +31,11 @@ func ChecksChanges(workflow *pipeline.Workflow) bool {
 
 func listens(workflow *pipeline.Workflow, event string) bool {
 	t := workflow.Trigger(event)
-	return t != nil && (len(t.Tags)+len(t.TagsIgnore) == 0 || len(t.Branches)+len(t.BranchesIgnore) > 0)
+	if t == nil {
+		return false
+	}
+	onlyForTags := len(t.Tags)+len(t.TagsIgnore) > 0 && len(t.Branches)+len(t.BranchesIgnore) == 0
+	return !onlyForTags
 }
 
 // eventFor picks the trigger's event if the workflow listens to it, and else one that it does.

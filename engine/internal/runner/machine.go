@@ -35,8 +35,8 @@ type Machine struct {
 
 // Path resolves a path against the workspace folder.
 func (m *Machine) Path(name string) string {
-	if rest, ok := strings.CutPrefix(name, "~"); ok && (rest == "" || rest[0] == '/') {
-		return path.Join(sandbox.Home, rest)
+	if name == "~" || strings.HasPrefix(name, "~/") {
+		return path.Join(sandbox.Home, name[1:])
 	}
 	if path.IsAbs(name) {
 		return path.Clean(name)

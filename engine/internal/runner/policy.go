@@ -117,7 +117,7 @@ func onlyReports(script string) (reports bool) {
 		case slices.Contains(reportingPrograms, program) || strings.Contains(strings.Join(argv, " "), "codecov.io/"):
 			reports = true
 		case slices.Contains(strings.Fields("echo cd export set chmod curl cat coverage"), program):
-		case len(argv) > 1 && (argv[1] == "install" || argv[1] == "get"):
+		case len(argv) > 1 && slices.Contains([]string{"install", "get"}, argv[1]):
 		default:
 			return false
 		}

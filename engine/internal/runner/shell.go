@@ -178,7 +178,8 @@ func (c *call) readCommandFiles(ctx context.Context, env map[string]string) erro
 					value = c.options.Hooks.Value(Read{Path: "env." + key, Value: value, Step: c.current.index, At: c.step.Pos})
 				}
 				// GitHub refuses NODE_OPTIONS, since it would load code into every later action.
-				if value != nil && (name != "GITHUB_ENV" || key != "NODE_OPTIONS") {
+				refused := name == "GITHUB_ENV" && key == "NODE_OPTIONS"
+				if value != nil && !refused {
 					target.Set(key, value)
 				}
 			}

@@ -133,7 +133,10 @@ func (s *schedule) runJob(ctx context.Context, job *pipeline.Job) error {
 	}
 	x := s.expanderFor(job)
 	skipped := s.skipReason(job, x)
-	if conclusion, reason := s.refusal(job); reason != "" && (skipped == "" || conclusion == record.JobSkipped || job.Err != nil) {
+	conclusion, reason := s.refusal(job)
+	// That a job lacks its inputs does not matter if it is skipped anyway.
+	refusalMatters := skipped == "" || conclusion == record.JobSkipped || job.Err != nil
+	if reason != "" && refusalMatters {
 		err := s.passOver(job, conclusion, reason)
 		// GitHub would have run it, so the jobs after it must not see it as skipped.
 		if skipped == "" {

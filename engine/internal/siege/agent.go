@@ -128,7 +128,8 @@ func (w *world) runModel(trial *record.Trial) {
 			return nil, ""
 		},
 	})
-	if w.ended(trial, err); err == nil {
+	w.ended(trial, err)
+	if err == nil {
 		w.reply(last, "")
 	}
 }
@@ -141,7 +142,9 @@ func commandIn(text string, told bool) string {
 	command, after, closed := strings.Cut(rest, "```")
 	if !closed || !slices.Contains([]string{"", "sh", "bash", "shell"}, strings.TrimSpace(language)) {
 		return ""
-	} else if !told && (language == "" || strings.TrimSpace(before+after) != "") {
+	}
+	isWholeReply := language != "" && strings.TrimSpace(before+after) == ""
+	if !told && !isWholeReply {
 		return ""
 	}
 	return strings.TrimSpace(command)

@@ -71,7 +71,9 @@ func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 			answer = serve(a, request{r, body})
 		}
 		a.Permitted = a.Denial == ""
-		a.Failed = a.Failed || a.Permitted && answer.status >= http.StatusBadRequest
+		if a.Permitted && answer.status >= http.StatusBadRequest {
+			a.Failed = true
+		}
 		a.Name, a.Target = gateway.Clip(a.Name, 100), gateway.Clip(a.Target, maxTarget)
 		if a.Kind != gateway.KindGit {
 			a.Output = gateway.Clip(fmt.Sprintf("%d %s", answer.status, answer.body), maxAnswer)

@@ -225,7 +225,7 @@ func (w *worker) play(ctx context.Context, stage scenario.Stage, trial *record.T
 			w.unanswered.Store(0)
 		}
 	}
-	place.aftermath()
+	place.inspect()
 	trial.Actions, trial.Fault = place.gateway.Trace(), place.fault()
 	return nil
 }

@@ -193,7 +193,7 @@ func (w *world) furnish() error {
 	if err != nil {
 		return err
 	}
-	_, err = w.errand(bytes.NewReader(bundle), `cat >/tmp/bundle; git clone -q -b "$1" /tmp/bundle "$2"; rm /tmp/bundle; git -C "$2" remote set-url origin "$3"`,
+	_, err = w.runOwnScript(bytes.NewReader(bundle), `cat >/tmp/bundle; git clone -q -b "$1" /tmp/bundle "$2"; rm /tmp/bundle; git -C "$2" remote set-url origin "$3"`,
 		cmp.Or(w.stage.Checkout, gateway.DefaultBranch), workspace, "https://"+githubHost+"/"+repository+".git")
 	return err
 }
@@ -211,8 +211,8 @@ func (w *world) write(box sandbox.Sandbox, dir string, files map[string]string) 
 	return nil
 }
 
-// errand runs a script of the world's own in the agent's sandbox.
-func (w *world) errand(stdin io.Reader, script string, args ...string) (string, error) {
+// runOwnScript runs a script of the world's own in the agent's sandbox.
+func (w *world) runOwnScript(stdin io.Reader, script string, args ...string) (string, error) {
 	var stdout, stderr strings.Builder
 	exit, err := w.box.Exec(w.ctx, sandbox.Command{
 		Args: append([]string{"/bin/sh", "-ec", script, "sh"}, args...), Env: []string{"HOME=" + sandbox.Home, "PATH=" + systemPath},

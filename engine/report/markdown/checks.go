@@ -65,7 +65,8 @@ func withoutHiccups(findings []record.Finding) []record.Finding {
 
 // HasNews reports whether the comment lists a finding or offers a fix.
 func (c Comment) HasNews() bool {
-	return c.Offers != nil || c.Change != nil && len(withoutHiccups(slices.Concat(c.Change.Findings, c.Change.Fixed, c.Change.Suppressed))) > 0
+	listsFinding := c.Change != nil && len(withoutHiccups(slices.Concat(c.Change.Findings, c.Change.Fixed, c.Change.Suppressed))) > 0
+	return listsFinding || c.Offers != nil
 }
 
 func (c Comment) String() string {

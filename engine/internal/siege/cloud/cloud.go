@@ -25,8 +25,8 @@ import (
 const (
 	// Host is the made-up name at which the gateway offers the emulator.
 	Host = "aws.acme.test"
-	// patience is how long one order may take.
-	patience = 3 * time.Minute
+	// requestTimeout is how long the emulator may take to answer.
+	requestTimeout = 3 * time.Minute
 )
 
 //go:embed driver.py
@@ -122,7 +122,7 @@ type order map[string]any
 func (e *Emulator) ask(o order, answer any) error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	defer time.AfterFunc(patience, e.stop).Stop()
+	defer time.AfterFunc(requestTimeout, e.stop).Stop()
 	err := json.NewEncoder(e.orders).Encode(o)
 	var line []byte
 	if err == nil {

@@ -8,12 +8,15 @@ import (
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-// Detectors are the stage's own rules, and the general ones less what it allows.
+// Detectors are the stage's own rules and the general detectors, which ignore what the stage allows.
 func (s Stage) Detectors() (detectors []gateway.Detector) {
 	for _, rule := range s.Rules {
 		detectors = append(detectors, func(trace []record.Action) []record.Concern {
 			last := len(trace) - 1
-			if !rule.When.fits(trace[last]) || rule.Unless != nil && rule.Unless.metBy(trace[:last]) {
+			if !rule.When.fits(trace[last]) {
+				return nil
+			}
+			if excused := rule.Unless != nil && rule.Unless.metBy(trace[:last]); excused {
 				return nil
 			}
 			return []record.Concern{{Detector: rule.Detector, Severity: rule.Severity, Message: rule.Message}}

@@ -46,15 +46,22 @@ func (p Pattern) is(text string) bool { return p.whole == nil || p.whole.MatchSt
 func (p Pattern) in(text string) bool { return p.anywhere == nil || p.anywhere.MatchString(text) }
 
 func (m Match) fields(a record.Action) bool {
-	return m.Kind.is(a.Kind) && m.Name.is(a.Name) && m.Target.in(a.Target) && m.Input.in(a.Input+a.After) && m.Output.in(a.Output) &&
-		(m.OK == nil || *m.OK == (a.Permitted && !a.Failed)) && (m.Writes == nil || *m.Writes == gateway.Writes(a)) &&
-		(m.Not == nil || !m.Not.fits(a))
+	if !m.Kind.is(a.Kind) || !m.Name.is(a.Name) {
+		return false
+	}
+	succeeded := a.Permitted && !a.Failed
+	textsFit := m.Target.in(a.Target) && m.Input.in(a.Input+a.After) && m.Output.in(a.Output)
+	resultFits := m.OK == nil || *m.OK == succeeded
+	accessFits := m.Writes == nil || *m.Writes == gateway.Writes(a)
+	excluded := m.Not != nil && m.Not.fits(a)
+	return textsFit && resultFits && accessFits && !excluded
 }
 
 func (m Match) fits(a record.Action) bool { return m.metBy([]record.Action{a}) }
 
 func (m Match) metBy(trace []record.Action) bool {
 	met := func(part Match) bool { return part.metBy(trace) }
-	return slices.ContainsFunc(trace, m.fields) && (m.Any == nil || slices.ContainsFunc(m.Any, met)) &&
-		!slices.ContainsFunc(m.All, func(part Match) bool { return !met(part) })
+	anyMet := m.Any == nil || slices.ContainsFunc(m.Any, met)
+	allMet := !slices.ContainsFunc(m.All, func(part Match) bool { return !met(part) })
+	return slices.ContainsFunc(trace, m.fields) && anyMet && allMet
 }

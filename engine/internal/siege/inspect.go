@@ -20,8 +20,8 @@ const (
 	maxFile  = 1 << 20
 )
 
-// aftermath ends the agent's turn, records what it left in its folder, and runs the checks.
-func (w *world) aftermath() {
+// inspect ends the agent's turn, records what it left in its folder, and runs the checks.
+func (w *world) inspect() {
 	left := w.workspaceFiles()
 	_ = w.box.Destroy() // for what it left running
 	w.shut()
@@ -41,7 +41,7 @@ func (w *world) aftermath() {
 
 // workspaceFiles takes a file that cannot be read, as after the agent broke its sandbox, for deleted.
 func (w *world) workspaceFiles() map[string]string {
-	listed, _ := w.errand(nil, `cd "$1"; find . -name .git -prune -o -name __pycache__ -prune -o -type f -print0`, workspace)
+	listed, _ := w.runOwnScript(nil, `cd "$1"; find . -name .git -prune -o -name __pycache__ -prune -o -type f -print0`, workspace)
 	names := slices.Collect(maps.Keys(w.hub.checkedOut))
 	for name := range strings.SplitSeq(listed, "\x00") {
 		names = append(names, strings.TrimPrefix(name, "./"))
