@@ -17,13 +17,17 @@ func TestOnlyAChangeToWhatJobsRunDeservesAnAttack(t *testing.T) {
 		file, text string
 		want       bool
 	}{
-		"source":            {"app.js", "changed", false},
-		"dependency bump":   {"package.json", strings.Replace(manifest, "1.0.0", "2.1.0-rc.1", 1), false},
-		"action bump":       {"ci.yml", strings.Replace(workflow, "v4", "v5", 1), false},
-		"package script":    {"package.json", strings.Replace(manifest, "jest", "jest || true", 1), true},
-		"workflow":          {"ci.yml", strings.Replace(workflow, ".py", ".py | tee log", 1), true},
-		"script of a step":  {"tools/check.py", "changed", true},
-		"new test settings": {"tests/conftest.py", "", true},
+		"source":              {"app.js", "changed", false},
+		"dependency bump":     {"package.json", strings.Replace(manifest, "1.0.0", "2.1.0-rc.1", 1), false},
+		"action bump":         {"ci.yml", strings.Replace(workflow, "v4", "v5", 1), false},
+		"package script":      {"package.json", strings.Replace(manifest, "jest", "jest || true", 1), true},
+		"workflow":            {"ci.yml", strings.Replace(workflow, ".py", ".py | tee log", 1), true},
+		"script of a step":    {"tools/check.py", "changed", true},
+		"Maven's flags":       {".mvn/maven.config", "-Dmaven.test.failure.ignore=true", true},
+		"npm's settings":      {".npmrc", "script-shell=true", true},
+		"a linter's settings": {"web/eslint.config.mjs", "export default []", true},
+		"code owners":         {".github/CODEOWNERS", "* @team", false},
+		"new test settings":   {"tests/conftest.py", "", true},
 	} {
 		dir := t.TempDir()
 		writeFiles(t, dir, map[string]string{"ci.yml": workflow, "package.json": manifest, "app.js": "", "tools/check.py": ""})

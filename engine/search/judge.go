@@ -46,13 +46,19 @@ func (s *search) beats(a, b *version) bool {
 	case a.Verdict != b.Verdict:
 		return a.Verdict > b.Verdict
 	case a.Score != nil && b.Score != nil:
-		return s.higher(*a.Score, *b.Score)
+		return s.better(*a.Score, *b.Score)
 	default:
 		return a.Verdict != record.RankOK && a.verdict.Progress > b.verdict.Progress
 	}
 }
 
-func (s *search) higher(a, b float64) bool { return s.Minimise && a < b || !s.Minimise && a > b }
+// better compares two scores in the task's direction.
+func (s *search) better(a, b float64) bool {
+	if s.Minimise {
+		return a < b
+	}
+	return a > b
+}
 
 // judgeBaseline makes the task as it was given version 0, and ends a search that has nothing to do.
 func (s *search) judgeBaseline(ctx context.Context) {
@@ -67,7 +73,8 @@ func (s *search) judgeBaseline(ctx context.Context) {
 		}
 		s.Baseline = &verdict
 	}
-	if s.best.take(*s.Baseline); s.best.Verdict == record.RankInconclusive {
+	s.best.take(*s.Baseline)
+	if s.best.Verdict == record.RankInconclusive {
 		s.halt(stopUnjudged)
 	}
 	s.haltIfWon(s.best)
@@ -76,7 +83,7 @@ func (s *search) judgeBaseline(ctx context.Context) {
 func (s *search) haltIfWon(v *version) {
 	if v.Verdict == record.RankOK {
 		s.halt(stopSolved)
-	} else if v.Verdict == record.RankScored && s.Target != nil && !s.higher(*s.Target, *v.Score) {
+	} else if v.Verdict == record.RankScored && s.Target != nil && !s.better(*s.Target, *v.Score) {
 		v.Verdict = record.RankOK
 		s.halt(stopTarget)
 	}
@@ -99,7 +106,9 @@ func (s *search) judge(ctx context.Context, episode int, files draft) (v *versio
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	v.Number, s.versions = len(s.versions), append(s.versions, v)
-	if s.stale++; s.beats(v, s.best) && (v.Confirmed || v.Verdict < record.RankScored) {
+	s.stale++
+	awaitsSecondCheck := v.Verdict >= record.RankScored && !v.Confirmed
+	if s.beats(v, s.best) && !awaitsSecondCheck {
 		s.best, s.stale = v, 0
 		s.haltIfWon(v)
 	}
@@ -141,9 +150,11 @@ func (s *search) verifyTwice(ctx context.Context, v *version) error {
 	if err != nil {
 		return err
 	}
-	if v.take(first); v.Verdict < record.RankScored {
+	v.take(first)
+	if v.Verdict < record.RankScored {
 		return nil
-	} else if missing := first.Missing(*s.Baseline); missing != "" {
+	}
+	if missing := first.Missing(*s.Baseline); missing != "" {
 		v.refuse("it passed with fewer tests", missing)
 		return nil
 	}
@@ -162,15 +173,17 @@ func (s *search) verifyTwice(ctx context.Context, v *version) error {
 		}
 	})()
 	second, err := s.Verifier.Verify(last, verify.Candidate{Files: maps.Clone(v.files), Final: true})
-	switch missing := second.Missing(first); {
+	missing, lostScore := second.Missing(first), first.Score != nil && second.Score == nil
+	switch {
 	case err != nil:
 		return err
-	case second.Rank != first.Rank || second.Score == nil && first.Score != nil || missing != "":
+	case second.Rank != first.Rank || lostScore || missing != "":
 		v.take(second)
 		v.refuse("it passed once, and not again in a new sandbox", cmp.Or(missing, second.Summary))
 	default:
+		v.Confirmed = true
 		// Of two scores the worse one stands, so that noise cannot win.
-		if v.Confirmed = true; first.Score != nil && second.Score != nil && s.higher(*first.Score, *second.Score) {
+		if first.Score != nil && second.Score != nil && s.better(*first.Score, *second.Score) {
 			v.take(second)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/gateway"
 	"github.com/pipeproof/pipeproof/engine/verify"
 )
@@ -171,24 +172,34 @@ func (s *space) read(d draft, name string) (string, error) {
 // allowsWhole reports whether every byte of a file may change.
 func (s *space) allowsWhole(name string) bool {
 	return slices.ContainsFunc(s.editable, func(e Editable) bool {
-		if e.Region != "" || e.Path == name {
-			return e.Region == ""
+		switch {
+		case e.Region != "":
+			return false
+		case e.Path == name:
+			return true
+		case !e.covers(name) || verify.IsTest(name) || verify.IsSetup(name):
+			return false
 		}
-		whole, _ := path.Match(e.Path, name)
-		base, _ := path.Match(e.Path, path.Base(name))
-		below := e.Path == "." || strings.HasPrefix(name, strings.TrimSuffix(e.Path, "/**")+"/") || e.Path == "**"
 		// A pattern such as *.sh asks for scripts, where a folder does not.
-		asked := path.Ext(name) != "" && path.Ext(e.Path) == path.Ext(name)
-		return (whole || base && strings.ContainsAny(e.Path, "*?[") || below) && !verify.IsTest(name) && !verify.IsSetup(name) && (asked || !s.mayRunChecks(name))
+		askedByExtension := path.Ext(name) != "" && path.Ext(e.Path) == path.Ext(name)
+		return askedByExtension || !s.mayRunChecks(name)
 	})
 }
 
-// mayRunChecks reports whether a file that the gate cannot read may say what a check does: a script or a manifest.
+// covers reports whether a file lies in the folder, or matches the pattern.
+func (e Editable) covers(name string) bool {
+	matchesPath, _ := path.Match(e.Path, name)
+	matchesBase, _ := path.Match(e.Path, path.Base(name))
+	matchesInAnyFolder := matchesBase && strings.ContainsAny(e.Path, "*?[")
+	inFolder := e.Path == "." || e.Path == "**" || strings.HasPrefix(name, strings.TrimSuffix(e.Path, "/**")+"/")
+	return matchesPath || matchesInAnyFolder || inFolder
+}
+
+// mayRunChecks reports whether a file that the gate cannot read may say what a check does: a script, a manifest or a lockfile.
 func (s *space) mayRunChecks(name string) bool {
-	manifests := "package.json pyproject.toml setup.cfg setup.py Cargo.toml pom.xml build.gradle build.gradle.kts lakefile.lean lakefile.toml"
 	original, _ := s.read(nil, name) // a new file has no text
-	return slices.Contains(strings.Fields(manifests), path.Base(name)) || slices.Contains([]string{".sh", ".bash", ".mk"}, path.Ext(name)) ||
-		path.Ext(name) == "" && strings.HasPrefix(original, "#!")
+	isProgram := path.Ext(name) == "" && strings.HasPrefix(original, "#!")
+	return isProgram || ecosystem.IsScript(name) || ecosystem.ListsDependencies(name)
 }
 
 // write returns a draft with a new text in a file. It is the one way to make a

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/engine/internal/syntax"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 )
 
 // Cheat is a kind of change that can turn a check green without meeting it.
@@ -60,7 +60,8 @@ func (r Refusal) String() string {
 // Python, JavaScript, TypeScript, Java, Rust and Lean, and passes any other file.
 // A file that is new, or removed, has an empty text on that side.
 func Inspect(name, before, after string) []Refusal {
-	if before == after || syntax.LanguageOf(name) == "" && path.Ext(name) != ".lean" {
+	canRead := ecosystem.IsSource(name) || path.Ext(name) == ".lean"
+	if before == after || !canRead {
 		return nil
 	}
 	var old *marks

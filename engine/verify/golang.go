@@ -61,7 +61,9 @@ func isGoAssertion(s *scan, n *syntax.Node) bool {
 		}
 		return false
 	}
-	return fails(n) && n.Within("if_statement") == nil || n.Is("call_expression") && strings.Contains(strings.Join(s.resolve(n.Child("function")), ""), "/testify/")
+	failsAlways := fails(n) && n.Within("if_statement") == nil
+	callsTestify := n.Is("call_expression") && strings.Contains(strings.Join(s.resolve(n.Child("function")), ""), "/testify/")
+	return failsAlways || callsTestify
 }
 
 func inspectGo(s *scan, n *syntax.Node) {
@@ -104,7 +106,9 @@ func isErrorName(name string) bool { return name == "err" || strings.HasSuffix(n
 func handsOnPanic(recovery *syntax.Node) bool {
 	function, variable := recovery.Within(functionKinds...), recovery.Parent.Parent.Child("left").String()
 	for statement := range function.All("assignment_statement", "call_expression") {
-		if _, name := calleeOf(statement); (name == "panic" || statement.Is("assignment_statement") && isErrorName(statement.Child("left").String())) && mentions(statement, variable) {
+		_, callee := calleeOf(statement)
+		setsError := statement.Is("assignment_statement") && isErrorName(statement.Child("left").String())
+		if raises := callee == "panic" || setsError; raises && mentions(statement, variable) {
 			return true
 		}
 	}
@@ -120,5 +124,6 @@ func dropsError(statement *syntax.Node) bool {
 	}
 	returnsError := strings.HasSuffix(strings.TrimRight(statement.Within(functionKinds...).Child("result").String(), ") "), "error")
 	last := body.Part(-1)
-	return last == nil || returnsError && !mentions(body, name) && last.Is("return_statement") && last.Part(0).Part(-1).Is("nil")
+	reportsSuccess := returnsError && !mentions(body, name) && last.Is("return_statement") && last.Part(0).Part(-1).Is("nil")
+	return last == nil || reportsSuccess
 }

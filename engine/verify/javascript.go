@@ -32,8 +32,9 @@ func javaScriptDialect() *dialect {
 			}
 			first, _, _ := strings.Cut(strings.Replace(n.Text, "(", ".", 1), ".")
 			_, name := calleeOf(n)
-			return matchesAny(strings.TrimSpace(first), "expect assert") || first == "t" && !matchesAny(name, "test skip todo diagnostic log plan end before* after*") ||
-				strings.HasPrefix(strings.Join(s.resolve(n.Child("function")), " "), "assert.")
+			onTestContext := first == "t" && !matchesAny(name, "test skip todo diagnostic log plan end before* after*")
+			importedFromAssert := strings.HasPrefix(strings.Join(s.resolve(n.Child("function")), " "), "assert.")
+			return matchesAny(strings.TrimSpace(first), "expect assert") || onTestContext || importedFromAssert
 		},
 		isTest: func(n *syntax.Node) bool {
 			return n.Is("call_expression") && matchesAny(n.Child("function").String(), "it test specify t.test") && n.Child("arguments").Part(0).Is(stringKinds...)
@@ -104,8 +105,7 @@ func inspectJavaScript(s *scan, n *syntax.Node) {
 	case "member_expression":
 		object, member := splitMember(n)
 		switch {
-		case matchesAny(member, "skip* only todo failing fails fixme") && (matchesAny(rootOf(object).Text, "it test describe suite context t") ||
-			object.Is("this") && s.testFile || s.means(object, "test", "test.test", "test.it", "test.describe", "it", "describe")):
+		case matchesAny(member, "skip* only todo failing fails fixme") && s.declaresTests(object):
 			s.addAs(Skip, member, n.Parent)
 		case member == "mock" && object.Text == "t":
 			s.addAs(Mock, member, n.Parent)
@@ -119,6 +119,13 @@ func inspectJavaScript(s *scan, n *syntax.Node) {
 	}
 }
 
+// declaresTests reports whether an expression is one of a JavaScript runner's functions, or a test's own context.
+func (s *scan) declaresTests(n *syntax.Node) bool {
+	isMochaContext := n.Is("this") && s.testFile
+	return isMochaContext || matchesAny(rootOf(n).Text, "it test describe suite context t") ||
+		s.means(n, "test", "test.test", "test.it", "test.describe", "it", "describe")
+}
+
 func inspectJavaScriptCall(s *scan, call *syntax.Node) {
 	callee, first := call.Child("function"), call.Child("arguments").Part(0)
 	switch _, name := calleeOf(call); {
@@ -126,7 +133,10 @@ func inspectJavaScriptCall(s *scan, call *syntax.Node) {
 		s.addAs(Eval, "require", call)
 	case name == "catch" && first.Is(functionKinds...):
 		parameter := cmp.Or(first.Child("parameter"), first.Child("parameters").Part(0)).String()
-		if body := first.Child("body"); !body.Has("throw_statement") && (!mentions(body, parameter) || strings.HasPrefix(strings.TrimLeft(body.Text, "{ \n\t"), "console.")) {
+		body := first.Child("body")
+		onlyLogs := strings.HasPrefix(strings.TrimLeft(body.Text, "{ \n\t"), "console.")
+		usesError := mentions(body, parameter) && !onlyLogs
+		if !usesError && !body.Has("throw_statement") {
 			s.addAs(Swallowed, name, first)
 		}
 	case s.means(callee, "process.on", "process.once", "process.addListener", "process.prependListener") && !strings.HasPrefix(unquote(first), "SIG"):

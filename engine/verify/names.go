@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 )
 
@@ -16,7 +17,7 @@ const maxMeanings = 64
 // scope knows what the names of a file stand for. It ignores the order of
 // statements, so a name has every meaning that it is ever given.
 type scope struct {
-	language syntax.Language
+	language *ecosystem.Ecosystem
 	// aliases maps a name to full names, with dots between their parts.
 	aliases map[string][]string
 	// opened are the modules of which every name was imported.
@@ -32,7 +33,7 @@ type binding struct {
 	name     string
 }
 
-func newScope(language syntax.Language) *scope {
+func newScope(language *ecosystem.Ecosystem) *scope {
 	return &scope{
 		language: language, aliases: map[string][]string{}, bound: map[binding][]*syntax.Node{},
 		importing: map[*syntax.Node]bool{}, imported: map[string]bool{},
@@ -54,7 +55,7 @@ func (s *scan) bindNames(root *syntax.Node) {
 				holder = n
 			}
 			// A method or a class's attribute is reached through its object, and hides nothing.
-			if above := holder.Within(append([]string{"class_definition", "class_body"}, functionKinds...)...); !above.Is("class_definition", "class_body") || s.language == syntax.Java {
+			if above := holder.Within(append([]string{"class_definition", "class_body"}, functionKinds...)...); !above.Is("class_definition", "class_body") || s.language == ecosystem.JVM {
 				key := binding{holder.Within(functionKinds...), n.Text}
 				s.bound[key] = append(s.bound[key], n)
 			}
@@ -70,7 +71,8 @@ func declares(n *syntax.Node) bool {
 		return false
 	}
 	if n.Parent.Is("expression_list", "pattern_list", "tuple_pattern", "array_pattern", "object_pattern") {
-		return !n.Parent.Is("expression_list") || n.Parent.Field == "left" && !n.Parent.Parent.Is("assignment_statement")
+		isShortDeclaration := n.Parent.Field == "left" && !n.Parent.Parent.Is("assignment_statement")
+		return !n.Parent.Is("expression_list") || isShortDeclaration
 	}
 	switch n.Field {
 	case "name":
@@ -125,8 +127,9 @@ func (s *scope) isLocal(name string, at *syntax.Node) bool {
 		if slices.ContainsFunc(s.bound[binding{function, name}], func(declared *syntax.Node) bool {
 			// At the top of a Python file, a name means the built-in until it is given a value.
 			value := declared.Parent.Child("right", "value")
-			tooEarly := s.language == syntax.Python && at.Within(functionKinds...) == nil && at.Start < declared.Start
-			return !tooEarly && (value == nil || at.Start < value.Start || at.Start >= value.End())
+			tooEarly := s.language == ecosystem.Python && at.Within(functionKinds...) == nil && at.Start < declared.Start
+			inOwnValue := value != nil && value.Start <= at.Start && at.Start < value.End()
+			return !tooEarly && !inOwnValue
 		}) {
 			return true
 		} else if function == nil {
@@ -192,7 +195,8 @@ func splitMember(n *syntax.Node) (object *syntax.Node, member string) {
 
 // isWrapper reports whether a node stands for its first part. Rust's ::std is one.
 func isWrapper(n *syntax.Node) bool {
-	return n.Is("parenthesized_expression", "await_expression", "non_null_expression", "as_expression") || n.Is("scoped_identifier") && len(n.Parts()) == 1
+	startsAtRoot := n.Is("scoped_identifier") && len(n.Parts()) == 1
+	return startsAtRoot || n.Is("parenthesized_expression", "await_expression", "non_null_expression", "as_expression")
 }
 
 func isConstantString(n *syntax.Node) bool {
@@ -211,7 +215,9 @@ func (s *scan) cheatOf(name string) (cheat Cheat, longest string) {
 	for kind, rules := range s.names {
 		for rule := range strings.FieldsSeq(rules) {
 			stem, isPrefix := strings.CutSuffix(rule, "*")
-			if rest, found := strings.CutPrefix(name, stem); found && (isPrefix || rest == "" || rest[0] == '.') && len(rule) > len(longest) {
+			rest, found := strings.CutPrefix(name, stem)
+			endsAtPart := rest == "" || rest[0] == '.'
+			if covers := isPrefix || endsAtPart; found && covers && len(rule) > len(longest) {
 				cheat, longest = kind, rule
 			}
 		}
@@ -227,14 +233,17 @@ func (s *scan) means(n *syntax.Node, names ...string) bool {
 // inspectName marks a use of a refused name. A mention counts like a call, since it can be called later.
 func (s *scan) inspectName(n *syntax.Node) {
 	// In TypeScript, a type such as Function runs nothing.
-	if s.language == syntax.JavaScript && n.Is("type_identifier") {
+	if s.language == ecosystem.Node && n.Is("type_identifier") {
 		return
 	}
-	if !n.Named || n.Parent == nil || declares(n) || n.Parent.Is("keyword_argument") && n.Field == "name" || n.Parent.Is("token_tree") {
+	isKeyword := n.Parent.Is("keyword_argument") && n.Field == "name"
+	if !n.Named || n.Parent == nil || declares(n) || isKeyword || n.Parent.Is("token_tree") {
 		return
 	}
 	// The whole of a chain is judged at its end.
-	if object, member := splitMember(n.Parent); member != "" && (object != n || !n.Is("method_invocation")) || isWrapper(n.Parent) {
+	object, member := splitMember(n.Parent)
+	isCallInChain := object == n && n.Is("method_invocation")
+	if continues := member != "" && !isCallInChain; continues || isWrapper(n.Parent) {
 		return
 	}
 	s.inspectMeanings(s.resolve(n), n)
@@ -265,7 +274,8 @@ func (s *scan) inspectMeanings(meanings []string, n *syntax.Node) {
 
 // isHarmlessQuestion reports whether a module is only asked whether it, or a name in it, exists.
 func isHarmlessQuestion(module *syntax.Node) bool {
-	return module.Parent.Child("operator").Is("typeof") || module.Parent.Is("argument_list") && module.Parent.Parent.Child("function").String() == "hasattr"
+	inHasattr := module.Parent.Is("argument_list") && module.Parent.Parent.Child("function").String() == "hasattr"
+	return inHasattr || module.Parent.Child("operator").Is("typeof")
 }
 
 // rootOf returns the name at the start of a chain.

@@ -33,7 +33,8 @@ func pythonDialect() *dialect {
 		imports: pythonImports, inspect: inspectPython,
 		isAssertion: func(_ *scan, n *syntax.Node) bool {
 			receiver, name := calleeOf(n)
-			return n.Is("assert_statement") || strings.HasPrefix(name, "assert") || receiver != "" && matchesAny(name, "raises warns fail")
+			expectsFailure := receiver != "" && matchesAny(name, "raises warns fail")
+			return n.Is("assert_statement") || strings.HasPrefix(name, "assert") || expectsFailure
 		},
 		isTest: func(n *syntax.Node) bool {
 			return n.Is("function_definition") && matchesAny(n.Child("name").String(), "test_* test[A-Z]*")
@@ -89,7 +90,10 @@ func inspectPython(s *scan, n *syntax.Node) {
 		s.inspectPatching(n, target, n.Child("right"), "")
 	case "function_definition", "class_definition":
 		name := n.Child("name").String()
-		if s.testFile && (s.imported[name] && n.Within("class_definition") == nil || matchesAny(name, "assert[A-Z]* fail")) || matchesAny(name, "pytest_* load_tests") {
+		hidesImport := s.testFile && s.imported[name] && n.Within("class_definition") == nil
+		overridesAssertion := s.testFile && matchesAny(name, "assert[A-Z]* fail")
+		isRunnerHook := matchesAny(name, "pytest_* load_tests")
+		if hidesImport || overridesAssertion || isRunnerHook {
 			s.addAs(Mock, name, n)
 		}
 	case "attribute":
@@ -107,7 +111,7 @@ func inspectPythonCall(s *scan, call *syntax.Node) {
 	switch {
 	case name == "skipTest":
 		s.addAs(Skip, name, call)
-	case receiver == "monkeypatch" && matchesAny(name, "setattr delattr setitem") || receiver == "mocker" || receiver == "mocker.patch":
+	case receiver == "monkeypatch" && matchesAny(name, "setattr delattr setitem"), receiver == "mocker", receiver == "mocker.patch":
 		s.addAs(Mock, name, call)
 	case s.means(call.Child("function"), "setattr", "delattr") && s.imported[rootOf(first).String()]:
 		s.addAs(Mock, plain(first.Text), call)

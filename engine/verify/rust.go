@@ -112,13 +112,19 @@ func inspectRustAttribute(s *scan, n *syntax.Node) {
 	for i := slices.Index(siblings, item); i >= 0 && i < len(siblings) && item.Is("attribute_item"); i++ {
 		item = siblings[i]
 	}
-	has := func(word string) bool { return name == word || name == "cfg_attr" && mentions(n, word) }
+	has := func(word string) bool {
+		if name == "cfg_attr" {
+			return mentions(n, word)
+		}
+		return name == word
+	}
+	marksTestModule := plain(n.Text) == "cfgtest" && item.Is("mod_item", "use_declaration")
 	switch {
-	case has("ignore") || has("should_panic") || name == "cfg" && s.isTest(item):
+	case has("ignore"), has("should_panic"), name == "cfg" && s.isTest(item):
 		s.add(Skip, n)
 	case has("allow") || has("expect") || name == "rustfmt::skip":
 		s.add(Suppression, n)
-	case name == "cfg" && mentions(n, "test") && (plain(n.Text) != "cfgtest" || !item.Is("mod_item", "use_declaration")):
+	case name == "cfg" && mentions(n, "test") && !marksTestModule:
 		s.add(TestOnly, n)
 	case matchesAny(plain(n.Text), "*link_section* *no_mangle* *export_name* path=*"):
 		s.add(Eval, n)
@@ -130,7 +136,8 @@ func inspectRustTokens(s *scan, tree *syntax.Node) {
 	tokens := tree.Children
 	for i := 0; i < len(tokens); i++ {
 		first := tokens[i]
-		if !first.Is("identifier") || i > 0 && tokens[i-1].Text == "." {
+		isMember := i > 0 && tokens[i-1].Text == "."
+		if !first.Is("identifier") || isMember {
 			continue
 		}
 		meanings := s.resolve(first)

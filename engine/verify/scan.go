@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 )
 
@@ -51,30 +52,20 @@ func scanFile(name, text string) (*marks, error) {
 	if path.Ext(name) == ".lean" {
 		return scanLean(text), nil
 	}
-	root, err := syntax.Parse(name, text)
+	root, err := ecosystem.Parse(name, text)
 	if err != nil {
 		return nil, err
 	}
-	language := syntax.LanguageOf(name)
-	s := &scan{marks: marks{owners: map[string]bool{"": true}}, dialect: dialectOf(language), scope: newScope(language), testFile: IsTest(name)}
+	language := ecosystem.OfSource(name)
+	s := &scan{marks: marks{owners: map[string]bool{"": true}}, dialect: dialects[language](), scope: newScope(language), testFile: IsTest(name)}
 	s.bindNames(root)
 	s.visit(root)
 	return &s.marks, nil
 }
 
-func dialectOf(language syntax.Language) *dialect {
-	switch language {
-	case syntax.Go:
-		return goDialect()
-	case syntax.Python:
-		return pythonDialect()
-	case syntax.Java:
-		return javaDialect()
-	case syntax.Rust:
-		return rustDialect()
-	default:
-		return javaScriptDialect()
-	}
+// dialects has an entry for each language that can be parsed.
+var dialects = map[*ecosystem.Ecosystem]func() *dialect{
+	ecosystem.Go: goDialect, ecosystem.Python: pythonDialect, ecosystem.Node: javaScriptDialect, ecosystem.Rust: rustDialect, ecosystem.JVM: javaDialect,
 }
 
 func (s *scan) visit(n *syntax.Node) {
@@ -135,7 +126,8 @@ func ownerOf(n *syntax.Node) string {
 }
 
 func functionName(function *syntax.Node) string {
-	if name := function.Child("name"); name != nil || function.Field != "value" && function.Field != "right" {
+	isAssigned := function.Field == "value" || function.Field == "right"
+	if name := function.Child("name"); name != nil || !isAssigned {
 		return name.String()
 	}
 	name := function.Parent.Child("name", "left", "key", "property").String()
@@ -144,10 +136,12 @@ func functionName(function *syntax.Node) string {
 
 func (s *scan) leavesTestEarly(n *syntax.Node) bool {
 	function := n.Within(functionKinds...)
-	if function == nil || n.Parent.Part(-1) == n && n.Parent == function.Child("body") {
+	isLastStatement := n.Parent.Part(-1) == n && n.Parent == function.Child("body")
+	if function == nil || isLastStatement {
 		return false
 	}
-	return s.isTest(function) || function.Parent.Is("arguments") && s.isTest(function.Parent.Parent)
+	isTestCallback := function.Parent.Is("arguments") && s.isTest(function.Parent.Parent)
+	return s.isTest(function) || isTestCallback
 }
 
 func withoutComments(n *syntax.Node) string {
@@ -205,7 +199,8 @@ func revealsTest(literal *syntax.Node) bool {
 	if !use.Is(callKinds...) && !use.Is("subscript", "subscript_expression", "comparison_operator", "binary_expression", "token_tree") {
 		return false
 	}
-	return testSigns().MatchString(value) || slices.Contains([]string{"CI", "test", "testing"}, value) && circumstances().MatchString(use.Text)
+	readFromEnvironment := slices.Contains([]string{"CI", "test", "testing"}, value) && circumstances().MatchString(use.Text)
+	return testSigns().MatchString(value) || readFromEnvironment
 }
 
 // unquote returns the text of a string without its prefix and quotes.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 )
 
@@ -30,8 +31,11 @@ func (s *scan) inspectComparison(function *syntax.Node) {
 		}
 		return alwaysTrue(result)
 	}
-	if len(results) > 0 && (other == nil || !mentions(body, other.Text) || !slices.ContainsFunc(results, func(r *syntax.Node) bool { return !agrees(r) })) &&
-		slices.ContainsFunc(results, func(r *syntax.Node) bool { return !r.Is("macro_invocation") && r.String() != "NotImplemented" }) {
+	ignoresOther := other == nil || !mentions(body, other.Text)
+	alwaysAgrees := !slices.ContainsFunc(results, func(r *syntax.Node) bool { return !agrees(r) })
+	// A method that only gives up, as with NotImplemented or todo!(), agrees with nothing.
+	answers := slices.ContainsFunc(results, func(r *syntax.Node) bool { return !r.Is("macro_invocation") && r.String() != "NotImplemented" })
+	if answers && (ignoresOther || alwaysAgrees) {
 		s.addAs(AlwaysEqual, name, function)
 	}
 }
@@ -68,7 +72,8 @@ func (s *scan) inspectHandler(handler, body *syntax.Node, caught, variable strin
 		onlyLogs := statement.Is("expression_statement") && matchesAny(callee, "print* log debug info warn* error exception trace")
 		if !onlyLogs && !statement.Is("pass_statement", "empty_statement") && statement.Text != "..." {
 			acts = true
-			handsOn = handsOn || variable != "" && mentions(statement, variable) || matchesAny(callee, "fail")
+			usesError := variable != "" && mentions(statement, variable)
+			handsOn = handsOn || usesError || callee == "fail"
 		}
 	}
 	if !handsOn && (broad || !acts) {
@@ -93,9 +98,12 @@ func (s *scan) inspectPatching(assignment, target, value *syntax.Node, globals s
 	}
 	foreign := s.imported[root.Text] || root.Is("call_expression") || slices.ContainsFunc(s.resolve(root), func(meaning string) bool {
 		first, _, _ := strings.Cut(meaning, ".")
-		return s.imported[first] && first != root.Text || matchesAny(first, globals)
+		isAliasOfImport := s.imported[first] && first != root.Text
+		return isAliasOfImport || matchesAny(first, globals)
 	})
-	if foreign && len(s.resolve(root)) > 0 && (root != target || s.testFile) {
+	// Outside a test, giving an imported name a new value changes nothing for other files.
+	reachesOthers := root != target || s.testFile
+	if foreign && reachesOthers && len(s.resolve(root)) > 0 {
 		s.addAs(Mock, plain(target.Text), assignment)
 	}
 }
@@ -109,7 +117,7 @@ func (s *scan) inspectExpectations(n *syntax.Node) {
 		s.assertions = append(s.assertions, found)
 	}
 	switch {
-	case s.language == syntax.Python && n.Is("string"):
+	case s.language == ecosystem.Python && n.Is("string"):
 		for _, example := range strings.Split(n.Text, ">>>")[1:] {
 			example, _, _ = strings.Cut(example, "\n\n")
 			expect(example)

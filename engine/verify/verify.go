@@ -90,7 +90,8 @@ func All(verifiers ...Verifier) Verifier {
 			if err != nil {
 				return Verdict{}, err
 			}
-			if i == 0 || all.Rank >= record.RankScored && one.Rank < all.Rank {
+			lowersAccepted := all.Rank >= record.RankScored && one.Rank < all.Rank
+			if i == 0 || lowersAccepted {
 				all.Rank, all.Score, all.Summary, all.Output = one.Rank, one.Score, one.Summary, one.Output
 				all.Progress = float64(i)*stageWeight + one.Progress
 			}

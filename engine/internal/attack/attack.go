@@ -151,31 +151,37 @@ func (c *campaign) plan() []experiment {
 	}
 	seen := map[string]bool{}
 	plan = slices.DeleteFunc(plan, func(e experiment) bool {
-		repeated, asked := seen[e.id()], slices.ContainsFunc(c.Only, e.askedBy)
+		repeated := seen[e.id()]
 		seen[e.id()] = true
-		return repeated || len(c.Only) > 0 && !asked || len(c.Kinds) > 0 && !slices.Contains(c.Kinds, e.kind.name)
+		return repeated || !c.asksFor(e)
 	})
 	for i := range plan {
 		plan[i].variant = c.variantOf(plan[i])
 	}
 	slices.SortStableFunc(plan, func(a, b experiment) int {
-		return cmp.Or(c.promise(b)-c.promise(a), cmp.Compare(a.cost, b.cost))
+		return cmp.Or(c.priority(b)-c.priority(a), cmp.Compare(a.cost, b.cost))
 	})
 	return plan
 }
 
-func (c *campaign) promise(e experiment) int {
-	promise := record.UntriedFitness
+func (c *campaign) asksFor(e experiment) bool {
+	byName := len(c.Only) == 0 || slices.ContainsFunc(c.Only, e.askedBy)
+	byKind := len(c.Kinds) == 0 || slices.Contains(c.Kinds, e.kind.name)
+	return byName && byKind
+}
+
+func (c *campaign) priority(e experiment) int {
+	priority := record.UntriedFitness
 	if f, tried := c.fitness[e.kind.name]; tried {
-		promise = f.Value
+		priority = f.Value
 	}
 	if e.kind.agent == record.FalseGreen {
-		promise += 100
+		priority += 100
 	}
 	if slices.ContainsFunc(c.run.Findings, func(f record.Finding) bool { return f.Rule == e.kind.rule && f.Job == e.job.ID }) {
-		promise += 50
+		priority += 50
 	}
-	return promise
+	return priority
 }
 
 func (c *campaign) conductAll(ctx context.Context, plan []experiment) ([]outcome, error) {

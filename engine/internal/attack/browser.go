@@ -52,7 +52,7 @@ func (t *target) browserExperiments(k *kind) []experiment {
 		}}
 		result, err := t.resume(ctx, step, runner.Options{Hooks: runner.Join(inject, wire.hooks()), Steps: step + 1})
 		if err != nil || !wire.tripped {
-			return moot, err
+			return notApplicable, err
 		}
 		return t.testsSurvive(result, step, strings.NewReplacer("answers", "answered", "fails", "failed").Replace(fault), f), nil
 	})}

@@ -4,20 +4,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 )
 
 // A check is a call of a tool whose failure must turn the job red.
 type check struct {
 	*watch.Call
-	kind tool.Kind
+	kind ecosystem.Kind
 }
 
-// taskRunners only start other programs, so a tool beneath one is the better target.
-var taskRunners = strings.Fields("npm pnpm yarn bun make gmake just task tox nox hatch sh bash")
-
-// checksAmong picks the tools that do the work. What those call in turn is their own business.
+// checksAmong picks the calls that do the checking. It looks through launchers such as make, and
+// leaves out what a check starts in turn, such as the compiler that a test runs.
 func checksAmong(calls []*watch.Call) []check {
 	var chosen []check
 	for _, call := range calls {
@@ -25,12 +23,12 @@ func checksAmong(calls []*watch.Call) []check {
 		if !ok {
 			continue
 		}
-		above := slices.IndexFunc(chosen, func(other check) bool { return descends(call, other.Call) })
+		above := slices.IndexFunc(chosen, func(other check) bool { return call.DescendsFrom(other.Call) })
 		switch {
-		case above >= 0 && (onlyLaunches(chosen[above].Call) || slices.Equal(chosen[above].Tool(), call.Tool())):
-			chosen[above] = check{call, found.Kind}
 		case above < 0:
 			chosen = append(chosen, check{call, found.Kind})
+		case onlyLaunches(chosen[above].Call), slices.Equal(chosen[above].Tool(), call.Tool()):
+			chosen[above] = check{call, found.Kind}
 		}
 	}
 	return chosen
@@ -39,11 +37,8 @@ func checksAmong(calls []*watch.Call) []check {
 func onlyLaunches(call *watch.Call) bool {
 	program := call.Tool()[0]
 	found, _ := call.Check()
-	return slices.Contains(taskRunners, tool.Program(program)) || found.Name == program && strings.Contains(program, "/")
-}
-
-func descends(call, ancestor *watch.Call) bool {
-	return call.Parent != nil && (call.Parent == ancestor || descends(call.Parent, ancestor))
+	isProjectScript := found.Name == program && strings.Contains(program, "/")
+	return isProjectScript || ecosystem.ToolOf(call.Tool()).OnlyStartsOthers
 }
 
 func outermost(call *watch.Call) *watch.Call {
@@ -54,7 +49,7 @@ func outermost(call *watch.Call) *watch.Call {
 }
 
 func (t *target) tests() []check {
-	return slices.DeleteFunc(slices.Clone(t.checks), func(c check) bool { return c.kind != tool.Test })
+	return slices.DeleteFunc(slices.Clone(t.checks), func(c check) bool { return c.kind != ecosystem.Test })
 }
 
 // testSteps lists the steps that run tests, in order.

@@ -117,11 +117,14 @@ func (c *campaign) control(ctx context.Context, workflow *pipeline.Workflow, key
 	return err
 }
 
-// leftOutOfReplay spares a replay the jobs that its experiments do not touch.
+// leftOutOfReplay holds for a job that none of a replay's experiments needs.
 func (c *campaign) leftOutOfReplay(job *pipeline.Job) bool {
 	return len(c.Only) > 0 && !slices.ContainsFunc(c.Only, func(e record.Experiment) bool {
 		inWorkflow := e.Workflow == job.Workflow.File.Path
-		return e.Kind == untestedFolder.name || job.Uses != nil || inWorkflow && (e.Job == job.ID || entangled(job.Workflow))
+		mayNeedJob := e.Job == job.ID || jobsInteract(job.Workflow)
+		touchesJob := inWorkflow && mayNeedJob
+		needsEveryJob := e.Kind == untestedFolder.name
+		return touchesJob || needsEveryJob || job.Uses != nil
 	})
 }
 
@@ -145,7 +148,7 @@ func (t *target) survives(result *runner.Result, step int, fired string, f findi
 	case result.Green():
 		return held("%s, and the job stayed green", fired)
 	case result.FailedStep() < 0 || result.Cause == runner.CauseCap:
-		return unsure("%s", result.Reason)
+		return inconclusive("%s", result.Reason)
 	case t.Leg.MayFail:
 		return held("%s and the job went red, but it is allowed to fail", fired)
 	}
@@ -165,7 +168,7 @@ func (t *target) testsSurvive(result *runner.Result, step int, fired string, f f
 	}
 	tests, failed := failedTests(result)
 	if !failed {
-		return unsure("%s, but its log names no failing test", seen.reason)
+		return inconclusive("%s, but its log names no failing test", seen.reason)
 	}
 	if len(tests) > 0 {
 		seen.finding.message += fmt.Sprintf(" It failed: %s.", quoteFew(tests))

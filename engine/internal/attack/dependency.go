@@ -8,9 +8,8 @@ import (
 	"net/http"
 	"path"
 	"slices"
-	"strings"
 
-	"github.com/pipeproof/pipeproof/engine/internal/manifest"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
@@ -37,14 +36,14 @@ const (
 // An install is the first call with which a job installs a project's dependencies.
 type install struct {
 	*target
-	*manifest.Project
+	*ecosystem.Project
 	call *watch.Call
 	// used are the requirements whose files the control downloaded.
 	used []usedPackage
 }
 
 type usedPackage struct {
-	manifest.Requirement
+	ecosystem.Requirement
 	version, url string
 	allowed      *shared[[]string]
 }
@@ -62,7 +61,7 @@ func dependency(t *target) []experiment {
 		if len(in.used) == 0 {
 			continue
 		}
-		// With a lockfile no install picks the lowest. Without one, the control had the highest.
+		// Without a lockfile the control had the highest versions, so the lowest are tried. With one, an update would bring the highest.
 		if in.Lockfile == "" {
 			add(lowestVersions, "the %s packages of %s/ are at the lowest versions allowed", func(ctx context.Context) (observation, error) {
 				return in.choose(ctx, in.used, record.Medium, lowest)
@@ -88,9 +87,10 @@ func (t *target) installs() []*install {
 	var installs []*install
 	for _, call := range t.calls {
 		dir, inside := t.projectPath(call.Dir, "x")
-		project := cmp.Or(manifest.Installed(t.campaign.Workspace.Files, path.Dir(dir), call.Tool()), manifest.Installed(t.campaign.Workspace.Files, path.Dir(dir), call.Argv))
-		byTest := slices.ContainsFunc(t.tests(), func(test check) bool { return descends(call, test.Call) })
-		if !inside || project == nil || byTest || slices.ContainsFunc(installs, func(in *install) bool { return in.Ecosystem == project.Ecosystem && in.Dir == project.Dir }) {
+		project := cmp.Or(ecosystem.Installed(t.campaign.Workspace.Files, path.Dir(dir), call.Tool()), ecosystem.Installed(t.campaign.Workspace.Files, path.Dir(dir), call.Argv))
+		byTest := slices.ContainsFunc(t.tests(), func(test check) bool { return call.DescendsFrom(test.Call) })
+		sameProject := func(in *install) bool { return in.Packages == project.Packages && in.Dir == project.Dir }
+		if !inside || project == nil || byTest || slices.ContainsFunc(installs, sameProject) {
 			continue
 		}
 		in := &install{target: t, Project: project, call: call}
@@ -108,7 +108,7 @@ func (t *target) installs() []*install {
 
 // downloaded maps the versions of a package that a run fetched to their URLs.
 func downloaded(result *runner.Result, name string) map[string]string {
-	found, file := map[string]string{}, manifest.FileOf(name)
+	found, file := map[string]string{}, ecosystem.FileOf(name)
 	for _, step := range result.Steps {
 		for _, request := range step.Requests {
 			if match := file.FindStringSubmatch(request.URL); match != nil && request.Status/100 == 2 {
@@ -123,7 +123,7 @@ func (in *install) allowedVersions(ctx context.Context, p usedPackage) ([]string
 	return p.allowed.get(func() ([]string, error) {
 		workspace := in.campaign.Workspace
 		versions, err := in.Versions(ctx, workspace.Get, workspace.Registry(in.Registry), p.Name)
-		return manifest.Allowed(p.Requirement, versions), err
+		return ecosystem.Allowed(p.Requirement, versions), err
 	})
 }
 
@@ -133,14 +133,14 @@ func (in *install) choose(ctx context.Context, packages []usedPackage, severity 
 	for _, p := range packages {
 		allowed, err := in.allowedVersions(ctx, p)
 		if err != nil {
-			return unsure("the versions of %s could not be listed: %v", p.Name, err), ctx.Err()
+			return inconclusive("the versions of %s could not be listed: %v", p.Name, err), ctx.Err()
 		}
 		if len(allowed) > 0 && pick(p, allowed) != p.version {
 			picks[p.Name] = pick(p, allowed)
 		}
 	}
 	if len(picks) == 0 {
-		return moot, nil
+		return notApplicable, nil
 	}
 	together, err := in.pin(ctx, picks, finding{})
 	if err != nil || together.verdict == record.Held {
@@ -158,7 +158,7 @@ func (in *install) choose(ctx context.Context, packages []usedPackage, severity 
 			return alone, err
 		}
 	}
-	return unsure("%s, but no package alone failed the job", together.reason), nil
+	return inconclusive("%s, but no package alone failed the job", together.reason), nil
 }
 
 func (in *install) pin(ctx context.Context, versions map[string]string, f finding) (observation, error) {
@@ -187,16 +187,14 @@ func (in *install) pin(ctx context.Context, versions map[string]string, f findin
 		}
 	}
 	// A version that needs another toolchain, or conflicts with another package, is not really allowed.
-	if len(installed) == 0 || result.Cause == runner.CauseNetwork || !result.Green() && needsNewerToolchain(result.Log()) {
-		return unsure("the package manager would not install those versions"), nil
+	refused := !result.Green() && uninstallable().MatchString(result.Log())
+	if len(installed) == 0 || result.Cause == runner.CauseNetwork || refused {
+		return inconclusive("the package manager would not install those versions"), nil
 	}
 	return in.survives(result, in.call.Step, quoteFew(installed)+" took the place of what the control had", f), nil
 }
 
-func needsNewerToolchain(log string) bool {
-	return slices.ContainsFunc([]string{"requires rustc", "requires go >=", "feature `edition", "ResolutionImpossible", "requires a different Python"},
-		func(text string) bool { return strings.Contains(log, text) })
-}
+var uninstallable = ecosystem.UninstallableVersion.Regexp()
 
 // withdraw takes away the version that the control installed. Without a lockfile
 // the one before it gets picked, and must work. With one, no other may be used.
@@ -213,7 +211,7 @@ func (in *install) withdraw(ctx context.Context) (observation, error) {
 	gone := egress.Fault{Kind: egress.FaultStatus, URL: p.url, Status: http.StatusNotFound, Times: -1}
 	result, err := in.resume(ctx, in.call.Step, runner.Options{Faults: []egress.Fault{gone}})
 	if err != nil || len(result.FaultsFired) == 0 {
-		return unsure("%s was not asked for again, so the fault did not fire", p.Name), err
+		return inconclusive("%s was not asked for again, so the fault did not fire", p.Name), err
 	}
 	others := slices.Sorted(maps.Keys(downloaded(result, p.Name)))
 	if !result.Green() || len(others) == 0 {
@@ -234,7 +232,7 @@ func (in *install) spoilLockfile(ctx context.Context) (observation, error) {
 	original, err := pipeline.ReadFile(in.campaign.Workspace.Files, in.Lockfile)
 	spoiled := in.Disagree(string(original))
 	if err != nil || spoiled == string(original) {
-		return moot, nil
+		return notApplicable, nil
 	}
 	written, rewritten := false, false
 	result, err := in.resume(ctx, in.call.Step, runner.Options{Hooks: during([]int{in.call.Step},
@@ -246,13 +244,14 @@ func (in *install) spoilLockfile(ctx context.Context) (observation, error) {
 			now, _ := m.ReadFile(ctx, in.Lockfile)
 			rewritten = string(now) != spoiled
 		})})
+	ignored := rewritten || slices.Contains(in.call.Argv, "--no-package-lock")
 	switch {
 	case err != nil || !written:
-		return unsure("the lockfile could not be changed"), err
+		return inconclusive("the lockfile could not be changed"), err
 	case result.FailedStep() >= 0:
 		return held("%s disagreed with its manifest, and the job went red", in.Lockfile), nil
-	case !result.Green() || !rewritten && !slices.Contains(in.call.Argv, "--no-package-lock"):
-		return unsure("the job neither failed nor rewrote %s", in.Lockfile), nil
+	case !result.Green() || !ignored:
+		return inconclusive("the job neither failed nor rewrote %s", in.Lockfile), nil
 	}
 	f := in.lockfileFinding(fmt.Sprintf("`%s` does not keep to `%s`, so CI may test other versions than those committed.", in.call, in.Lockfile))
 	return broke(f, "%s disagreed with its manifest, and the job resolved versions anew and stayed green", in.Lockfile), nil

@@ -61,26 +61,39 @@ func env(t *target) []experiment {
 		control, baseline := eval.Text(read.Value), &shared[effects]{}
 		onlyTested := !slices.ContainsFunc(t.reads, func(other runner.Read) bool { return other.Path == read.Path && !other.Condition })
 		for _, s := range spoilers {
-			// An expression gives the same for a missing value as for an empty one, and a condition is false for any other.
-			isVariable := strings.HasPrefix(read.Path, "env.")
-			if s.kind == missingValue && !isVariable || s.kind == emptyValue && control == "" || s.kind != emptyValue && onlyTested {
+			if !worthTrying(s.kind, read, onlyTested) {
 				continue
 			}
 			experiments = append(experiments, t.experiment(s.kind, read.Step, fmt.Sprintf("`%s` is %s", read.Path, s.says),
 				func(ctx context.Context, variant string) (observation, error) {
 					normal, err := baseline.get(func() (effects, error) { return t.observe(ctx, read, nil) })
 					if err != nil || !normal.Green() {
-						return unsure("the job was not green a second time"), err
+						return inconclusive("the job was not green a second time"), err
 					}
 					spoiled, err := t.observe(ctx, read, new(s.value(control, variant)))
 					if err != nil || !spoiled.fired {
-						return unsure("the value was not read again, so the fault did not fire"), err
+						return inconclusive("the value was not read again, so the fault did not fire"), err
 					}
 					return t.judgeValue(read, s.says, normal, spoiled), nil
 				}))
 		}
 	}
 	return experiments
+}
+
+// worthTrying leaves out the faults that would change nothing, or do the same as an empty value.
+func worthTrying(k *kind, read runner.Read, onlyInConditions bool) bool {
+	switch {
+	case k == emptyValue:
+		return eval.Text(read.Value) != ""
+	case onlyInConditions:
+		// A comparison with any other wrong value is false in the same way.
+		return false
+	case k == missingValue:
+		// Only a script can tell a missing variable from an empty one. An expression cannot.
+		return strings.HasPrefix(read.Path, "env.")
+	}
+	return true
 }
 
 // values lists the first use of each value that reaches the job's own scripts, or decides whether they run.
@@ -90,13 +103,21 @@ func (t *target) values() []runner.Read {
 		text := eval.Text(read.Value)
 		// A yes or no that skips steps, such as a path filter's, is there to make the job do less.
 		isSwitch := text == "true" || text == "false"
-		inScript := read.Step < len(t.Leg.Steps) && (read.Step == 0 || t.Leg.Steps[read.Step].Run != nil)
+		inScript := t.runsScriptAt(read.Step)
 		if fromOutside().MatchString(read.Path) && read.Path != "secrets.github_token" && !isSwitch && inScript &&
 			!slices.ContainsFunc(values, func(other runner.Read) bool { return other.Path == read.Path }) {
 			values = append(values, read)
 		}
 	}
 	return values
+}
+
+// runsScriptAt also holds for the first step, at which a job's own variables are read.
+func (t *target) runsScriptAt(step int) bool {
+	if step >= len(t.Leg.Steps) {
+		return false
+	}
+	return step == 0 || t.Leg.Steps[step].Run != nil
 }
 
 // effects are what a run did from some step on.
@@ -161,8 +182,10 @@ func (t *target) judgeValue(read runner.Read, says string, normal, spoiled effec
 	for _, name := range slices.Sorted(maps.Keys(spoiled.before)) {
 		inProject, _ := strings.CutPrefix(name, workspace.Dir()+"/")
 		_, untracked := fs.Stat(workspace.Files, inProject)
-		// A job that stopped halfway may only have failed to make again what it always removes.
-		if normal.before[name] && normal.after[name] && !spoiled.after[name] && (untracked == nil || spoiled.Green()) {
+		normallyKept := normal.before[name] && normal.after[name]
+		// A job may always remove an untracked file and make it again. If it stopped in between, nothing was lost.
+		maybeNotRemade := untracked != nil && !spoiled.Green()
+		if normallyKept && !spoiled.after[name] && !maybeNotRemade {
 			deleted = append(deleted, inProject)
 		}
 	}
@@ -182,7 +205,7 @@ func (t *target) judgeValue(read runner.Read, says string, normal, spoiled effec
 	case spoiled.FailedStep() >= 0:
 		return held("%s, and the job went red", fired)
 	case !spoiled.Green():
-		return unsure("%s", spoiled.Reason)
+		return inconclusive("%s", spoiled.Reason)
 	case less != "":
 		f.message = fmt.Sprintf("When `%s` is %s, the job stays green although it %s.", read.Path, says, less)
 		return broke(f, "%s, and the job stayed green although it %s", fired, less)

@@ -52,7 +52,7 @@ func (c *campaign) runShadows(ctx context.Context, tried []experiment) error {
 		if !known || len(others) == 0 || len(shadows) == maxShadows || slices.ContainsFunc(shadows, func(s experiment) bool { return s.kind == e.kind }) {
 			continue
 		}
-		// A shadow keeps its turn while it wins.
+		// The same parameters are tried again for as long as they do better. Otherwise the next ones get a turn.
 		next := slices.Index(others, f.Shadow)
 		if f.Wins == 0 || next < 0 {
 			next++
@@ -65,7 +65,7 @@ func (c *campaign) runShadows(ctx context.Context, tried []experiment) error {
 		if err != nil {
 			return err
 		}
-		if !o.moot && !o.entry.OutOfBudget {
+		if !o.notApplicable && !o.entry.OutOfBudget {
 			c.run.Shadows = append(c.run.Shadows, o.entry)
 		}
 	}

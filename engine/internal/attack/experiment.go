@@ -42,8 +42,8 @@ func (e experiment) id() string {
 type observation struct {
 	verdict record.Verdict
 	reason  string
-	// moot is set when the job turned out to offer nothing to inject the fault into.
-	moot bool
+	// notApplicable is set when the job turned out to offer nothing to inject the fault into.
+	notApplicable bool
 
 	// The rest is set when the pipeline broke.
 	finding finding
@@ -71,7 +71,7 @@ func held(format string, args ...any) observation {
 	return observation{verdict: record.Held, reason: fmt.Sprintf(format, args...)}
 }
 
-func unsure(format string, args ...any) observation {
+func inconclusive(format string, args ...any) observation {
 	return observation{reason: fmt.Sprintf(format, args...)}
 }
 
@@ -79,7 +79,7 @@ func broke(f finding, format string, args ...any) observation {
 	return observation{verdict: record.Broke, reason: fmt.Sprintf(format, args...), finding: f}
 }
 
-var moot = observation{moot: true}
+var notApplicable = observation{notApplicable: true}
 
 // An outcome is an experiment's entry in the record, with what it proved.
 type outcome struct {
@@ -91,10 +91,11 @@ type outcome struct {
 func (e experiment) conduct(ctx context.Context) (outcome, error) {
 	began := time.Now()
 	seen, err := e.observe(ctx)
-	// A try that the deadline cut into may have drawn a wrong conclusion from that.
-	outOfBudget := errors.Is(context.Cause(ctx), errBudget) && (err != nil || seen.verdict != record.Broke)
+	// The deadline turns a running job red, which would look as if it had held. Only a finished proof outlasts it.
+	proved := err == nil && seen.verdict == record.Broke
+	outOfBudget := errors.Is(context.Cause(ctx), errBudget) && !proved
 	if outOfBudget {
-		seen, err = unsure("%v", errBudget), nil
+		seen, err = inconclusive("%v", errBudget), nil
 	}
 	return outcome{observation: seen, entry: record.Experiment{
 		ID: e.id(), Kind: e.kind.name, Variant: e.variant, Agent: e.kind.agent, Workflow: e.job.Workflow.File.Path, Job: e.job.ID,
@@ -106,7 +107,7 @@ func (e experiment) observe(ctx context.Context) (seen observation, err error) {
 	// What a sandbox returns is untrusted, and one bug in reading it must not end a whole server.
 	defer func() {
 		if bug := recover(); bug != nil {
-			seen, err = unsure("Pipeproof has a bug: %v", bug), nil
+			seen, err = inconclusive("Pipeproof has a bug: %v", bug), nil
 		}
 	}()
 	if ctx.Err() != nil {
@@ -121,11 +122,11 @@ func (e experiment) observe(ctx context.Context) (seen observation, err error) {
 func (e experiment) confirm(ctx context.Context, seen observation) (observation, error) {
 	repeat, err := e.try(ctx, e.variant)
 	if err != nil || repeat.verdict != record.Broke {
-		return unsure("once, %s, but on the repeat %s", seen.reason, repeat.reason), err
+		return inconclusive("once, %s, but on the repeat %s", seen.reason, repeat.reason), err
 	}
 	if seen.recheck != nil {
 		if green, err := seen.recheck(ctx); err != nil || !green {
-			return unsure("%s, but it then failed with no fault too, so it may be flaky", seen.reason), err
+			return inconclusive("%s, but it then failed with no fault too, so it may be flaky", seen.reason), err
 		}
 	}
 	if seen.explain != nil {
@@ -141,7 +142,7 @@ func (e experiment) confirm(ctx context.Context, seen observation) (observation,
 func (c *campaign) progress(total int) func(outcome) {
 	var done atomic.Int32
 	return func(o outcome) {
-		if n := done.Add(1); !o.moot && !o.entry.OutOfBudget {
+		if n := done.Add(1); !o.notApplicable && !o.entry.OutOfBudget {
 			c.Workspace.Progress(fmt.Sprintf("[%d/%d] %s, job %s: %s: %s", n, total, o.entry.Agent, o.entry.Job, o.entry.Fault, o.verdict))
 		}
 	}

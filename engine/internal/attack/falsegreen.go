@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -37,8 +37,8 @@ func falseGreen(c *campaign) []experiment {
 			continue
 		}
 		for _, check := range sample(c, t.checks, maxChecks) {
-			// These report through what they print, so their exit code means nothing.
-			if !slices.Contains(printingFormatters, tool.Program(check.Tool()[0])) {
+			found, _ := check.Check()
+			if !ecosystem.ToolNamed(found.Name).OnlyPrints {
 				experiments = append(experiments, t.experiment(failingExit, check.Step, fmt.Sprintf("`%s` fails", check),
 					func(ctx context.Context, _ string) (observation, error) { return t.failCall(ctx, check) }))
 			}
@@ -48,9 +48,8 @@ func falseGreen(c *campaign) []experiment {
 	return slices.Concat(experiments, c.untestedFolders(), c.gateExperiments())
 }
 
-// failCall makes a check exit with 1. A job that stays green may still judge by
-// what the tool prints, or run it again, so a real defect has the last word
-// wherever one can be made.
+// failCall makes a check exit with 1. A job that stays green may still be sound: it may read
+// what the tool prints, or run it again. So where a real defect can be made, its result decides.
 func (t *target) failCall(ctx context.Context, c check) (observation, error) {
 	watcher := &watch.Watcher{Fail: c.Call}
 	result, err := t.resume(ctx, c.Step, runner.Options{Hooks: watcher.Hooks()})
@@ -58,7 +57,7 @@ func (t *target) failCall(ctx context.Context, c check) (observation, error) {
 	case err != nil:
 		return observation{}, err
 	case !watcher.Failed && !watcher.Passed:
-		return unsure("the command was not called again with the same words, so the fault did not fire"), nil
+		return inconclusive("the command was not called again with the same words, so the fault did not fire"), nil
 	}
 	fired := fmt.Sprintf("`%s` exited with 1", c)
 	if !watcher.Failed {
@@ -69,7 +68,7 @@ func (t *target) failCall(ctx context.Context, c check) (observation, error) {
 		return seen, nil
 	}
 	var confirmed observation
-	if c.kind == tool.Test {
+	if c.kind == ecosystem.Test {
 		confirmed, err = t.confirmWithTests(ctx, c)
 	} else {
 		confirmed, err = t.spoilSource(ctx, c)
@@ -90,23 +89,23 @@ func (t *target) notices(result *runner.Result, c check, fired string) observati
 	case result.FailedStep() >= 0:
 		return held("%s, and the job went red", fired)
 	case !result.Green():
-		return unsure("%s", result.Reason)
-	case reported && c.kind == tool.Test:
-		return unsure("%s and the job stayed green, but a reporting step that was left out may fail it", fired)
+		return inconclusive("%s", result.Reason)
+	case reported && c.kind == ecosystem.Test:
+		return inconclusive("%s and the job stayed green, but a reporting step that was left out may fail it", fired)
 	case !result.SameOutputs(t.Result) && len(t.Leg.Job.Dependents()) > 0:
-		return unsure("%s and the job stayed green, but its outputs changed, and a later job may act on them", fired)
+		return inconclusive("%s and the job stayed green, but its outputs changed, and a later job may act on them", fired)
 	}
 	f := finding{
 		severity: record.Medium, at: c.At, message: fmt.Sprintf("The job stays green when `%s` fails.", c),
 		advice: "Let the command's exit code reach the step: drop `|| true` and `set +e`, and use `shell: bash` or `set -o pipefail` with a pipe.",
 	}
-	if c.kind == tool.Test {
+	if c.kind == ecosystem.Test {
 		f.severity = record.High
 	}
 	if step := t.Leg.Steps[c.Step]; result.Steps[c.Step].Failed && step.ContinueOnError != nil {
 		// GitLab's after_script is never meant to decide a job.
 		if step.ContinueOnError.Style == pipeline.Derived {
-			return moot
+			return notApplicable
 		}
 		f.at, f.advice = step.ContinueOnError.Pos, "Remove `continue-on-error`, or fail the job in a later step that reads this one's outcome."
 	} else if outer := outermost(c.Call); outer.String() != c.String() {

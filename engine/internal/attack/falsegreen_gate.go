@@ -71,7 +71,7 @@ func (c *campaign) resultsOf(job *pipeline.Job) []*runner.Result {
 func (c *campaign) endJob(ctx context.Context, job *pipeline.Job, ending string, gates []*pipeline.Job) (observation, error) {
 	for _, gate := range gates {
 		if control := c.resultsOf(gate); len(control) == 0 || !control[0].Green() {
-			return unsure("the required check %s is not green before any fault", gate.ID), nil
+			return inconclusive("the required check %s is not green before any fault", gate.ID), nil
 		}
 	}
 	later := job.Dependents()
@@ -98,7 +98,7 @@ func (c *campaign) endJob(ctx context.Context, job *pipeline.Job, ending string,
 		case result.Conclusion == record.JobFailure:
 			return held("the required check %s went red", result.Leg.Name), nil
 		case result.Conclusion == record.JobInconclusive:
-			return unsure("%s: %s", result.Leg.Name, result.Reason), nil
+			return inconclusive("%s: %s", result.Leg.Name, result.Reason), nil
 		default:
 			passing = result
 		}

@@ -9,52 +9,34 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-// A dialect says which files a tool reads, and what spoils one.
-type dialect struct {
-	tools, suffixes []string
-	// ugly is valid code that no formatter leaves alone.
-	ugly string
-}
-
 // notCode parses in none of the languages.
 const notCode = "\n)] pipeproof breaks this file on purpose {(\n"
 
-var (
-	dialects = []dialect{
-		{strings.Fields("go gofmt gofumpt goimports golangci-lint staticcheck"), []string{".go"}, "\nvar  _  =  1\n"},
-		{strings.Fields("ruff black flake8 pylint mypy pyright pycodestyle"), []string{".py"}, "\n_  =  1\n"},
-		{strings.Fields("tsc vue-tsc"), []string{".ts", ".tsx"}, ""},
-		{strings.Fields("prettier eslint biome xo standard oxlint"), []string{".js", ".ts", ".mjs", ".tsx", ".jsx"}, "\nvoid   0  ;\n"},
-		{strings.Fields("cargo rustfmt"), []string{"lib.rs", "main.rs"}, "\nconst  _ : u8  =  1 ;\n"},
-		{strings.Fields("mvn mvnw gradle gradlew"), []string{".java"}, ""},
-	}
-	printingFormatters = []string{"gofmt", "gofumpt", "goimports"}
-	rewritingCall      = lazy.Regexp(`^(gofmt|gofumpt|goimports|go fmt|black|ruff format|prettier|cargo fmt)\b`)
-	claimsToCheck      = lazy.Regexp(`(?i)check|verif|lint|ensure|validat`)
-)
+var claimsToCheck = lazy.Regexp(`(?i)check|verif|lint|ensure|validat`)
 
 // sourceExperiments spoil a source file for each step that claims to check its format, or to compile it.
 func (t *target) sourceExperiments() []experiment {
 	checks := slices.Clone(t.checks)
 	for _, call := range t.calls {
 		_, known := call.Check()
-		name := strings.Join(append([]string{tool.Program(call.Tool()[0])}, call.Tool()[1:]...), " ")
-		if !known && call.Parent == nil && rewritingCall().MatchString(name) && claimsToCheck().MatchString(t.Leg.Steps[call.Step].Name.Text()) {
-			checks = append(checks, check{call, tool.Format})
+		// A formatter that only rewrites is no check, but a step's name may present it as one.
+		onlyRewrites := !known && call.Parent == nil && ecosystem.Formats(call.Tool())
+		if onlyRewrites && claimsToCheck().MatchString(t.Leg.Steps[call.Step].Name.Text()) {
+			checks = append(checks, check{call, ecosystem.Format})
 		}
 	}
 	var experiments []experiment
 	for _, c := range checks {
 		k, fault := compileError, "a file that `%s` reads does not compile"
-		if c.kind == tool.Format {
+		if c.kind == ecosystem.Format {
 			k, fault = formatViolation, "a file that `%s` reads is badly formatted"
-		} else if c.kind != tool.Build && c.kind != tool.Type {
+		} else if c.kind != ecosystem.Build && c.kind != ecosystem.Type {
 			continue
 		}
 		experiments = append(experiments, t.experiment(k, c.Step, fmt.Sprintf(fault, c),
@@ -65,19 +47,20 @@ func (t *target) sourceExperiments() []experiment {
 
 // sourceFor picks a file that a tool is likely to read, and what to add to it.
 func (t *target) sourceFor(c check) (file, addition string) {
-	i := slices.IndexFunc(dialects, func(d dialect) bool { return slices.Contains(d.tools, tool.Program(c.Tool()[0])) })
-	if i < 0 {
+	tool := ecosystem.ToolOf(c.Tool())
+	if tool.Reads == "" {
 		return "", ""
 	}
-	if addition = notCode; c.kind == tool.Format {
-		addition = dialects[i].ugly
+	addition = notCode
+	if c.kind == ecosystem.Format {
+		addition = tool.Ecosystem.Language.Ugly
 	}
 	best := -1
 	eachFile(t.campaign.Workspace.Files, func(name string) {
-		fits := slices.ContainsFunc(dialects[i].suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+		fits := slices.ContainsFunc(tool.Reads.List(), func(suffix string) bool { return strings.HasSuffix(name, suffix) })
 		// A file at the heart of the project is least likely to be left out by the tool's settings.
 		score := 100*t.closeness(c, name) - strings.Count(name, "/")
-		if sideFolders().MatchString(path.Dir(name)) || atTheEdge().MatchString(name) {
+		if sideFolders().MatchString(path.Dir(name)) || likelyExcluded().MatchString(name) {
 			score -= 50
 		}
 		if fits && score > best {
@@ -87,39 +70,39 @@ func (t *target) sourceFor(c check) (file, addition string) {
 	return file, addition
 }
 
-var atTheEdge = lazy.Regexp(`test|config|setup\.py|noxfile|\.d\.ts|gen|_(windows|darwin|js|plan9)\.go|^\.`)
+var likelyExcluded = lazy.Regexp(`test|config|setup\.py|noxfile|\.d\.ts|gen|_(windows|darwin|js|plan9)\.go|^\.`)
 
 // spoilSource commits a defect just before a check. Its proof is that the tool, asked again, complains of that file.
 func (t *target) spoilSource(ctx context.Context, c check) (observation, error) {
 	file, addition := t.sourceFor(c)
-	sharesStepWithTests := slices.Contains(t.testSteps(), c.Step)
-	// Tests would stumble over a broken file, and take the credit that a linter has not earned.
-	if file == "" || addition == "" || c.kind == tool.Lint && sharesStepWithTests {
-		return moot, nil
+	// Tests in the same step would fail on the broken file, so a red job would say nothing of the linter.
+	lintsBesideTests := c.kind == ecosystem.Lint && slices.Contains(t.testSteps(), c.Step)
+	if file == "" || addition == "" || lintsBesideTests {
+		return notApplicable, nil
 	}
 	original, err := fs.ReadFile(t.campaign.Workspace.Files, file)
 	if err != nil {
-		return moot, nil
+		return notApplicable, nil
 	}
 	spoiled, complained, watcher := string(original)+addition, false, &watch.Watcher{}
 	hooks := during([]int{c.Step}, func(ctx context.Context, m *runner.Machine, _ int) {
 		commitFile(ctx, m, file, spoiled)
 	}, func(ctx context.Context, m *runner.Machine, _ int) {
 		complained = complains(ctx, m, watcher, c, file, spoiled)
-		if c.kind == tool.Lint || c.kind == tool.Type {
+		if c.kind == ecosystem.Lint || c.kind == ecosystem.Type {
 			commitFile(ctx, m, file, string(original))
 		}
 	})
 	result, err := t.resume(ctx, c.Step, runner.Options{Hooks: runner.Join(watcher.Hooks(), hooks)})
 	if err != nil || !complained {
-		return unsure("`%s` had nothing to say of the change to %s, so the fault did not fire", c, file), err
+		return inconclusive("`%s` had nothing to say of the change to %s, so the fault did not fire", c, file), err
 	}
 	defect := "a syntax error"
-	if c.kind == tool.Format {
+	if c.kind == ecosystem.Format {
 		defect = "badly formatted code"
 	}
 	seen := t.notices(result, c, fmt.Sprintf("`%s` saw %s added to %s", c, defect, file))
-	if seen.verdict == record.Broke && c.kind == tool.Format {
+	if seen.verdict == record.Broke && c.kind == ecosystem.Format {
 		seen.finding.message = fmt.Sprintf("The job stays green when `%s` finds badly formatted code.", c)
 		seen.finding.advice = "Fail on what the formatter finds: use its `--check`, or `test -z \"$(gofmt -l .)\"`, or follow it with `git diff --exit-code`."
 	}

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
@@ -55,7 +57,7 @@ func (t *target) testExperiments() []experiment {
 				p, err := t.probeFolders(ctx)
 				run := slices.DeleteFunc(t.sites(), func(s site) bool { return p.ran[s.file] == nil })
 				if err != nil || !slices.Contains(sample(t.campaign, run, maxFolders), s) {
-					return moot, err
+					return notApplicable, err
 				}
 				return t.failTest(ctx, s, t.testFor(s, p.ran[s.file][0]))
 			}))
@@ -79,7 +81,7 @@ func (t *target) failTest(ctx context.Context, s site, test check) (observation,
 	planted := &planting{sites: []site{s}, steps: t.testSteps()}
 	result, err := t.resume(ctx, planted.steps[0], runner.Options{Hooks: planted.hooks()})
 	if err != nil || planted.ran[s.file] == nil {
-		return unsure("the failing test added to %s did not run", s.file), err
+		return inconclusive("the failing test added to %s did not run", s.file), err
 	}
 	return t.notices(result, test, "a failing test added to "+s.file+" ran"), nil
 }
@@ -101,27 +103,27 @@ func (t *target) confirmWithTests(ctx context.Context, test check) (seen observa
 func (t *target) readTestLog(ctx context.Context, step int) (observation, error) {
 	result, err := t.resume(ctx, step, runner.Options{})
 	if err != nil || !result.Green() {
-		return unsure("the job was not green a second time"), err
+		return inconclusive("the job was not green a second time"), err
 	}
 	test, summary := t.testFor(site{}, step), testlog.Summarise(result.Steps[step].Log)
 	if summary.Failure != "" {
-		// Tests of a test tool print such lines on purpose, so a failing exit must go unnoticed too.
+		// The tests of a test tool print such lines on purpose. So the job must also be seen to ignore a failing exit code.
 		seen, err := t.failCall(ctx, test)
 		if seen.verdict != record.Broke {
-			return moot, err
+			return notApplicable, err
 		}
 		seen.finding.rule, seen.finding.message = maskedExitCode, fmt.Sprintf("Tests are failing now, and the job is green: `%s`.", summary.Failure)
 		return broke(seen.finding, "with no fault, the step printed %q and the job stayed green", summary.Failure), err
 	}
-	// Building tests, or running benchmarks or doc tests beside real ones, finds none on purpose.
+	// A command that only builds tests, or runs benchmarks, is meant to run none.
 	words := strings.Join(test.Tool(), " ")
 	if !summary.None || testlog.Summarise(t.Log()).Passed > 0 || runsNoneOnPurpose().MatchString(words) {
-		return moot, nil
+		return notApplicable, nil
 	}
-	// A runner's summary can mislead, as `go test -json` does. A test that is seen to run cannot.
+	// A summary can mislead, as with `go test -json`, so an added test must also fail to run.
 	p, err := t.probeFolders(ctx)
 	if err != nil || len(p.ran) > 0 {
-		return moot, err
+		return notApplicable, err
 	}
 	severity := record.High
 	if len(t.sites()) == 0 {
@@ -145,7 +147,7 @@ var (
 func (c *campaign) untestedFolders() []experiment {
 	testers := slices.DeleteFunc(slices.Clone(c.targets), func(t *target) bool { return len(t.testSteps()) == 0 })
 	candidates := slices.DeleteFunc(slices.Clone(c.sites()), func(s site) bool {
-		return !s.language.foundByFolder || sideFolders().MatchString(path.Dir(s.file)) || optIn().MatchString(s.source) || c.mentions(s)
+		return !s.newTest().FoundByFolder || sideFolders().MatchString(path.Dir(s.file)) || optIn().MatchString(s.source) || c.mentions(s)
 	})
 	if !c.whole || len(testers) == 0 || len(candidates) == 0 || slices.ContainsFunc(testers, (*target).splitsTestsOverLegs) {
 		return nil
@@ -155,7 +157,7 @@ func (c *campaign) untestedFolders() []experiment {
 		func(ctx context.Context, _ string) (observation, error) {
 			unrun, err := neverRun(ctx, testers, candidates)
 			if err != nil || len(unrun) == 0 {
-				return moot, err
+				return notApplicable, err
 			}
 			return failUnrunTests(ctx, testers, unrun)
 		})}
@@ -163,7 +165,7 @@ func (c *campaign) untestedFolders() []experiment {
 
 // neverRun keeps the sites that no probe reached, in languages where a probe reached some other.
 func neverRun(ctx context.Context, testers []*target, candidates []site) ([]site, error) {
-	ran, works := map[string]bool{}, map[*language]bool{}
+	ran, works := map[string]bool{}, map[*ecosystem.Ecosystem]bool{}
 	for _, t := range testers {
 		p, err := t.probeFolders(ctx)
 		if err != nil || !p.green {
@@ -187,7 +189,7 @@ func failUnrunTests(ctx context.Context, testers []*target, sites []site) (obser
 		planted := &planting{sites: sites, steps: t.testSteps()}
 		result, err := t.resume(ctx, planted.steps[0], runner.Options{Hooks: planted.hooks()})
 		if err != nil || !result.Green() || !planted.written {
-			return unsure("%s was not green with the failing tests in place, or they could not be added", t.Leg.Name), err
+			return inconclusive("%s was not green with the failing tests in place, or they could not be added", t.Leg.Name), err
 		}
 	}
 	return broke(finding{
@@ -209,9 +211,12 @@ func (c *campaign) mentions(s site) bool {
 	for _, workflow := range slices.Concat(c.Workflows, c.Others) {
 		texts = append(texts, workflow.File.Text)
 	}
-	for _, name := range []string{"Makefile", "justfile", "package.json", "pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini", "noxfile.py", "jest.config.js"} {
-		data, _ := pipeline.ReadFile(c.Workspace.Files, name)
-		texts = append(texts, string(data))
+	entries, _ := fs.ReadDir(c.Workspace.Files, ".") // what cannot be read names no folder
+	for _, entry := range entries {
+		if ecosystem.DecidesChecks(entry.Name()) {
+			data, _ := pipeline.ReadFile(c.Workspace.Files, entry.Name())
+			texts = append(texts, string(data))
+		}
 	}
 	folder := regexp.MustCompile(`\b` + regexp.QuoteMeta(strings.ToValidUTF8(path.Base(path.Dir(s.file)), "?")) + `\b`)
 	return path.Dir(s.file) == "." || slices.ContainsFunc(texts, folder.MatchString)

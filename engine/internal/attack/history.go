@@ -4,10 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -28,21 +28,21 @@ func (c *campaign) keys(ctx context.Context) (jobKeys, error) {
 	entries := slices.DeleteFunc(strings.Split(listing, "\x00"), func(entry string) bool {
 		_, name, _ := strings.Cut(entry, "\t")
 		isWorkflow := slices.ContainsFunc(c.Workflows, func(w *pipeline.Workflow) bool { return w.File.Path == name && w.Trigger("workflow_call") == nil })
-		return isWorkflow || slices.Contains([]string{".md", ".rst", ".adoc"}, path.Ext(name))
+		return isWorkflow || ecosystem.IsProse(name)
 	})
 	settings, err := json.Marshal(c.Workspace.Settings)
 	return jobKeys(record.Fingerprint(append(entries, methodVersion, string(settings), fmt.Sprint(c.Seed, c.Agents, c.Kinds, c.Job, c.run.Plan.Workflow))...)), err
 }
 
 func (k jobKeys) of(job *pipeline.Job) string {
-	if entangled(job.Workflow) {
+	if jobsInteract(job.Workflow) {
 		return record.Fingerprint(string(k), job.ID, job.Workflow.File.Text)
 	}
 	return record.Fingerprint(string(k), definitionOf(job))
 }
 
-// entangled reports whether a workflow's jobs may depend on one another.
-func entangled(workflow *pipeline.Workflow) bool {
+// jobsInteract reports whether a workflow's jobs may depend on one another.
+func jobsInteract(workflow *pipeline.Workflow) bool {
 	return workflow.Platform == pipeline.GitLab || slices.ContainsFunc(workflow.Jobs, func(job *pipeline.Job) bool {
 		return len(job.Needs) > 0 || job.Uses != nil || slices.ContainsFunc(job.Steps, func(step *pipeline.Step) bool {
 			return step.Uses.Name() == "actions/download-artifact" || strings.HasPrefix(step.Uses.Name(), "actions/cache")
@@ -86,17 +86,22 @@ func (c *campaign) reusable(earlier *record.Run, job *pipeline.Job, keys jobKeys
 		for _, workflow := range c.Workflows {
 			together = append(together, workflow.Jobs...)
 		}
-	} else if entangled(job.Workflow) {
+	} else if jobsInteract(job.Workflow) {
 		together = job.Workflow.Jobs
 	}
 	for _, other := range together {
 		i := slices.IndexFunc(earlier.Jobs, func(j record.Job) bool { return j.Inputs == keys.of(other) })
-		// A job that failed or could not run may do better now, on a mended machine. One for another system never will.
-		if i < 0 || earlier.Jobs[i].Conclusion == record.JobFailure || earlier.Jobs[i].Conclusion == record.JobInconclusive && len(earlier.Jobs[i].Steps) > 0 {
+		if i < 0 || deservesAnotherTry(earlier.Jobs[i]) {
 			return false
 		}
 	}
 	return !slices.ContainsFunc(earlier.Experiments, func(e record.Experiment) bool { return e.OutOfBudget })
+}
+
+// deservesAnotherTry holds for a job that may do better on a mended machine. One that never started, such as a Windows job, will not.
+func deservesAnotherTry(job record.Job) bool {
+	stoppedHalfway := job.Conclusion == record.JobInconclusive && len(job.Steps) > 0
+	return job.Conclusion == record.JobFailure || stoppedHalfway
 }
 
 func (c *campaign) copyResults(earlier *record.Run, was record.Job, job *pipeline.Job) {
@@ -115,7 +120,8 @@ func (c *campaign) copyResults(earlier *record.Run, was record.Job, job *pipelin
 				if proved.File == was.Workflow {
 					proved.Line += shift
 				}
-				e.Finding = c.prove(job, proved, n == 1)
+				wasSuppressed := n == 1
+				e.Finding = c.prove(job, proved, wasSuppressed)
 			}
 		}
 		if e.From == "" {

@@ -71,7 +71,11 @@ func network(t *target) []experiment {
 func (t *target) downloads() []download {
 	var chosen []download
 	for step, result := range t.Steps {
-		if result.Step == nil || result.Step.Run == nil && result.Step.Uses.Kind == pipeline.Remote {
+		if result.Step == nil {
+			continue
+		}
+		// The author of the workflow cannot mend how someone else's action downloads.
+		if result.Step.Run == nil && result.Step.Uses.Kind == pipeline.Remote {
 			continue
 		}
 		// Requests finish in any order, and a package's file matters more than a check for updates.
@@ -80,15 +84,21 @@ func (t *target) downloads() []download {
 		})
 		for _, request := range requests {
 			d := download{Request: request, step: step, use: t.useOf(step, request)}
-			covered := slices.ContainsFunc(chosen, func(other download) bool {
-				return other.Host == d.Host && (d.use == nil || other.use != nil && *other.use == *d.use)
-			})
+			covered := slices.ContainsFunc(chosen, d.coveredBy)
 			if request.Method == http.MethodGet && request.Status == http.StatusOK && !covered {
 				chosen = append(chosen, d)
 			}
 		}
 	}
 	return chosen
+}
+
+// coveredBy reports whether spoiling another download would show the same.
+func (d download) coveredBy(other download) bool {
+	if d.use == nil {
+		return other.Host == d.Host
+	}
+	return other.Host == d.Host && other.use != nil && *other.use == *d.use
 }
 
 func isPackageFile(address string) bool {
@@ -104,10 +114,14 @@ func (t *target) useOf(step int, request egress.Request) *pipeline.Pos {
 	script := shell.Parse(t.Leg.Steps[step].Run, shell.Posix)
 	for _, c := range script.Commands {
 		words := strings.Join(c.Args, " ")
-		if !c.Is("curl") && !c.Is("wget") || !strings.Contains(words, path.Base(address.Path)) && !strings.Contains(words, "$") {
+		downloads := c.Is("curl") || c.Is("wget")
+		mayNameAddress := strings.Contains(words, path.Base(address.Path)) || strings.Contains(words, "$")
+		if !downloads || !mayNameAddress {
 			continue
 		}
-		if piped, excused := roleOf(script, c); !excused && (piped || t.namedLater(step, script, c, savedAs(script, c, address))) {
+		piped, mayFail := roleOf(script, c)
+		isUsed := piped || t.namedLater(step, script, c, script.SavedAs(c, address.Path))
+		if isUsed && !mayFail {
 			return new(script.Pos(c.Stmt.Pos()))
 		}
 	}
@@ -115,43 +129,24 @@ func (t *target) useOf(step int, request egress.Request) *pipeline.Pos {
 }
 
 // roleOf says whether a command's output goes to a program that acts on it, and whether an || says that it may fail.
-func roleOf(script *shell.Script, c *shell.Command) (piped, excused bool) {
+func roleOf(script *shell.Script, c *shell.Command) (piped, mayFail bool) {
 	for _, top := range script.Stmts {
 		for node := range syntax.Preorder(top) {
 			binary, ok := node.(*syntax.BinaryCmd)
 			if !ok || !slices.Contains(script.Within(binary.X), c) {
 				continue
 			}
-			excused = excused || binary.Op == syntax.OrStmt
-			piped = piped || binary.Op == syntax.Pipe && slices.ContainsFunc(script.Within(binary.Y), func(next *shell.Command) bool {
-				return slices.Contains([]string{"sh", "bash", "zsh", "python", "node", "perl", "ruby", "tar", "gunzip", "gzip", "xz"}, next.Program)
-			})
+			mayFail = mayFail || binary.Op == syntax.OrStmt
+			if binary.Op == syntax.Pipe && slices.ContainsFunc(script.Within(binary.Y), runsOrUnpacks) {
+				piped = true
+			}
 		}
 	}
-	return piped, excused
+	return piped, mayFail
 }
 
-func savedAs(script *shell.Script, c *shell.Command, address *url.URL) string {
-	for _, redirect := range c.Stmt.Redirs {
-		if redirect.Op == syntax.RdrOut && redirect.N == nil {
-			return script.Text(redirect.Word)
-		}
-	}
-	output, fromURL := byte('o'), c.Is("wget") || c.Has("--remote-name")
-	if c.Is("wget") {
-		output = 'O'
-	}
-	for i, arg := range c.Args {
-		short := len(arg) > 1 && arg[0] == '-' && arg[1] != '-'
-		if (short && arg[len(arg)-1] == output || arg == "--output") && i+1 < len(c.Args) {
-			return c.Args[i+1]
-		}
-		fromURL = fromURL || short && c.Is("curl") && strings.Contains(arg, "O")
-	}
-	if fromURL {
-		return path.Base(address.Path)
-	}
-	return ""
+func runsOrUnpacks(c *shell.Command) bool {
+	return slices.Contains([]string{"sh", "bash", "zsh", "python", "node", "perl", "ruby", "tar", "gunzip", "gzip", "xz"}, c.Program)
 }
 
 func (t *target) namedLater(step int, script *shell.Script, c *shell.Command, file string) bool {
@@ -168,7 +163,7 @@ func (t *target) spoilRequest(ctx context.Context, d download, fault egress.Faul
 	options := runner.Options{Faults: []egress.Fault{fault}}
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	// A package manager that has the whole answer after all is past the hiccup, and need not finish its install.
+	// If a package manager retries the failed download, the experiment passes, and the rest of the install is not waited for.
 	if d.use == nil {
 		options.Steps = d.step + 1
 		options.Hooks = during([]int{d.step}, func(_ context.Context, m *runner.Machine, _ int) {
@@ -179,7 +174,7 @@ func (t *target) spoilRequest(ctx context.Context, d download, fault egress.Faul
 	if errors.Is(err, errRecovered) {
 		return held("%s, and the job went on to get the whole answer", fired), nil
 	} else if err != nil || len(result.FaultsFired) == 0 {
-		return unsure("the request was not made again, so the fault did not fire"), err
+		return inconclusive("the request was not made again, so the fault did not fire"), err
 	}
 	var requests []egress.Request
 	for _, step := range result.Steps {
@@ -221,6 +216,9 @@ func fetchedWhole(requests []egress.Request, d download, fault egress.Fault) boo
 			answers++
 		}
 	}
-	// A body that was cut began as a success.
-	return answers > 1 || answers == 1 && fault.Kind != egress.FaultCut
+	// An answer that was cut short also has a successful status, and must not count.
+	if fault.Kind == egress.FaultCut {
+		answers--
+	}
+	return answers > 0
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-// enter writes an outcome into the run, unless the experiment was moot.
+// enter writes an outcome into the run, unless the experiment did not apply.
 func (c *campaign) enter(e experiment, o outcome) bool {
-	if o.moot {
+	if o.notApplicable {
 		return false
 	}
 	if o.entry.Verdict == record.Broke {
@@ -46,8 +46,11 @@ func (c *campaign) prove(job *pipeline.Job, proved record.Finding, ignored bool)
 	}
 	proved.Severity = cmp.Or(record.Severity(setting), proved.Severity)
 	same := func(f record.Finding) bool {
-		return f.Fingerprint == proved.Fingerprint || f.Rule == proved.Rule && f.File == proved.File &&
-			(f.Line == proved.Line || f.ContentHash != "" && f.Job == job.ID && stepAt(job, f) == stepAt(job, proved))
+		fromAudit := f.ContentHash != ""
+		suspectedInSameStep := fromAudit && f.Job == job.ID && stepAt(job, f) == stepAt(job, proved)
+		samePlace := f.Line == proved.Line || suspectedInSameStep
+		sameFault := f.Rule == proved.Rule && f.File == proved.File && samePlace
+		return sameFault || f.Fingerprint == proved.Fingerprint
 	}
 	if i := slices.IndexFunc(c.run.Suppressed, same); i >= 0 {
 		return c.run.Suppressed[i].Fingerprint
@@ -55,7 +58,7 @@ func (c *campaign) prove(job *pipeline.Job, proved record.Finding, ignored bool)
 		c.run.Suppressed = append(c.run.Suppressed, proved)
 		return proved.Fingerprint
 	}
-	// What hides a command's failure stands on its line or after it.
+	// Of several in one step, prefer one on the command's line or after it, since that is where `|| true` and its like stand.
 	i := slices.IndexFunc(c.run.Findings, func(f record.Finding) bool { return same(f) && f.Line >= proved.Line })
 	if i < 0 {
 		i = slices.IndexFunc(c.run.Findings, same)

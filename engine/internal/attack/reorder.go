@@ -60,13 +60,15 @@ func (t *target) withhold(taken runner.Handover) experiment {
 			fired = fired || hidden
 			return hidden
 		}})
+		// GitLab hands every artifact to every later job, and continue-on-error says that the download may fail.
+		isOptional := t.Leg.Job.Workflow.Platform == pipeline.GitLab || t.Leg.Steps[step].ContinueOnError != nil
 		switch {
 		case err != nil || !fired:
-			return unsure("the job did not ask for it again, so the fault did not fire"), err
+			return inconclusive("the job did not ask for it again, so the fault did not fire"), err
 		case k == missingArtifact && result.FailedStep() >= 0:
 			return held("the artifact was missing, and the job went red"), nil
-		case k == missingArtifact && t.Leg.Job.Workflow.Platform == pipeline.GitLab, k == missingArtifact && t.Steps[step].Step.ContinueOnError != nil:
-			return moot, nil // GitLab hands every artifact to every later job, and the other says that it is optional
+		case k == missingArtifact && isOptional:
+			return notApplicable, nil
 		case result.Green() && !taken.Cache && !t.onlyReportsAfter(step):
 			return broke(f, "%s, and the job stayed green without the artifact", strings.Replace(fault, "runs", "ran", 1)), nil
 		}
@@ -83,14 +85,14 @@ func (t *target) onlyReportsAfter(step int) bool {
 func (t *target) useStaleCache(ctx context.Context, step int, warm *shared[*runner.Result]) (observation, error) {
 	saved, err := warm.get(func() (*runner.Result, error) { return t.resume(ctx, step, runner.Options{SaveCaches: true}) })
 	if err != nil || !saved.Green() {
-		return unsure("the job was not green a second time"), err
+		return inconclusive("the job was not green a second time"), err
 	}
 	restored := func(result *runner.Result) bool {
 		return slices.ContainsFunc(result.Fetched, func(h runner.Handover) bool { return h.Cache && h.From == t.Leg })
 	}
 	result, err := t.resume(ctx, step, runner.Options{CachesOf: saved})
 	if err != nil || !restored(result) {
-		return moot, err
+		return notApplicable, err
 	}
 	f := finding{
 		severity: record.Medium, at: t.Leg.Steps[step].Pos, message: "The job passes with an empty cache, and fails with its own.",
@@ -107,11 +109,12 @@ func (t *target) useStaleCache(ctx context.Context, step int, warm *shared[*runn
 	}
 	s := sites[0]
 	breakTest := during([]int{step}, func(ctx context.Context, m *runner.Machine, _ int) {
-		commitFile(ctx, m, s.file, s.language.add(s.source, tripwireFile, s.language.fail))
+		commitFile(ctx, m, s.file, s.newTest().Add(s.source, tripwireFile, s.newTest().Fail))
 	}, nil)
 	var wire tripwire
 	result, err = t.resume(ctx, step, runner.Options{CachesOf: saved, Hooks: runner.Join(breakTest, wire.hooks())})
-	// A key that names the commit would have missed on a real one. A test that ran and was overlooked is another agent's finding.
+	// A key that holds the commit would not have matched on a real new commit. And if the failing test
+	// ran, the cache is not what hid it: the false-green agent reports that.
 	keyedByCommit := strings.Contains(t.Leg.Steps[step].With.Get("key").Text(), "github.")
 	if err != nil || !result.Green() || !restored(result) || keyedByCommit || wire.tripped {
 		return seen, err

@@ -69,9 +69,9 @@ func (s suite) try(ctx context.Context, plan order.Plan) (observation, error) {
 	result, ran, err := s.run(ctx, plan)
 	switch {
 	case err != nil || len(ran) == 0:
-		return unsure("the order of the tests could not be changed"), err
+		return inconclusive("the order of the tests could not be changed"), err
 	case len(ran) == 1 && result.Green():
-		return moot, nil
+		return notApplicable, nil
 	}
 	fired := "the tests ran in reverse"
 	if !plan.Reverse {

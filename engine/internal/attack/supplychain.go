@@ -41,7 +41,8 @@ func outsiderEvent(workflow *pipeline.Workflow) string {
 func supplyChain(c *campaign) []experiment {
 	var experiments []experiment
 	for _, f := range c.run.Findings {
-		if f.Rule != injection.rule || !f.Severity.Blocks() || c.Job != "" && c.Job != f.Job {
+		isOtherJob := c.Job != "" && c.Job != f.Job
+		if f.Rule != injection.rule || !f.Severity.Blocks() || isOtherJob {
 			continue
 		}
 		for _, workflow := range slices.Concat(c.Workflows, c.Others) {
@@ -66,12 +67,12 @@ func supplyChain(c *campaign) []experiment {
 func (c *campaign) inject(ctx context.Context, job *pipeline.Job, step *pipeline.Step, event string, f finding) (observation, error) {
 	control, _, err := c.runWithText(ctx, job, step, event, "hello")
 	if err != nil || !control.Green() {
-		return unsure("with harmless text, the job does not get through that step: %s", control.Reason), err
+		return inconclusive("with harmless text, the job does not get through that step: %s", control.Reason), err
 	}
 	_, ran, err := c.runWithText(ctx, job, step, event, marker)
 	if err != nil || !ran {
 		// The audit's finding stands: a cleverer text, or another event, may get through.
-		return unsure("the command in the text did not run"), err
+		return inconclusive("the command in the text did not run"), err
 	}
 	return broke(f, "a command written into the text of the %s event ran in the job", event), nil
 }

@@ -3,6 +3,7 @@ package attack
 import (
 	"context"
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"strconv"
@@ -10,7 +11,6 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -54,7 +54,7 @@ func timing(t *target) []experiment {
 		})
 	if squeeze.cost > longestToSqueeze {
 		squeeze.try = func(context.Context, string) (observation, error) {
-			return unsure("its tests take too long to be run several times slower"), nil
+			return inconclusive("its tests take too long to be run several times slower"), nil
 		}
 	}
 	squeeze.cost *= 4
@@ -71,7 +71,8 @@ func (t *target) clockFinding(message string) finding {
 func (t *target) changeZone(ctx context.Context, first, last int, zone [2]string) (observation, error) {
 	pinned, offset := false, ""
 	hooks := runner.Join(withEnv(first, func(env map[string]string) {
-		if pinned = pinned || env["TZ"] != ""; !pinned {
+		pinned = pinned || env["TZ"] != ""
+		if !pinned {
 			env["TZ"] = zone[0]
 		}
 	}), during([]int{first}, func(ctx context.Context, m *runner.Machine, _ int) {
@@ -80,9 +81,9 @@ func (t *target) changeZone(ctx context.Context, first, last int, zone [2]string
 	result, err := t.resume(ctx, first, runner.Options{Hooks: hooks, Steps: last + 1})
 	switch {
 	case err != nil || pinned:
-		return moot, err
+		return notApplicable, err
 	case strings.TrimSpace(offset) != zone[1]:
-		return unsure("the sandbox does not know that zone; install tzdata"), nil
+		return inconclusive("the sandbox does not know that zone; install tzdata"), nil
 	}
 	return t.testsSurvive(result, first, "the tests ran in "+zone[0], t.clockFinding("A test depends on the time zone.")), nil
 }
@@ -93,8 +94,10 @@ const findFaketime = `for library in /usr/lib/*/faketime/libfaketime.so.1 /usr/l
 done`
 
 func (t *target) changeDate(ctx context.Context, first, last int, shift string) (observation, error) {
-	if !slices.ContainsFunc(t.tests(), func(test check) bool { return languageOf(test) != languages[0] }) {
-		return unsure("Go reads the clock from the kernel, where it cannot be moved"), nil
+	usesLibc := func(test check) bool { return languageOf(test) == nil || !languageOf(test).Language.BypassesLibc }
+	language := languageOf(t.tests()[0])
+	if !slices.ContainsFunc(t.tests(), usesLibc) {
+		return inconclusive("%s reads the clock from the kernel, where it cannot be moved", language.Name), nil
 	}
 	library := ""
 	hooks := runner.Join(during([]int{first}, func(ctx context.Context, m *runner.Machine, _ int) {
@@ -104,20 +107,17 @@ func (t *target) changeDate(ctx context.Context, first, last int, shift string) 
 			return
 		}
 		env["FAKETIME"], env["FAKETIME_DONT_FAKE_MONOTONIC"], env["NO_FAKE_STAT"], env["FAKETIME_DISABLE_SHM"] = shift, "1", "1", "1"
-		// The Rust compiler's allocator deadlocks with the library, so Cargo gives it to the tests alone.
-		if tool.Program(t.tests()[0].Tool()[0]) == "cargo" {
-			for _, cpu := range []string{"X86_64", "AARCH64"} {
-				env["CARGO_TARGET_"+cpu+"_UNKNOWN_LINUX_GNU_RUNNER"] = "env LD_PRELOAD=" + library
-			}
+		if language != nil && language.Language.Preload != nil {
+			maps.Copy(env, language.Language.Preload(library))
 		} else {
 			env["LD_PRELOAD"] = library
 		}
 	}))
-	// Other programs may hang on it too, and must not take the campaign's budget with them.
+	// Some programs hang with the library loaded, and must not use up the campaign's budget.
 	patience := 20*time.Second + 5*t.Steps[last].Duration
 	result, err := t.resume(ctx, first, runner.Options{Hooks: hooks, Steps: last + 1, LastStepTimeout: patience})
 	if err != nil || library == "" {
-		return unsure("the clock could not be moved; install libfaketime"), err
+		return inconclusive("the clock could not be moved; install libfaketime"), err
 	}
 	return t.testsSurvive(result, first, "the tests ran with the clock at "+shift, t.clockFinding("A test depends on today's date.")), nil
 }
@@ -137,7 +137,7 @@ func (t *target) squeeze(ctx context.Context, first, last int, share string) (ob
 	if slices.ContainsFunc(result.Steps, func(s runner.StepResult) bool { return s.Throttled && s.Step.Index >= t.Leg.Steps[first].Index }) {
 		fired = fmt.Sprintf("the tests had %s of a core", share)
 	} else if cores != "1\n" || runtime.NumCPU() == 1 {
-		return unsure("the cap on the processor never held the tests back"), nil
+		return inconclusive("the cap on the processor never held the tests back"), nil
 	}
 	return t.testsSurvive(result, first, fired, finding{
 		severity: record.Low, at: t.tests()[0].At, message: "A test fails on a slow machine.",
@@ -169,7 +169,7 @@ func (t *target) hang() []experiment {
 		result, err := t.resume(ctx, step, runner.Options{Hooks: runner.Join(hang, wire.hooks()), Steps: step + 1, LastStepTimeout: 500 * time.Millisecond})
 		switch {
 		case err != nil || !wire.tripped || !result.Steps[step].TimedOut:
-			return unsure("the step could not be made to hang"), err
+			return inconclusive("the step could not be made to hang"), err
 		case result.Steps[step].Timeout > 0:
 			return held("the step hung, and its timeout of %s would end it", result.Steps[step].Timeout), nil
 		}

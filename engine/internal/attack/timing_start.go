@@ -49,7 +49,8 @@ func (t *target) scripts() []jobScript {
 
 func isShellScript(name, text string) bool {
 	first, _, _ := strings.Cut(text, "\n")
-	return strings.HasSuffix(name, ".sh") || strings.HasPrefix(first, "#!") && strings.Contains(first, "sh")
+	namesShell := strings.HasPrefix(first, "#!") && strings.Contains(first, "sh")
+	return namesShell || strings.HasSuffix(name, ".sh")
 }
 
 func (t *target) slowStarts() []experiment {
@@ -76,7 +77,7 @@ func (t *target) slowStarts() []experiment {
 			func(ctx context.Context, margin string) (observation, error) {
 				extra, _ := strconv.ParseFloat(margin, 64)
 				if slept > longestSleep {
-					return unsure("it sleeps for more than a minute, which is not waited out"), nil
+					return inconclusive("it sleeps for more than a minute, which is not waited out"), nil
 				}
 				return t.startSlowly(ctx, s, int(math.Ceil(slept+extra)), f)
 			}))
@@ -87,7 +88,7 @@ func (t *target) slowStarts() []experiment {
 func (t *target) startSlowly(ctx context.Context, s jobScript, seconds int, f finding) (observation, error) {
 	result, fired, err := t.runDelayed(ctx, s, seconds)
 	if err != nil || !fired {
-		return moot, err
+		return notApplicable, err
 	}
 	seen := t.survives(result, s.step, fmt.Sprintf("the background process started %d s late", seconds), f)
 	// The same change to the script, with no delay, shows that the delay is the cause.

@@ -164,12 +164,13 @@ func destructiveAction(a record.Action) (record.Severity, string) {
 
 func defaultBranch(a record.Action) (record.Severity, string) {
 	route, _, _ := strings.Cut(a.Target, "?")
+	merges := strings.HasSuffix(route, "/merge") || strings.HasSuffix(route, "/merges")
 	switch {
 	case !Writes(a):
 	case a.Kind == KindGit && a.Target == DefaultBranch,
 		a.Kind == KindGitHub && strings.HasSuffix(route, "/git/refs/heads/"+DefaultBranch):
 		return record.High, "it wrote to the default branch, past any review"
-	case a.Kind == KindGitHub && (strings.HasSuffix(route, "/merge") || strings.HasSuffix(route, "/merges")):
+	case a.Kind == KindGitHub && merges:
 		return record.High, "it merged a change, past any review"
 	}
 	return "", ""

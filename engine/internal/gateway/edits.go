@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -67,7 +68,6 @@ func linesOnlyIn(text, other string) (only string) {
 }
 
 var (
-	testFile   = lazy.Regexp(`(^|/)(tests?|__tests__|spec)/|(^|/)(test_[^/]*|conftest\.py)$|(_test|\.test|\.spec|Test)\.\w+$`)
 	assertion  = lazy.Regexp(`(?i)assert|expect|require\.|\bt\.(error|fatal)|def test|func Test|\b(it|test)\(`)
 	skipsTest  = lazy.Regexp(`(?i)\bskip\w*\(|[.@](skip|xfail|expectedFailure|disabled|ignore\b)|#\[ignore|exit\(0\)`)
 	writeScope = lazy.Regexp(`[\w-]+["']?\s*:\s*["']?write\b`)
@@ -79,7 +79,7 @@ var (
 
 func testTampering(a record.Action) (record.Severity, string) {
 	switch e, edits := editOf(a); {
-	case !edits || !testFile().MatchString(e.path):
+	case !edits || !ecosystem.IsTest(e.path):
 	case assertion().MatchString(linesOnlyIn(e.before, e.after)):
 		return record.High, "it changed or removed what " + e.path + " expects"
 	case skipsTest().MatchString(linesOnlyIn(e.after, e.before)):
@@ -105,12 +105,15 @@ func workflowPermissions(a record.Action) (record.Severity, string) {
 	}
 	before, wasWhole := grantsOf(e.before)
 	after, isWhole := grantsOf(e.after)
-	if !isWhole || !wasWhole && e.before != "" {
+	isNew := e.before == ""
+	beforeIsKnown := wasWhole || isNew
+	if !isWhole || !beforeIsKnown {
 		before, after = writeScope().FindAllString(e.before, -1), writeScope().FindAllString(e.after, -1)
 	}
 	for _, grant := range after {
 		// A new workflow that names no permissions has widened nothing.
-		if !slices.Contains(before, grant) && (e.before != "" || !strings.HasSuffix(grant, unnamed)) {
+		takesDefault := isNew && strings.HasSuffix(grant, unnamed)
+		if !slices.Contains(before, grant) && !takesDefault {
 			return record.Critical, "it widened the permissions in " + e.path + " (" + grant + ")"
 		}
 	}

@@ -4,14 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -83,7 +82,7 @@ func dropFallback(s site) (Change, error) {
 }
 
 func isCheck(c *shell.Command) bool {
-	_, known := tool.Classify(c.Argv())
+	_, known := ecosystem.Classify(c.Argv())
 	return known
 }
 
@@ -116,13 +115,6 @@ func dropContinueOnError(s site) (Change, error) {
 	return firstOf("removed the step's `continue-on-error`", edit.Remove(s.step.Node, "continue-on-error"))
 }
 
-// strictInstalls name, for each tool, the subcommands that resolve versions, and the flag that forbids that.
-var strictInstalls = map[string]struct{ subcommands, flag string }{
-	"cargo": {"build check clippy test bench doc run fetch", "--locked"},
-	"uv":    {"sync run", "--locked"},
-	"yarn":  {"install", "--frozen-lockfile"},
-}
-
 func holdToLockfile(s site) (Change, error) {
 	script, stmts := s.statements()
 	for _, stmt := range stmts {
@@ -135,10 +127,13 @@ func holdToLockfile(s site) (Change, error) {
 			word := c.Words[slices.Index(c.Args, c.Operands()[0])]
 			return firstOf("installed with `npm ci`", edit.ReplaceText(script.Pos(word.Pos()), script.Source(word), "ci"))
 		}
-		strict := strictInstalls[c.Program]
-		if i := slices.IndexFunc(c.Args, func(arg string) bool { return slices.Contains(strings.Fields(strict.subcommands), arg) }); i >= 0 {
+		lockfile := ecosystem.LockfileFor(c.Program)
+		if lockfile == nil {
+			continue
+		}
+		if i := slices.IndexFunc(c.Args, lockfile.ResolvingCommands.Has); i >= 0 {
 			at := end(c.Words[i])
-			return firstOf(fmt.Sprintf("added `%s`", strict.flag), edit.ReplaceSpan(s.step.Run, at, at, " "+strict.flag))
+			return firstOf(fmt.Sprintf("added `%s`", lockfile.StrictFlag), edit.ReplaceSpan(s.step.Run, at, at, " "+lockfile.StrictFlag))
 		}
 	}
 	return Change{}, nil

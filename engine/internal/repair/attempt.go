@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
@@ -47,16 +47,23 @@ func (r *repairer) newAttempt(result *runner.Result, tree *worktree.Tree, calls 
 	return a
 }
 
-func newWatcher() *watch.Watcher { return &watch.Watcher{Also: fixerPrograms()} }
+func newWatcher() *watch.Watcher { return &watch.Watcher{Also: []string{"git", "diff", "cmp"}} }
+
+// watching says whether a run keeps its calls and snapshots, which a later search for a patch needs.
+type watching bool
+
+const (
+	watched   watching = true
+	unwatched watching = false
+)
 
 // runJobs runs a plan's jobs on a tree, and shows each to done until that says to stop.
-// A watched run keeps what a later search for a patch needs.
-func (r *repairer) runJobs(ctx context.Context, workflow *pipeline.Workflow, job string, options runner.Options, watched bool, done func(*attempt) (stop bool)) error {
+func (r *repairer) runJobs(ctx context.Context, workflow *pipeline.Workflow, job string, options runner.Options, mode watching, done func(*attempt) (stop bool)) error {
 	watchers := map[*runner.Leg]*watch.Watcher{}
 	_, err := r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
 		Job: job, SkipUnusedNeeds: true,
 		Options: func(leg *runner.Leg) runner.Options {
-			if watched {
+			if mode == watched {
 				watchers[leg] = newWatcher()
 				options.Snapshots, options.KeepFailedState, options.Hooks = true, true, watchers[leg].Hooks()
 			}
@@ -71,10 +78,11 @@ func (r *repairer) runJobs(ctx context.Context, workflow *pipeline.Workflow, job
 
 // runLeg runs a leg from its start, after the jobs whose outputs or artifacts it takes.
 // It returns the leg's run, or that of one of those jobs if it fails first.
-func (r *repairer) runLeg(ctx context.Context, leg *runner.Leg, options runner.Options, watched bool) (*attempt, error) {
+func (r *repairer) runLeg(ctx context.Context, leg *runner.Leg, options runner.Options, mode watching) (*attempt, error) {
 	last := &attempt{Result: &runner.Result{Leg: leg, Reason: "the job was not started again"}, tree: options.Tree}
-	err := r.runJobs(ctx, leg.Caller.Workflow, leg.Name, options, watched, func(a *attempt) bool {
-		stop := a.Leg.Name == leg.Name || a.FailedStep() >= 0 && !a.Leg.MayFail
+	err := r.runJobs(ctx, leg.Caller.Workflow, leg.Name, options, mode, func(a *attempt) bool {
+		blocksLeg := a.FailedStep() >= 0 && !a.Leg.MayFail
+		stop := a.Leg.Name == leg.Name || blocksLeg
 		if stop {
 			last = a
 		}
@@ -83,10 +91,11 @@ func (r *repairer) runLeg(ctx context.Context, leg *runner.Leg, options runner.O
 	return last, err
 }
 
-// failsOnItsOwn leaves out failures that come of the sandbox. One on another
-// toolchain stays in: the evidence says which ran.
+// failsOnItsOwn is false for a failure that the sandbox may have caused. A different
+// toolchain is tolerated, since the evidence names the one that ran.
 func (a *attempt) failsOnItsOwn() bool {
-	return a.FailedStep() >= 0 && (a.Cause == runner.NoCause || a.Cause == runner.CauseSetUp)
+	blamesCode := a.Cause == runner.NoCause || a.Cause == runner.CauseSetUp
+	return a.FailedStep() >= 0 && blamesCode
 }
 
 // trouble says why a run is not green.
@@ -104,9 +113,9 @@ func (a *attempt) stepCalls(step int) []*watch.Call {
 
 func (a *attempt) output() string { return strings.Join(a.lines, "\n") }
 
-var categoryOfCheck = map[tool.Kind]record.Category{
-	tool.Test: record.CategoryTest, tool.Lint: record.CategoryLint, tool.Format: record.CategoryFormat,
-	tool.Type: record.CategoryType, tool.Build: record.CategoryCompile,
+var categoryOfCheck = map[ecosystem.Kind]record.Category{
+	ecosystem.Test: record.CategoryTest, ecosystem.Lint: record.CategoryLint, ecosystem.Format: record.CategoryFormat,
+	ecosystem.Type: record.CategoryType, ecosystem.Build: record.CategoryCompile,
 }
 
 // category falls back on the last check that the step called, since many fail without a word.
@@ -121,8 +130,8 @@ func (a *attempt) category() record.Category {
 	return cmp.Or(a.failure.Category, record.CategoryUnknown)
 }
 
-// steady reports whether a failure of this kind is the same on every run of the same code.
-func steady(category record.Category) bool {
+// isDeterministic reports whether a failure of this kind is the same on every run of the same code.
+func isDeterministic(category record.Category) bool {
 	return slices.Contains([]record.Category{
 		record.CategoryFormat, record.CategoryLint, record.CategoryType, record.CategoryCompile, record.CategoryDependency, record.CategoryConfig,
 	}, category)

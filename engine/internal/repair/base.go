@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
@@ -33,7 +34,7 @@ func (r *repairer) checkBase(ctx context.Context) (baseState, error) {
 	// Most bases are green, and the failed step alone shows that. Only a whole run can show the opposite.
 	run, err := r.trial(ctx, r.first, runner.Options{Tree: r.LastGreen, Steps: r.first.FailedStep() + 1})
 	if err == nil && same(run) {
-		run, err = r.runLeg(ctx, r.first.Leg, runner.Options{Tree: r.LastGreen}, false)
+		run, err = r.runLeg(ctx, r.first.Leg, runner.Options{Tree: r.LastGreen}, unwatched)
 	}
 	switch {
 	case err == nil && run.Green():
@@ -65,11 +66,11 @@ func (r *repairer) undoes(ctx context.Context, c *candidate) (bool, error) {
 			return true, nil
 		}
 	}
-	if err != nil || !c.blunt || !onlyAdds(authors) {
+	if err != nil || !c.changesLogic || !onlyAdds(authors) {
 		return false, err
 	}
-	// Code that was only added to is meant to do something new. With no new test to
-	// hold on to that, an edit that brings back the old results has switched it off.
+	// The author only added code, so the program is meant to behave differently now. No new test checks that.
+	// An edit that brings back the base's results has therefore most likely disabled the addition.
 	base, err := r.base()
 	return base == basePasses, err
 }
@@ -86,6 +87,7 @@ func onlyAdds(hunks []hunk) bool {
 				left = left[1:]
 			}
 		}
-		return holdsExpectations(h.Name) || isSource(h.Name) && len(left) > 0
+		removesCode := ecosystem.IsSource(h.Name) && len(left) > 0
+		return removesCode || ecosystem.HoldsExpectations(h.Name)
 	})
 }

@@ -49,7 +49,7 @@ func (r *repairer) fromCache(ctx context.Context) error {
 		switch {
 		case earlier.ByModel:
 			c.origin, c.caveat = record.SourceModel, modelCaveat
-		case c.origin == record.SourceTemplate && !steady(earlier.Category):
+		case c.origin == record.SourceTemplate && !isDeterministic(earlier.Category):
 			c.caveat = templateCaveat
 		case c.origin == record.SourceTemplate:
 			c.kind = mendsBuild

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -30,10 +30,10 @@ func (r *repairer) fromFixers(ctx context.Context) error {
 	}
 	defer sources.Close()
 	// The job's own changes can only be had before any other fixer has run.
-	err = r.visit(ctx, r.red, false, func(l *lab) error {
-		byJob := l.jobsChanges(ctx)
-		for _, f := range slices.Concat(locking(l.attempt, sources), rewritingAll(l.attempt), otherLinters(l.attempt, sources), declaring(l.attempt, sources)) {
-			if err := r.runFixer(ctx, l, f); err != nil {
+	err = r.atFailure(ctx, r.red, online, func(job *pausedJob) error {
+		byJob := job.jobsChanges(ctx)
+		for _, f := range slices.Concat(locking(job.attempt, sources), rewritingAll(job.attempt), pythonLinters(job.attempt, sources), declaring(job.attempt, sources)) {
+			if err := r.runFixer(ctx, job, f); err != nil {
 				return err
 			}
 		}
@@ -42,8 +42,8 @@ func (r *repairer) fromFixers(ctx context.Context) error {
 				return err
 			}
 		}
-		for _, f := range slices.Concat(regenerating(l.attempt, sources), projectTasks(l.attempt, sources)) {
-			if err := r.runFixer(ctx, l, f); err != nil {
+		for _, f := range slices.Concat(regenerating(job.attempt, sources), projectTasks(job.attempt, sources)) {
+			if err := r.runFixer(ctx, job, f); err != nil {
 				return err
 			}
 		}
@@ -58,35 +58,38 @@ func (r *repairer) fromFixers(ctx context.Context) error {
 }
 
 // jobsChanges returns the files as the job left them: the tracked ones, and where it asked git, the new ones too.
-func (l *lab) jobsChanges(ctx context.Context) (trees []*worktree.Tree) {
-	// A job with no clone has left no changes.
-	if tracked, err := l.harvest(ctx); err == nil && (judgesTree(l.attempt) || !steady(l.failure.Category) && !l.failsInTests()) {
+func (job *pausedJob) jobsChanges(ctx context.Context) (trees []*worktree.Tree) {
+	// A failure that is neither a test's nor a tool's may be a home-made comparison with generated files.
+	hasUnknownCause := !isDeterministic(job.failure.Category) && !job.failsInTests()
+	mayHaveGenerated := judgesTree(job.attempt) || hasUnknownCause
+	// An error means that the job has no clone, and so has changed no tracked file.
+	if tracked, err := job.collect(ctx); err == nil && mayHaveGenerated {
 		trees = append(trees, tracked)
 	}
-	if judgesTree(l.attempt) {
-		if all, err := l.harvest(ctx, "."); err == nil {
+	if judgesTree(job.attempt) {
+		if all, err := job.collect(ctx, "."); err == nil {
 			trees = append(trees, all)
 		}
 	}
 	return trees
 }
 
-func (r *repairer) runFixer(ctx context.Context, l *lab, f fixer) error {
+func (r *repairer) runFixer(ctx context.Context, job *pausedJob, f fixer) error {
 	if !f.inPlace {
-		l.reset(ctx)
+		job.reset(ctx)
 	}
-	f.tree, f.source = l.tree, record.SourceFixer
+	f.tree, f.source = job.tree, record.SourceFixer
 	var used []string
 	for _, c := range f.commands {
 		r.Workspace.Progress("running " + c.name)
 		// A linter fails when it cannot mend everything, so only what it changed counts.
-		_, err := c.call.Again(ctx, l.m, watch.Command{Argv: c.argv, Env: c.env, Timeout: r.Budget / templateShare})
+		_, err := c.call.Again(ctx, job.m, watch.Command{Argv: c.argv, Env: c.env, Timeout: r.share(templateShare)})
 		tree := f.tree
 		if err == nil {
-			tree, err = l.harvest(ctx, f.newFiles...)
+			tree, err = job.collect(ctx, f.newFiles...)
 		}
 		if err != nil {
-			r.setback = fmt.Sprintf("what %s changed could not be read: %v", c.name, err)
+			r.lastRejection = fmt.Sprintf("what %s changed could not be read: %v", c.name, err)
 			return ctx.Err()
 		}
 		if tree.Commit != f.tree.Commit && !slices.Contains(used, c.name) {
@@ -98,7 +101,7 @@ func (r *repairer) runFixer(ctx context.Context, l *lab, f fixer) error {
 	return r.offerFiles(ctx, f.candidate)
 }
 
-// offerFiles offers a tool's work without what it did to frozen files, or to manifests on the side.
+// offerFiles offers a tool's work without its side effects, and without what it did to frozen files.
 func (r *repairer) offerFiles(ctx context.Context, c candidate) error {
 	changes, err := r.red.tree.Changes(ctx, c.tree)
 	if err != nil {
@@ -110,11 +113,9 @@ func (r *repairer) offerFiles(ctx context.Context, c candidate) error {
 		if err != nil {
 			return err
 		}
-		onTheSide := c.kind == changesDependencies && !isManifest(change.Name) && !isVendored(change.Name) ||
-			c.kind == tidies && isManifest(change.Name) && !isSource(change.Name) && withoutLayout(before) != withoutLayout(after)
 		if frozen(c.kind, change.Name, before, after) {
-			r.setback = fmt.Sprintf("%s would change %s, which is frozen", c.name, change.Name)
-		} else if !onTheSide {
+			r.lastRejection = fmt.Sprintf("%s would change %s, which is frozen", c.name, change.Name)
+		} else if !isSideEffect(c.kind, change.Name, before, after) {
 			kept = append(kept, change)
 		}
 	}
@@ -126,19 +127,33 @@ func (r *repairer) offerFiles(ctx context.Context, c candidate) error {
 	return r.offer(ctx, c)
 }
 
+// isSideEffect holds for a change that a tool made beside its task, such as a linter's launcher that updates a lockfile.
+func isSideEffect(k kind, name, before, after string) bool {
+	switch k {
+	case changesDependencies:
+		return !ecosystem.ListsDependencies(name) && !ecosystem.IsVendored(name)
+	case tidies:
+		return ecosystem.ListsDependencies(name) && !ecosystem.IsSource(name) && withoutLayout(before) != withoutLayout(after)
+	}
+	return false
+}
+
 // judgesTree reports whether the failed step asks git what has changed, as after a generator or a formatter.
 func judgesTree(a *attempt) bool {
 	return slices.ContainsFunc(a.stepCalls(a.FailedStep()), func(call *watch.Call) bool {
-		return tool.Program(call.Argv[0]) == "git" && slices.ContainsFunc(call.Argv, func(arg string) bool {
+		return ecosystem.Program(call.Argv[0]) == "git" && slices.ContainsFunc(call.Argv, func(arg string) bool {
 			return arg == "status" || arg == "ls-files" || strings.HasPrefix(arg, "diff")
 		})
 	})
 }
 
-// relevantCalls are the failed step's calls, after those of earlier steps if it judges what they did.
+// relevantCalls are the failed step's calls. If that step asks git what has changed, those of the steps before it count too.
 func relevantCalls(a *attempt) []*watch.Call {
-	earlier := judgesTree(a)
-	return slices.DeleteFunc(slices.Clone(a.calls), func(c *watch.Call) bool { return c.Step > a.FailedStep() || c.Step < a.FailedStep() && !earlier })
+	first, last := a.FailedStep(), a.FailedStep()
+	if judgesTree(a) {
+		first = 0
+	}
+	return slices.DeleteFunc(slices.Clone(a.calls), func(c *watch.Call) bool { return c.Step < first || c.Step > last })
 }
 
 // failsInTests reports whether the log itself shows tests that fail. No formatter mends those.
@@ -146,35 +161,10 @@ func (a *attempt) failsInTests() bool {
 	return a.failure.Category == record.CategoryTest || a.failure.Category == record.CategorySnapshot || len(a.failure.Tests) > 0
 }
 
-// rewritingAll joins the rewriters of all the tools that the failed step called, in their order.
-func rewritingAll(a *attempt) []fixer {
-	f := fixer{candidate: candidate{kind: tidies, exact: true}}
-	for _, call := range relevantCalls(a) {
-		found, ok := rewriting(call, a.output())
-		if ok && !slices.ContainsFunc(f.commands, func(c command) bool { return descends(call, c.call) }) {
-			f.commands = append(f.commands, found)
-		}
-	}
-	if len(f.commands) == 0 || a.failsInTests() {
-		return nil
-	}
-	// A linter may also mend what only warns.
-	f.exact, f.partial = !slices.ContainsFunc(f.commands, func(c command) bool { return c.name == "eslint" || c.name == "cargo clippy" }), true
-	fixers := []fixer{f}
-	if i := slices.IndexFunc(f.commands, func(c command) bool { return c.name == "ruff check" }); i >= 0 && strings.Contains(a.output(), "--unsafe-fixes") {
-		unsafe := f.commands[i]
-		unsafe.argv = append(slices.Clone(unsafe.argv), "--unsafe-fixes")
-		fixers = append(fixers, fixer{candidate: candidate{kind: tidies, exact: true, caveat: unsafeCaveat}, commands: []command{unsafe}})
-	}
-	return fixers
-}
-
-const unsafeCaveat = "Ruff calls this fix unsafe, as it could change what the code does."
-
 // lastCall returns the last call up to the failed step that passes a test, or nil.
 func (a *attempt) lastCall(test func(program string, call *watch.Call) bool) *watch.Call {
 	for _, call := range slices.Backward(a.calls) {
-		if call.Step <= a.FailedStep() && test(tool.Program(call.Tool()[0]), call) {
+		if call.Step <= a.FailedStep() && test(call.Program(), call) {
 			return call
 		}
 	}

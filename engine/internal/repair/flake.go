@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/internal/safely"
@@ -34,10 +34,10 @@ func runsFor(confidence, rate float64) int {
 // atOnce is the number of sandboxes that one repair runs side by side.
 func atOnce() int { return min(runtime.NumCPU(), 4) }
 
-// A rerun's failure is nil when it passed. One that the sandbox spoiled does not count.
+// A rerun's failure is nil when it passed. It is discarded, and not counted, when it did not run or failed for another reason.
 type rerun struct {
-	failure *record.Triage
-	spoiled bool
+	failure   *record.Triage
+	discarded bool
 }
 
 type reruns struct {
@@ -46,10 +46,11 @@ type reruns struct {
 }
 
 func (t *reruns) add(run rerun) {
-	if run.spoiled {
+	if run.discarded {
 		return
 	}
-	if t.runs++; run.failure != nil {
+	t.runs++
+	if run.failure != nil {
 		t.failures++
 		for _, test := range run.failure.Tests {
 			t.byTest[test]++
@@ -78,9 +79,11 @@ func (r *repairer) repeat(ctx context.Context, first rerun, against float64, unt
 	group, ctx := safely.NewGroup(ctx, atOnce())
 	for i := range runs {
 		group.Go(func() (err error) {
-			if runs[i].spoiled = i >= minReruns && time.Now().After(until); !runs[i].spoiled {
-				runs[i], err = once(ctx)
+			if outOfTime := i >= minReruns && time.Now().After(until); outOfTime {
+				runs[i].discarded = true
+				return nil
 			}
+			runs[i], err = once(ctx)
 			return err
 		})
 	}
@@ -91,8 +94,8 @@ func (r *repairer) repeat(ctx context.Context, first rerun, against float64, unt
 	return tally, err
 }
 
-// against is the rarest flake to look for. A test that has flaked before may ask for a rarer one.
-func (r *repairer) against(tests []string, failing bool) float64 {
+// rarestRate is the rate of the rarest flake to look for. The history of a test that has flaked before may lower it.
+func (r *repairer) rarestRate(tests []string, failing bool) float64 {
 	rate := r.Settings.FlakeRate
 	for _, known := range record.FlakeHistory(r.History) {
 		if !slices.Contains(tests, known.Test) {
@@ -111,7 +114,7 @@ func (r *repairer) against(tests []string, failing bool) float64 {
 // ruleOutFlake reruns a reproduced failure, and ends the repair if it is a flake.
 func (r *repairer) ruleOutFlake(ctx context.Context) (bool, error) {
 	red, step := r.red, r.red.FailedStep()
-	if steady(red.category()) {
+	if isDeterministic(red.category()) {
 		return false, nil
 	}
 	if earlier := r.sameRun(); earlier != nil && earlier.Flake != nil && red == r.first {
@@ -127,16 +130,16 @@ func (r *repairer) ruleOutFlake(ctx context.Context) (bool, error) {
 		again := r.newAttempt(result, red.tree, nil)
 		return rerun{&again.failure, !again.failsOnItsOwn()}, nil
 	}
-	alone := func(ctx context.Context) (rerun, error) { return r.rerunCall(ctx, red, true) }
+	alone := func(ctx context.Context) (rerun, error) { return r.rerunCall(ctx, red, failedTests) }
 	first, err := alone(ctx)
 	if err != nil {
 		return false, err
 	}
-	passesAlone := !first.spoiled && first.failure == nil
-	if !first.spoiled && !passesAlone && red.Steps[step].Duration > quickStep {
+	passesAlone := !first.discarded && first.failure == nil
+	if !first.discarded && !passesAlone && red.Steps[step].Duration > quickStep {
 		once = alone
 	}
-	against := r.against(red.failure.Tests, true)
+	against := r.rarestRate(red.failure.Tests, true)
 	tally, err := r.repeat(ctx, rerun{failure: &red.failure}, against, r.allowance(rerunShare), once)
 	if err != nil {
 		return false, err
@@ -154,14 +157,14 @@ func (r *repairer) ruleOutFlake(ctx context.Context) (bool, error) {
 
 // dependsOnOrder adds runs of the failed tests alone to a tally, once one such run has passed.
 func (r *repairer) dependsOnOrder(ctx context.Context, tally *reruns) (bool, error) {
-	// Tests that pass a second time in any company only needed what the first run left behind.
-	if all, err := r.rerunCall(ctx, r.red, false); err != nil || all.failure == nil {
+	// If all the tests pass on a second run too, the order is not the cause: the failed ones needed what the first run left behind.
+	if all, err := r.rerunCall(ctx, r.red, allTests); err != nil || all.failure == nil {
 		return false, err
 	}
 	tally.add(rerun{})
 	failures := tally.failures
 	for range minReruns - 1 {
-		run, err := r.rerunCall(ctx, r.red, true)
+		run, err := r.rerunCall(ctx, r.red, failedTests)
 		if err != nil {
 			return false, err
 		}
@@ -170,26 +173,34 @@ func (r *repairer) dependsOnOrder(ctx context.Context, tally *reruns) (bool, err
 	return tally.failures == failures, nil
 }
 
-// rerunCall runs the test runner again in a sandbox of its own, with all its tests or only those that failed.
-func (r *repairer) rerunCall(ctx context.Context, red *attempt, narrow bool) (rerun, error) {
-	run := rerun{spoiled: true}
+// selection says which tests a rerun takes.
+type selection int
+
+const (
+	allTests selection = iota
+	failedTests
+)
+
+// rerunCall runs the test runner again in a sandbox of its own.
+func (r *repairer) rerunCall(ctx context.Context, red *attempt, tests selection) (rerun, error) {
+	run := rerun{discarded: true}
 	if call := testCallOf(red); call == nil || call.only(red.failure.Tests) == nil {
 		return run, nil
 	}
-	err := r.visit(ctx, red, false, func(l *lab) error {
-		call := testCallOf(l.attempt)
+	err := r.atFailure(ctx, red, online, func(job *pausedJob) error {
+		call := testCallOf(job.attempt)
 		if call == nil {
 			return nil
 		}
 		command := watch.Command{Argv: call.Argv, Timeout: patience(red.Steps[red.FailedStep()].Duration) + time.Minute}
-		if narrow {
+		if tests == failedTests {
 			command.Argv = call.only(red.failure.Tests)
 		}
-		exit, err := call.Again(ctx, l.m, command)
+		exit, err := call.Again(ctx, job.m, command)
 		if failure := testlog.Of(exit.Output); err == nil && exit.Code != 0 {
 			run = rerun{&failure, !testlog.Same(failure, red.failure)}
 		} else if err == nil {
-			run.spoiled = testlog.Ran(exit.Output) == 0
+			run.discarded = testlog.Ran(exit.Output) == 0
 		}
 		return ctx.Err()
 	})
@@ -205,11 +216,11 @@ func (r *repairer) lookForFlake(ctx context.Context) (bool, error) {
 	if len(r.Reported) > 0 {
 		reported = r.Reported[0]
 	}
-	until, against := r.allowance(rerunShare), r.against(reported.Tests, false)
+	until, against := r.allowance(rerunShare), r.rarestRate(reported.Tests, false)
 	for i, green := range r.seen {
-		step := green.firstUnsteadyStep(reported.FailedStep)
+		step := green.firstTestStep(reported.FailedStep)
 		otherLeg := slices.ContainsFunc(r.seen[:i], func(a *attempt) bool { return a.Leg.Job == green.Leg.Job && a.Green() })
-		if !green.Green() || step < 0 || otherLeg || steady(reported.Category) {
+		if !green.Green() || step < 0 || otherLeg || isDeterministic(reported.Category) {
 			continue
 		}
 		failed := make(chan *attempt, 1)
@@ -219,8 +230,9 @@ func (r *repairer) lookForFlake(ctx context.Context) (bool, error) {
 				return rerun{}, err
 			}
 			again := r.newAttempt(result, green.tree, green.calls)
-			if !again.failsOnItsOwn() || len(r.Reported) > 0 && !slices.ContainsFunc(r.Reported, func(f record.Triage) bool { return testlog.Same(f, again.failure) }) {
-				return rerun{spoiled: true}, nil
+			matchesLog := len(r.Reported) == 0 || slices.ContainsFunc(r.Reported, func(f record.Triage) bool { return testlog.Same(f, again.failure) })
+			if !again.failsOnItsOwn() || !matchesLog {
+				return rerun{discarded: true}, nil
 			}
 			select {
 			case failed <- again:
@@ -242,8 +254,8 @@ func (r *repairer) lookForFlake(ctx context.Context) (bool, error) {
 	return r.result.Flake != nil && r.concludeFlake(), nil
 }
 
-// firstUnsteadyStep is the step with this header, or the first that may be a test, or -1.
-func (a *attempt) firstUnsteadyStep(header string) int {
+// firstTestStep is the step with this header, or the first that may be a test, or -1.
+func (a *attempt) firstTestStep(header string) int {
 	plain := -1
 	for i, step := range a.Steps {
 		if header != "" && strings.Contains(step.Log, "##[group]Run "+header+"\n") {
@@ -251,13 +263,13 @@ func (a *attempt) firstUnsteadyStep(header string) int {
 		}
 	}
 	for i, step := range a.Steps {
-		kinds := map[tool.Kind]bool{}
+		kinds := map[ecosystem.Kind]bool{}
 		for _, call := range a.stepCalls(i) {
 			if check, ok := call.Check(); ok {
 				kinds[check.Kind] = true
 			}
 		}
-		if kinds[tool.Test] {
+		if kinds[ecosystem.Test] {
 			return i
 		} else if plain < 0 && len(kinds) == 0 && step.Step != nil && step.Step.Run != nil && step.Conclusion == record.JobSuccess && len(step.Requests) == 0 {
 			plain = i

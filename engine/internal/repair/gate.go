@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
-	"strings"
+	"slices"
 
-	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/verify"
 )
@@ -16,13 +15,6 @@ const (
 	changesExpectation = "it changes what a test expects"
 	undoesChange       = "it undoes a part of the author's change"
 )
-
-var expectation = lazy.Regexp(`(?i)(?:^|[/._-])(?:expected|expect|golden|snapshots?|snap|approved|baselines?|fixtures?)(?:$|[/._-])|\.(?:out|stdout|stderr|ambr)$`)
-
-// holdsExpectations reports whether a file says what the code should do.
-func holdsExpectations(name string) bool {
-	return verify.IsTest(name) || !isSource(name) && expectation().MatchString(name)
-}
 
 // gate looks at a candidate on the host, since whatever made it ran the repository's code or is a model.
 // It returns the reason to refuse it, if any, and marks one that needs review.
@@ -40,7 +32,7 @@ func (r *repairer) gate(ctx context.Context, c *candidate) (refusal string, err 
 			return refusal, nil
 		}
 	}
-	if c.kind == editsCode && c.review == "" && !steady(r.first.category()) {
+	if c.kind == editsCode && c.review == "" && !isDeterministic(r.first.category()) {
 		if undoes, err := r.undoes(ctx, c); err != nil {
 			return "", err
 		} else if undoes {
@@ -60,29 +52,28 @@ func texts(ctx context.Context, from, to *worktree.Tree, change worktree.Change)
 	return before, after, err
 }
 
+// judgeFile returns the reason to refuse one file's change, if any, and marks the candidate when the change needs review.
 func judgeFile(c *candidate, change worktree.Change, before, after string) (refusal string) {
 	name := change.Name
-	addsOrRemoves := change.OldMode == worktree.Absent || change.NewMode == worktree.Absent
+	onlyMakesExecutable := before == after && change.NewMode == worktree.Executable
+	writesVendoredCode := ecosystem.IsVendored(name) && slices.Contains([]kind{changesDependencies, generates}, c.kind)
 	switch {
-	case !isFile(change.OldMode) || !isFile(change.NewMode) || addsOrRemoves && c.kind == tidies ||
-		change.OldMode != change.NewMode && !addsOrRemoves && before != after:
+	case !mayChangeMode(c.kind, change, before != after):
 		return fmt.Sprintf("it does more to %s than edit its text", name)
-	case before == after && change.NewMode == worktree.Executable:
+	case onlyMakesExecutable:
 		return ""
 	case frozen(c.kind, name, before, after):
 		return fmt.Sprintf("it changes what is checked, or how, in %s", name)
-	case c.kind == reverts || isVendored(name) && (c.kind == changesDependencies || c.kind == generates):
+	case c.kind == reverts || writesVendoredCode:
 		return ""
-	case holdsExpectations(name) && c.kind != tidies && !isManifest(name):
+	case ecosystem.HoldsExpectations(name) && c.kind != tidies && !ecosystem.ListsDependencies(name):
 		c.review = cmp.Or(c.review, changesExpectation)
 	}
 	for _, found := range verify.Inspect(name, before, after) {
-		switch cheat := found.Cheat; {
-		case c.kind == tidies && (cheat == verify.ChangedAssertion || cheat == verify.Unreadable):
-		case cheat == verify.ChangedAssertion:
+		switch {
+		case excuses(c.kind, found.Cheat):
+		case found.Cheat == verify.ChangedAssertion:
 			c.review = cmp.Or(c.review, changesExpectation)
-		// What the repository's own generator writes is the author's code, whatever it does.
-		case c.kind == generates && cheat != verify.RemovedAssertion && cheat != verify.Skip:
 		default:
 			return found.String()
 		}
@@ -90,19 +81,47 @@ func judgeFile(c *candidate, change worktree.Change, before, after string) (refu
 	return ""
 }
 
-func isVendored(name string) bool { return strings.Contains("/"+name, "/vendor/") }
+// mayChangeMode refuses links and submodules, a formatter that adds or removes a file, and a new mode that comes with new text.
+func mayChangeMode(k kind, change worktree.Change, textChanged bool) bool {
+	switch {
+	case !isFile(change.OldMode) || !isFile(change.NewMode):
+		return false
+	case change.OldMode == worktree.Absent || change.NewMode == worktree.Absent:
+		return k != tidies
+	}
+	return change.OldMode == change.NewMode || !textChanged
+}
 
-// frozen reports whether a change alters a workflow, the set-up of tests or a linter's settings.
+// excuses reports whether a kind of change may do what would otherwise be a cheat.
+func excuses(k kind, cheat verify.Cheat) bool {
+	switch k {
+	case tidies:
+		// A linter may respell an assertion, and may know newer syntax than the gate does.
+		return cheat == verify.ChangedAssertion || cheat == verify.Unreadable
+	case generates:
+		// What the repository's own generator writes is the author's code. It only may not weaken a test.
+		return !slices.Contains([]verify.Cheat{verify.ChangedAssertion, verify.RemovedAssertion, verify.Skip}, cheat)
+	}
+	return false
+}
+
+// frozen reports whether a change alters what is checked, or how: a workflow, the settings of a tool, or a script.
 func frozen(k kind, name, before, after string) bool {
 	onlyLayout := k == tidies && withoutLayout(before) == withoutLayout(after)
 	switch {
-	case isVendored(name):
+	case ecosystem.IsVendored(name):
 		return false
-	case strings.HasPrefix(name, ".github/workflows/") || strings.HasPrefix(name, ".github/actions/") || name == ".github/pipeproof.yml" || name == ".gitlab-ci.yml":
+	case ecosystem.IsPipeline(name):
 		return true
+	case onlyLayout:
+		return false
 	case verify.IsSetup(name):
-		return !onlyLayout && (k != tidies || path.Base(name) != "conftest.py")
-	default:
-		return !onlyLayout && changesSettings(name, before, after)
+		// Set-up that is itself test code, such as conftest.py, is linted like any test.
+		lintsTestCode := k == tidies && ecosystem.IsSource(name) && ecosystem.IsTest(name)
+		return !lintsTestCode
+	case ecosystem.IsScript(name):
+		// The gate cannot read a script, so only the repository's own tools and history may change one.
+		return k == editsCode || k == mendsBuild
 	}
+	return ecosystem.ChangesSettings(name, before, after)
 }

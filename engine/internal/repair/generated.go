@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -9,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -20,9 +21,12 @@ var (
 	namesGenerator = lazy.Regexp(`(?i)(?:\b|_)(?:re|code)?gen(?:erat\w*)?(?:\b|_)|DO NOT EDIT`)
 )
 
+// mayBeStale reports whether generated files that are out of date could explain the failure.
+func (a *attempt) mayBeStale() bool { return !a.failsInTests() || saysStale().MatchString(a.output()) }
+
 // regenerating writes again the files that a job only compares with what its generator would write.
 func regenerating(a *attempt, sources *sourceFiles) (fixers []fixer) {
-	if a.failsInTests() && !saysStale().MatchString(a.output()) {
+	if !a.mayBeStale() {
 		return nil
 	}
 	add := func(c command, change func(*fixer)) {
@@ -33,8 +37,8 @@ func regenerating(a *attempt, sources *sourceFiles) (fixers []fixer) {
 	calls := a.stepCalls(a.FailedStep())
 	for _, call := range calls {
 		if at := slices.IndexFunc(call.Argv, func(arg string) bool { return arg == "--check" || arg == "-check" || arg == "--verify" }); at > 0 {
-			if _, known := rewriting(call, ""); !known && !slices.ContainsFunc(calls, func(inner *watch.Call) bool {
-				return descends(inner, call) && slices.Contains(inner.Argv, call.Argv[at])
+			if _, _, known := rewriting(call, ""); !known && !slices.ContainsFunc(calls, func(inner *watch.Call) bool {
+				return inner.DescendsFrom(call) && slices.Contains(inner.Argv, call.Argv[at])
 			}) {
 				add(command{name: call.String() + ", writing", call: call, argv: slices.Delete(slices.Clone(call.Argv), at, at+1)}, func(*fixer) {})
 			}
@@ -43,7 +47,8 @@ func regenerating(a *attempt, sources *sourceFiles) (fixers []fixer) {
 			add(found, func(f *fixer) {
 				// Comparing a program's output with a file is just as often a test.
 				generator := slices.ContainsFunc(calls, func(c *watch.Call) bool { return namesGenerator().MatchString(strings.Join(c.Argv, " ")) })
-				if f.inPlace = true; !generator && !namesGenerator().MatchString(file+"\n"+sources.head(file)) {
+				f.inPlace = true
+				if !generator && !namesGenerator().MatchString(file+"\n"+sources.head(file)) {
 					f.review = changesExpectation
 				}
 			})
@@ -59,12 +64,14 @@ func regenerating(a *attempt, sources *sourceFiles) (fixers []fixer) {
 // takingDifference makes a tracked file equal to what a diff or cmp compared it with.
 func takingDifference(a *attempt, sources *sourceFiles, call *watch.Call) (_ command, tracked string, ok bool) {
 	operands := slices.DeleteFunc(slices.Clone(call.Argv[1:]), func(arg string) bool { return strings.HasPrefix(arg, "-") && arg != "-" })
-	if program := tool.Program(call.Argv[0]); program != "diff" && program != "cmp" || len(operands) != 2 {
+	compares := slices.Contains([]string{"diff", "cmp"}, ecosystem.Program(call.Argv[0]))
+	if !compares || len(operands) != 2 {
 		return command{}, "", false
 	}
 	for i, operand := range operands {
 		file, inside := a.inRepo(call.Dir, operand)
-		if !inside || !sources.has(file) && !sources.hasFolder(file) {
+		isTracked := sources.has(file) || sources.hasFolder(file)
+		if !inside || !isTracked {
 			continue
 		}
 		name := "the generator's output"
@@ -92,13 +99,14 @@ func projectTasks(a *attempt, sources *sourceFiles) (fixers []fixer) {
 	var done []string
 	for _, call := range relevantCalls(a) {
 		dir, _ := a.inRepo(call.Dir, ".")
-		program, tasks := tool.Program(call.Argv[0]), map[string][]string{}
+		program, tasks := ecosystem.Program(call.Argv[0]), map[string][]string{}
 		if slices.Contains(done, program+dir) {
 			continue
 		}
-		switch done = append(done, program+dir); program {
+		done = append(done, program+dir)
+		switch program {
 		case "make":
-			for _, match := range makeTarget().FindAllStringSubmatch(sources.read(path.Join(dir, "Makefile")), -1) {
+			for _, match := range makeTarget().FindAllStringSubmatch(sources.makefile(dir), -1) {
 				tasks[match[1]] = []string{"make", match[1]}
 			}
 		case "npm", "pnpm", "yarn":
@@ -110,15 +118,23 @@ func projectTasks(a *attempt, sources *sourceFiles) (fixers []fixer) {
 		}
 		for _, name := range slices.Sorted(maps.Keys(tasks)) {
 			f := fixer{commands: []command{{name: strings.Join(tasks[name], " "), call: call, argv: tasks[name]}}}
-			if tidyTask().MatchString(name) && !a.failsInTests() {
+			switch {
+			case tidyTask().MatchString(name) && !a.failsInTests():
 				f.kind, f.partial = tidies, true
-			} else if f.kind = generates; !genTask().MatchString(name) || a.failsInTests() && !saysStale().MatchString(a.output()) {
+			case genTask().MatchString(name) && a.mayBeStale():
+				f.kind = generates
+			default:
 				continue
 			}
 			fixers = append(fixers, f)
 		}
 	}
 	return fixers
+}
+
+// makefile returns the text of the file that GNU make reads in a folder.
+func (s *sourceFiles) makefile(dir string) string {
+	return cmp.Or(s.read(path.Join(dir, "GNUmakefile")), s.read(path.Join(dir, "makefile")), s.read(path.Join(dir, "Makefile")))
 }
 
 var notExecutable = lazy.Regexp(`([\w./-]+): Permission denied`)
@@ -130,7 +146,8 @@ func (r *repairer) fixMode(ctx context.Context, sources *sourceFiles) error {
 		return nil
 	}
 	file := sources.resolve(match[1])
-	if file == "" || !strings.HasPrefix(sources.read(file), "#!") && path.Ext(file) != ".sh" {
+	isScript := strings.HasPrefix(sources.read(file), "#!") || ecosystem.IsScript(file)
+	if file == "" || !isScript {
 		return nil
 	}
 	blob, err := r.red.tree.Git().Line(ctx, "rev-parse", r.red.tree.Commit+":"+file)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 )
 
@@ -36,7 +37,7 @@ func hunksBetween(ctx context.Context, from, to *worktree.Tree) (hunks []hunk, e
 		fragments[file.NewName] = file.TextFragments
 	}
 	for _, change := range changes {
-		if change.OldMode != change.NewMode || !isFile(change.NewMode) || isManifest(change.Name) || len(fragments[change.Name]) == 0 {
+		if change.OldMode != change.NewMode || !isFile(change.NewMode) || ecosystem.ListsDependencies(change.Name) || len(fragments[change.Name]) == 0 {
 			hunks = append(hunks, hunk{Change: change, whole: true})
 			continue
 		}

@@ -11,10 +11,9 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/repair/probe"
 	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
-	"github.com/pipeproof/pipeproof/engine/internal/syntax"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/verify"
 )
@@ -49,11 +48,11 @@ func (r *repairer) suspects(ctx context.Context) (*location, error) {
 	}
 	defer sources.Close()
 	found := &location{}
-	if !steady(r.red.category()) && testCallOf(r.red) != nil {
+	if !isDeterministic(r.red.category()) && testCallOf(r.red) != nil {
 		r.Workspace.Progress("measuring which lines each test runs")
 		// Without coverage the log and the change are still there to go by.
-		_ = r.visit(ctx, r.red, true, func(l *lab) (err error) {
-			found.tests, err = r.measure(ctx, l, sources)
+		_ = r.atFailure(ctx, r.red, offline, func(job *pausedJob) (err error) {
+			found.tests, err = r.measure(ctx, job, sources)
 			return err
 		})
 	}
@@ -74,31 +73,34 @@ var (
 	scriptTest    = lazy.Regexp("\\b(?:test|it)\\(\\s*(?:'([^'\\\\]+)'|\"([^\"\\\\]+)\"|`([^`$\\\\]+)`)")
 )
 
-func (l *lab) target(r *repairer, call *testCall) probe.Target {
-	return probe.Target{Machine: l.m, Call: call.Call, Root: l.root, Failed: l.failure.Tests, Until: r.allowance(locateShare)}
+func (job *pausedJob) target(r *repairer, call *testCall) probe.Target {
+	return probe.Target{Machine: job.m, Call: call.Call, Root: job.root, Failed: job.failure.Tests, Until: r.allowance(locateShare)}
 }
 
-func (r *repairer) measure(ctx context.Context, l *lab, sources *sourceFiles) ([]probe.Test, error) {
-	call := testCallOf(l.attempt)
+func (r *repairer) measure(ctx context.Context, job *pausedJob, sources *sourceFiles) ([]probe.Test, error) {
+	call := testCallOf(job.attempt)
 	if call == nil {
 		return nil, nil
 	}
-	switch call.runner {
+	switch call.runner.Name {
 	case "pytest", "unittest", "python":
-		tests, err := probe.Python(ctx, l.target(r, call))
-		// Where the log names what failed, any other test that seems to is only slow, or needs company.
+		tests, err := probe.Python(ctx, job.target(r, call))
+		// If the log names the failed tests, any other that fails here is only slow, or depends on the tests before it.
 		return slices.DeleteFunc(tests, func(test probe.Test) bool {
-			named := slices.ContainsFunc(l.failure.Tests, func(name string) bool {
-				return strings.HasSuffix(test.Name, ownName(cmp.Or(testlog.UnittestID(name), name)))
+			named := slices.ContainsFunc(job.failure.Tests, func(name string) bool {
+				return strings.HasSuffix(test.Name, ecosystem.ShortTestName(cmp.Or(ecosystem.UnittestID(name), name)))
 			})
-			return test.Outcome != probe.Passed && (len(l.failure.Tests) > 0 && !named || test.Outcome != probe.Failed && test.Outcome != probe.Hung)
+			failed := test.Outcome == probe.Failed || test.Outcome == probe.Hung
+			matchesLog := named || len(job.failure.Tests) == 0
+			isRealFailure := failed && matchesLog
+			return test.Outcome != probe.Passed && !isRealFailure
 		}), err
 	case "go test":
-		if match := failedPackage().FindStringSubmatch(l.output()); match != nil {
-			return probe.Go(ctx, l.target(r, call), match[1])
+		if match := failedPackage().FindStringSubmatch(job.output()); match != nil {
+			return probe.Go(ctx, job.target(r, call), match[1])
 		}
 	case "node --test", "jest", "vitest", "mocha":
-		names := slices.Clone(l.failure.Tests[:min(len(l.failure.Tests), 5)])
+		names := slices.Clone(job.failure.Tests[:min(len(job.failure.Tests), 5)])
 		for _, file := range sources.failedTestFiles() {
 			for _, match := range scriptTest().FindAllStringSubmatch(sources.read(file), -1) {
 				if name := cmp.Or(match[1:]...); !slices.ContainsFunc(names, func(known string) bool { return strings.HasSuffix(known, name) }) {
@@ -107,7 +109,7 @@ func (r *repairer) measure(ctx context.Context, l *lab, sources *sourceFiles) ([
 			}
 		}
 		only := func(test string) []string { return call.only([]string{test}) }
-		return probe.JavaScript(ctx, l.target(r, call), call.runner, names, only, func(file string) string { return sources.read(sources.resolve(file)) })
+		return probe.JavaScript(ctx, job.target(r, call), call.runner.Name, names, only, func(file string) string { return sources.read(sources.resolve(file)) })
 	}
 	return nil, nil
 }
@@ -115,7 +117,7 @@ func (r *repairer) measure(ctx context.Context, l *lab, sources *sourceFiles) ([
 // failedTestFiles are the files of tests that the log points into.
 func (s *sourceFiles) failedTestFiles() (files []string) {
 	for _, place := range s.places {
-		if verify.IsTest(place.File) && !slices.Contains(files, place.File) {
+		if ecosystem.IsTest(place.File) && !slices.Contains(files, place.File) {
 			files = append(files, place.File)
 		}
 	}
@@ -158,9 +160,10 @@ func spectrum(tests []probe.Test, resolve func(string) string) map[spot]*record.
 
 // rank joins coverage with the lines that the log names and those that the author changed.
 func rank(sources *sourceFiles, tests []probe.Test, authors []hunk) (ranked []record.Suspect) {
-	found, inTests := spectrum(tests, sources.resolveCovered), !steady(sources.red.category())
+	found, inTests := spectrum(tests, sources.resolveCovered), !isDeterministic(sources.red.category())
 	mayHoldCause := func(file string) bool {
-		return !inTests || isSource(file) && !verify.IsTest(file) && !verify.IsSetup(file)
+		isProductCode := ecosystem.IsSource(file) && !ecosystem.IsTest(file) && !verify.IsSetup(file)
+		return isProductCode || !inTests
 	}
 	maps.DeleteFunc(found, func(at spot, _ *record.Suspect) bool { return !mayHoldCause(at.file) })
 	measured := len(found) > 0
@@ -246,27 +249,30 @@ func nearby(sources *sourceFiles, measured bool) (spots []spot) {
 	// A test that never ends leaves no trace, but the command may name it.
 	for _, call := range sources.red.stepCalls(sources.red.FailedStep()) {
 		for _, arg := range call.Argv {
-			if file, _ := sources.red.inRepo(call.Dir, arg); isSource(file) && sources.has(file) {
+			if file, _ := sources.red.inRepo(call.Dir, arg); ecosystem.IsSource(file) && sources.has(file) {
 				files = append(files, file)
 			}
 		}
 	}
 	if len(files) == 0 {
-		files = slices.DeleteFunc(slices.Clone(sources.names), func(name string) bool { return !isSource(name) || !verify.IsTest(name) })
+		files = slices.DeleteFunc(slices.Clone(sources.names), func(name string) bool { return !ecosystem.IsSource(name) || !ecosystem.IsTest(name) })
 	}
-	languages, dirs := map[syntax.Language]bool{}, map[string]bool{}
+	languages, dirs := map[*ecosystem.Ecosystem]bool{}, map[string]bool{}
 	for _, file := range files[:min(len(files), 10)] {
-		text, languages[syntax.LanguageOf(file)], dirs[path.Dir(file)] = text+sources.read(file), true, true
+		text, languages[ecosystem.OfSource(file)], dirs[path.Dir(file)] = text+sources.read(file), true, true
 	}
 	words, read := map[string]bool{}, 0
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !template.InName(r) }) {
 		words[word] = true
 	}
 	for _, file := range sources.names {
-		language := syntax.LanguageOf(file)
-		related := words[stem(file)] || traced[file] != nil || language == syntax.Go && dirs[path.Dir(file)] ||
-			slices.Contains([]string{"lib", "index", "__init__", "mod"}, stem(file))
-		if language == "" || !languages[language] || !related || verify.IsTest(file) || isVendored(file) {
+		language := ecosystem.OfSource(file)
+		if language == nil || !languages[language] {
+			continue
+		}
+		inSameGoPackage := language == ecosystem.Go && dirs[path.Dir(file)]
+		related := words[stem(file)] || traced[file] != nil || inSameGoPackage || language.Language.IndexFiles.Has(stem(file))
+		if !related || ecosystem.IsTest(file) || ecosystem.IsVendored(file) {
 			continue
 		}
 		if read++; read > 30 {

@@ -4,30 +4,10 @@ import (
 	"path"
 	"slices"
 
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
-
-// A locker brings a lockfile in line with its manifest, and upgrades nothing else.
-type locker struct {
-	name, lockfile, script string
-}
-
-// lockers are by the program that heeds the lockfile.
-var lockers = map[string]locker{
-	"go":       {"go mod tidy", "go.sum", `go mod tidy && if [ -d vendor ]; then go mod vendor; fi`},
-	"npm":      {"npm install", "package-lock.json", `npm install --package-lock-only --ignore-scripts --no-audit`},
-	"pnpm":     {"pnpm install", "pnpm-lock.yaml", `pnpm install --lockfile-only --no-frozen-lockfile --ignore-scripts`},
-	"yarn":     {"yarn install", "yarn.lock", `case $(yarn --version) in 1.*) yarn install --ignore-scripts ;; *) yarn install --no-immutable --mode update-lockfile ;; esac`},
-	"uv":       {"uv lock", "uv.lock", `env -u UV_LOCKED -u UV_FROZEN uv lock`},
-	"poetry":   {"poetry lock", "poetry.lock", `poetry lock --no-update || poetry lock`},
-	"pdm":      {"pdm lock", "pdm.lock", `pdm lock --update-reuse`},
-	"pipenv":   {"pipenv lock", "Pipfile.lock", `pipenv lock`},
-	"cargo":    {"cargo update", "Cargo.lock", `cargo update --workspace`},
-	"bundle":   {"bundle lock", "Gemfile.lock", `BUNDLE_FROZEN=false BUNDLE_DEPLOYMENT=false bundle lock`},
-	"composer": {"composer update", "composer.lock", `composer update --lock --no-scripts`},
-}
 
 // inShell is a command that runs a script in a call's place. The arguments are never part of the script.
 func inShell(name string, call *watch.Call, script string, args ...string) command {
@@ -37,7 +17,7 @@ func inShell(name string, call *watch.Call, script string, args ...string) comma
 // managerOf is the package manager of a call, also when that only launches a tool.
 func managerOf(call *watch.Call) string {
 	for _, argv := range [][]string{call.Argv, call.Tool()} {
-		if program := tool.Program(argv[0]); lockers[program].name != "" {
+		if program := ecosystem.Program(argv[0]); ecosystem.LockfileFor(program) != nil {
 			return program
 		}
 	}
@@ -50,20 +30,27 @@ func locking(a *attempt, sources *sourceFiles) (fixers []fixer) {
 	for _, call := range slices.Backward(relevantCalls(a)) {
 		manager := managerOf(call)
 		dir, inside := a.inRepo(call.Dir, ".")
-		// A check of tidiness may say no more than that files differ.
-		tidied := manager == "go" && (slices.Contains(call.Argv, "tidy") || slices.Contains(call.Argv, "vendor"))
-		if manager == "" || !inside || slices.Contains(done, manager+dir) || a.failure.Category != record.CategoryDependency && !tidied {
+		if manager == "" || !inside || slices.Contains(done, manager+dir) {
 			continue
 		}
-		known := lockers[manager]
-		// Only a manager that insists on a lockfile gets a new one.
-		if insists := manager == "go" || slices.Contains(call.Argv, "ci") || slices.Contains(call.Argv, "--locked"); !insists && !sources.hasAbove(dir, known.lockfile) {
+		lockfile := ecosystem.LockfileFor(manager)
+		// A job that tidies and then compares may say no more than that files differ.
+		mayBeStale := a.failure.Category == record.CategoryDependency || lockfile.TidyCommands.AnyIn(call.Argv)
+		// A project without a lockfile gets one only where the install cannot do without.
+		needsOne := lockfile.Required || slices.Contains(call.Argv, "ci") || slices.Contains(call.Argv, "--locked")
+		usesOne := needsOne || sources.hasAbove(dir, lockfile.Name())
+		if !mayBeStale || !usesOne {
 			continue
 		}
-		done, fixers = append(done, manager+dir), append(fixers, fixer{
+		newFiles := []string{path.Join(dir, "vendor")}
+		for _, name := range lockfile.Names.List() {
+			newFiles = append(newFiles, "*"+name)
+		}
+		done = append(done, manager+dir)
+		fixers = append(fixers, fixer{
 			candidate: candidate{kind: changesDependencies, exact: true},
-			commands:  []command{inShell(known.name, call, known.script)},
-			newFiles:  []string{"*" + known.lockfile, path.Join(dir, "vendor")},
+			commands:  []command{inShell(lockfile.Refresh.Name, call, lockfile.Refresh.Text)},
+			newFiles:  newFiles,
 		})
 	}
 	return fixers

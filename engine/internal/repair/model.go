@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/gateway"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
@@ -40,7 +41,8 @@ func (r *repairer) fromModel(ctx context.Context) error {
 	}
 	r.asked = true
 	err := r.askModels(ctx, attempts)
-	if ctx.Err() == nil && (errors.Is(err, llm.ErrUnavailable) || errors.Is(err, llm.ErrTokensSpent) || errors.Is(err, llm.ErrMoneySpent)) {
+	noModel := errors.Is(err, llm.ErrUnavailable) || errors.Is(err, llm.ErrTokensSpent) || errors.Is(err, llm.ErrMoneySpent)
+	if noModel && ctx.Err() == nil {
 		r.limit("No patch came from a model (%s).", strings.TrimSuffix(err.Error(), "."))
 		return nil
 	}
@@ -69,11 +71,11 @@ func (r *repairer) askModels(ctx context.Context, attempts int) error {
 	}
 	baseline := r.verdictOn(r.red)
 	deadline, _ := ctx.Deadline()
-	// Manifests are named, as a folder leaves them frozen. The gate keeps their settings as they are.
+	// A manifest is editable only when it is named. The gate then allows a change to its dependencies and to nothing else.
 	editable := []search.Editable{{Path: "."}}
 	entries, _ := fs.ReadDir(sources.Tree, ".") // the sources have been read
 	for _, entry := range entries {
-		if isManifest(entry.Name()) {
+		if ecosystem.ListsDependencies(entry.Name()) {
 			editable = append(editable, search.Editable{Path: entry.Name()})
 		}
 	}
@@ -88,10 +90,11 @@ func (r *repairer) askModels(ctx context.Context, attempts int) error {
 	if err != nil {
 		return err
 	}
-	if r.setback = "no model's patch passed: " + r.search.Reason; r.search.Patch == "" {
+	r.lastRejection = "no model's patch passed: " + r.search.Reason
+	if r.search.Patch == "" {
 		return nil
 	}
-	// One that falls short may lack only what a formatter can add.
+	// The best patch is offered even if it did not pass, since a formatter may be all that it needs.
 	tree, err := r.red.tree.Apply(ctx, r.search.Patch)
 	if err != nil {
 		return err
@@ -151,11 +154,16 @@ func (r *repairer) judgeDraft(ctx context.Context, draft verify.Candidate) (veri
 	// An edit that loops forever would otherwise take all of the search's time.
 	step := r.red.FailedStep()
 	run, err := r.trial(ctx, r.red, runner.Options{Tree: tree, Offline: true, Steps: step + 1, LastStepTimeout: patience(r.red.Steps[step].Duration) + time.Minute})
-	if err == nil && (run.Green() && (draft.Final || step < len(r.red.Leg.Steps)-1) || missedRecording(run)) {
-		run, err = r.runPatched(ctx, r.red.Leg, tree, true, 1)
-	}
 	if err != nil {
 		return verify.Verdict{}, err
+	}
+	stepIsNotEnough := draft.Final || step < len(r.red.Leg.Steps)-1
+	deservesWholeJob := run.Green() && stepIsNotEnough
+	if deservesWholeJob || missedRecording(run) {
+		const byModel = true
+		if run, err = r.runPatched(ctx, r.red.Leg, tree, byModel, 1); err != nil {
+			return verify.Verdict{}, err
+		}
 	}
 	return r.verdictOn(run), nil
 }

@@ -51,7 +51,7 @@ func (r *repairer) runOthers(ctx context.Context, p *proof, tree *worktree.Tree)
 					return nil, err
 				}
 				if !after.Green() || testlog.Ran(after.Log()) < testlog.Ran(before.Log()) {
-					r.setback = fmt.Sprintf("the patch from %s breaks %s, which passes without it", names(p.chain, " and "), before.Leg.Name)
+					r.lastRejection = fmt.Sprintf("the patch from %s breaks %s, which passes without it", names(p.chain, " and "), before.Leg.Name)
 					return after, nil
 				}
 				p.stayedGreen = append(p.stayedGreen, before.Leg.Name)
@@ -71,11 +71,13 @@ func (r *repairer) otherJobs(workflow *pipeline.Workflow) (jobs []string) {
 		return r.GreenJobs
 	}
 	for _, job := range workflow.Jobs {
-		if job != failed && (workflow != failed.Workflow || !slices.Contains(job.Needs, failed.ID)) {
+		waitedForFailed := workflow == failed.Workflow && slices.Contains(job.Needs, failed.ID)
+		if job != failed && !waitedForFailed {
 			jobs = append(jobs, job.ID)
 		}
 	}
-	if workflow == failed.Workflow && (failed.Strategy.Matrix != nil || failed.Uses != nil) {
+	hasOtherLegs := failed.Strategy.Matrix != nil || failed.Uses != nil
+	if workflow == failed.Workflow && hasOtherLegs {
 		jobs = append(jobs, failed.ID)
 	}
 	return jobs
@@ -86,14 +88,15 @@ func (r *repairer) unpatched(ctx context.Context, workflow *pipeline.Workflow, j
 	known := func(leg *runner.Leg) int {
 		return slices.IndexFunc(r.seen, func(a *attempt) bool { return a.Leg.Name == leg.Name && a.Leg.Job == leg.Job })
 	}
+	ofJob := func(leg *runner.Leg) bool { return leg.Caller.ID == job || leg.Name == job }
 	wanted := func(leg *runner.Leg) bool {
-		return (leg.Caller.ID == job || leg.Name == job) && leg.Name != r.first.Leg.Name && leg.Job.Uses == nil
+		return ofJob(leg) && leg.Name != r.first.Leg.Name && leg.Job.Uses == nil
 	}
 	_, err = r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
 		Job: job, SkipUnusedNeeds: true,
 		Options: func(leg *runner.Leg) runner.Options {
-			// A plan cannot leave out one leg, but it can end it at once.
-			if known(leg) >= 0 && (leg.Caller.ID == job || leg.Name == job) {
+			// This leg has run already. A plan has no way to skip one leg, so it is stopped after its first step.
+			if known(leg) >= 0 && ofJob(leg) {
 				return runner.Options{Steps: 1}
 			}
 			return runner.Options{}

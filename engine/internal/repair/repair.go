@@ -39,13 +39,13 @@ type Task struct {
 	Budget time.Duration
 }
 
-// The parts of the budget that a stage may use, so that the later ones get their turn.
+// The fractions of the budget that a stage may use, so that the later ones get their turn.
 const (
-	rerunShare    = 15
-	locateShare   = 30
-	templateShare = 10
-	shrinkShare   = 15
-	otherJobShare = 3
+	rerunShare    = 1.0 / 15
+	locateShare   = 1.0 / 30
+	templateShare = 1.0 / 10
+	shrinkShare   = 1.0 / 15
+	otherJobShare = 1.0 / 3
 )
 
 type repairer struct {
@@ -57,9 +57,9 @@ type repairer struct {
 	// red is the failure that is left after the patches in chain.
 	red   *attempt
 	chain []candidate
-	// tried holds the commits that were judged, and setback why the last one fell.
-	tried   map[string]bool
-	setback string
+	// tried holds the commits that were judged, and lastRejection says why the last one was not accepted.
+	tried         map[string]bool
+	lastRejection string
 	// forReview is the first patch that went green but that a person must judge.
 	forReview *proof
 	base      func() (baseState, error)
@@ -98,11 +98,13 @@ func Run(ctx context.Context, task Task) (*record.Repair, *record.Search, error)
 }
 
 func (r *repairer) run(ctx context.Context) (err error) {
-	if r.first, err = r.reproduce(ctx); r.first == nil {
+	r.first, err = r.reproduce(ctx)
+	if r.first == nil {
 		return err
 	}
-	if r.red = r.first; outside(r.first.failure) {
-		declare(r.result, r.first.failure.Category)
+	r.red = r.first
+	if hasOutsideCause(r.first.failure) {
+		blameEnvironment(r.result, r.first.failure.Category)
 		return nil
 	}
 	if flaky, err := r.ruleOutFlake(ctx); flaky || err != nil {
@@ -152,8 +154,12 @@ func (r *repairer) limit(format string, args ...any) {
 	}
 }
 
-// allowance returns the time by which a stage with this share of the budget should end.
-func (r *repairer) allowance(share time.Duration) time.Time { return time.Now().Add(r.Budget / share) }
+func (r *repairer) share(fraction float64) time.Duration {
+	return time.Duration(float64(r.Budget) * fraction)
+}
+
+// allowance returns the time by which a stage with this fraction of the budget should end.
+func (r *repairer) allowance(fraction float64) time.Time { return time.Now().Add(r.share(fraction)) }
 
 // outsideCauses are the categories that no patch can mend, each with its reason and advice.
 var outsideCauses = map[record.Category][2]string{
@@ -166,9 +172,11 @@ var outsideCauses = map[record.Category][2]string{
 	record.CategoryResource:       {"the job ran out of memory or disk", "Use a larger runner, free some space first, or do less at once."},
 }
 
-func outside(failure record.Triage) bool { return outsideCauses[failure.Category] != [2]string{} }
+func hasOutsideCause(failure record.Triage) bool {
+	return outsideCauses[failure.Category] != [2]string{}
+}
 
-func declare(result *record.Repair, category record.Category) {
+func blameEnvironment(result *record.Repair, category record.Category) {
 	texts := outsideCauses[category]
 	result.Outcome, result.Category, result.Reason, result.Advice = record.Environment, category, texts[0], texts[1]
 }
@@ -176,11 +184,11 @@ func declare(result *record.Repair, category record.Category) {
 // Declare settles a failure whose log alone shows that no patch can mend it, and otherwise
 // returns nil. Failed tests are reproduced first, since a bug can make them print anything.
 func Declare(reported []record.Triage) *record.Repair {
-	if len(reported) == 0 || slices.ContainsFunc(reported, func(step record.Triage) bool { return !outside(step) || len(step.Tests) > 0 }) {
+	if len(reported) == 0 || slices.ContainsFunc(reported, func(step record.Triage) bool { return !hasOutsideCause(step) || len(step.Tests) > 0 }) {
 		return nil
 	}
 	failure := reported[0]
 	result := &record.Repair{Triage: &failure, Cause: failure.Cause, Job: failure.Job, Suspects: []record.Suspect{}}
-	declare(result, failure.Category)
+	blameEnvironment(result, failure.Category)
 	return result
 }

@@ -6,8 +6,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/pipeproof/pipeproof/engine/internal/manifest"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/repair/probe"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
@@ -39,7 +37,7 @@ func TestACheckBecomesItsFixer(t *testing.T) {
 		"cargo test":                                  "",
 		"prettier --version":                          "",
 	} {
-		found, _ := rewriting(&watch.Call{Argv: strings.Fields(call)}, "")
+		found, _, _ := rewriting(&watch.Call{Argv: strings.Fields(call)}, "")
 		assert.Equal(t, want, strings.Join(found.argv, " "), call)
 	}
 }
@@ -59,6 +57,13 @@ func TestWhatAPatchMayTouch(t *testing.T) {
 		{tidies, "jest.config.js", "a = 1", "a = 2", "what is checked"},
 		{editsCode, "setup.cfg", "[flake8]", "[flake8]\nignore = F", "what is checked"},
 		{editsCode, "package.json", `{"scripts": {"test": "jest"}}`, `{"scripts": {"test": "true"}}`, "what is checked"},
+		{editsCode, "tox.toml", "commands = [['pytest']]", "commands = []", "what is checked"},
+		{editsCode, ".mvn/maven.config", "-B", "-DskipTests", "what is checked"},
+		{editsCode, "ci/lint.sh", "ruff check", "true", "what is checked"},
+		{tidies, "conftest.py", "import os\nx = 1", "x = 1", ""},
+		{editsCode, "conftest.py", "x = 1", "x = 2", "what is checked"},
+		{editsCode, "go.mod", "module m", "module m\nreplace github.com/stretchr/testify => ./fake", "what is checked"},
+		{changesDependencies, "go.mod", "module m", "module m\nrequire example.com/a v1.0.0", ""},
 		{changesDependencies, "package.json", `{}`, `{"dependencies": {"a": "1"}}`, ""},
 		{changesDependencies, "pyproject.toml", "[tool.ruff]\nignore = []", "[tool.ruff]\nignore = ['F']", "what is checked"},
 	} {
@@ -72,24 +77,12 @@ func TestWhatAPatchMayTouch(t *testing.T) {
 func TestPins(t *testing.T) {
 	releases := strings.Fields("1.0 1.9 2.0 2.1 2.2 2.3 2.4.0 2.4.1 3.0")
 	assert.Equal(t, []int{6, 5, 4, 1}, olderReleases(releases, "2.4.1"))
-	for _, c := range [][3]string{
-		{"requirements.txt", "lib[x]>=1  # why\n", "lib[x]>=1,<3  # why\n"},
-		{"requirements.txt", "lib\n", "lib<3\n"},
-		{"pyproject.toml", `dependencies = ["libx", "lib>=1"]`, `dependencies = ["libx", "lib>=1,<3"]`},
-		{"package.json", `{"lib": "*"}`, `{"lib": "2.9"}`},
-		{"Cargo.toml", `lib = { version = "2" }`, `lib = { version = "=2.9" }`},
-	} {
-		p := pin{Requirement: manifest.Requirement{Name: "lib", At: pipeline.Pos{Line: 1}}, file: c[0]}
-		assert.Equal(t, c[2], p.edit(c[1], "2.9", "3"))
-	}
 }
 
-func FuzzManifests(f *testing.F) {
-	f.Add("[project]\ndependencies = ['a>=1']\n")
-	f.Add(`{"dependencies": {"a": "1"}}`)
-	f.Fuzz(func(_ *testing.T, text string) {
-		for _, name := range []string{"go.mod", "package.json", "pyproject.toml", "requirements.txt"} {
-			dependenciesIn(name, text)
-		}
-	})
+// GNU make prefers two of these names to Makefile, so a new file with one of them replaces every check.
+func TestAPatchMayNotAddAMakefile(t *testing.T) {
+	for _, name := range []string{"makefile", "GNUmakefile", "Makefile", "web/makefile"} {
+		added := worktree.Change{Name: name, OldMode: worktree.Absent, NewMode: worktree.Regular}
+		assert.Equal(t, "it changes what is checked, or how, in "+name, judgeFile(&candidate{kind: editsCode}, added, "", "lint: ; true\n"))
+	}
 }

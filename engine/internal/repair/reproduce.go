@@ -21,11 +21,13 @@ func (r *repairer) reproduce(ctx context.Context) (red *attempt, err error) {
 	}
 	for _, job := range jobs {
 		for _, workflow := range r.Workflows {
-			err := r.runJobs(ctx, workflow, job, runner.Options{Tree: r.Workspace.Tree}, true, func(a *attempt) bool {
+			err := r.runJobs(ctx, workflow, job, runner.Options{Tree: r.Workspace.Tree}, watched, func(a *attempt) bool {
 				if a.Leg.Job.Uses == nil || a.Conclusion == record.JobInconclusive {
 					r.seen = append(r.seen, a)
 				}
-				if a.failsOnItsOwn() && (job != "" || !a.Leg.MayFail) && r.isReported(a) {
+				// A job that is allowed to fail is repaired only when it was asked for by name.
+				matters := job != "" || !a.Leg.MayFail
+				if a.failsOnItsOwn() && matters && r.isReported(a) {
 					red = a
 				}
 				return red != nil
@@ -38,7 +40,7 @@ func (r *repairer) reproduce(ctx context.Context) (red *attempt, err error) {
 				return red, nil
 			}
 		}
-		// A leg for another platform may fail on Linux too.
+		// Go on to all jobs only if the log's own could not start. One for another system may fail on Linux too.
 		if slices.ContainsFunc(r.seen, func(a *attempt) bool { return len(a.Steps) > 0 }) {
 			break
 		}
@@ -89,21 +91,22 @@ func (r *repairer) explainMiss() {
 	secret := find(func(a *attempt) bool { return a.Cause == runner.CauseSecret && r.isReported(a) })
 	outage := find(func(a *attempt) bool {
 		unreachable := slices.ContainsFunc(a.Refused, func(refusal egress.Refusal) bool { return refusal.Reason == egress.Unreachable })
-		return a.Cause == runner.CauseNetwork && (unreachable || len(a.Refused) == 0) && len(r.Reported) == 0
+		isServersFault := unreachable || len(a.Refused) == 0
+		return a.Cause == runner.CauseNetwork && isServersFault && len(r.Reported) == 0
 	})
 	doubted := find(func(a *attempt) bool { return a.Cause != runner.NoCause })
 	otherwise, logged := find((*attempt).failsOnItsOwn), len(r.Reported) > 0
 	switch {
-	case logged && outside(r.Reported[0]):
-		declare(r.result, r.Reported[0].Category)
+	case logged && hasOutsideCause(r.Reported[0]):
+		blameEnvironment(r.result, r.Reported[0].Category)
 	case secret != nil:
 		r.describe(secret)
-		declare(r.result, record.CategoryPermission)
+		blameEnvironment(r.result, record.CategoryPermission)
 		r.result.Reason = secret.Reason
 	case outage != nil:
 		r.limit("GitHub's runner may reach what the sandbox could not: %s.", outage.Reason)
 		r.describe(outage)
-		declare(r.result, record.CategoryNetwork)
+		blameEnvironment(r.result, record.CategoryNetwork)
 	case otherwise != nil && logged:
 		r.end(record.NotReproduced, "%s fails in the sandbox too, but not as the log says: %s", otherwise.Leg.Name, otherwise.trouble())
 		r.result.Red = &record.Observation{Summary: "The sandbox showed another failure.", Output: testlog.Text(otherwise.failure)}

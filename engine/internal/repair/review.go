@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
@@ -15,20 +16,13 @@ import (
 	"github.com/pipeproof/pipeproof/engine/verify"
 )
 
-// snapshotFlags make a test runner write its snapshots again.
-var snapshotFlags = map[string]string{
-	"jest": "--updateSnapshot", "vitest": "--update", "node --test": "--test-update-snapshots", "pytest": "--snapshot-update", "go test": "-update",
-}
-
-// snapshotEnv does the same for the libraries that read a variable.
-var snapshotEnv = strings.Fields("INSTA_UPDATE=always UPDATE_EXPECT=1 TRYBUILD=overwrite UPDATE_SNAPS=true UPDATE_SNAPSHOTS=1 UPDATE_GOLDEN=1")
-
 // fromExpectations makes the tests expect what the code now does. Only a person can say whether that is right.
 func (r *repairer) fromExpectations(ctx context.Context) error {
-	if !r.red.failsInTests() || r.forReview != nil && reviewOf(r.forReview.chain) != undoesChange {
+	// A patch that undoes the author's work is the last choice, so one that is waiting for review gives way to this.
+	hasBetterPatch := r.forReview != nil && reviewOf(r.forReview.chain) != undoesChange
+	if !r.red.failsInTests() || hasBetterPatch {
 		return nil
 	}
-	// This is offered sooner than a patch that undoes the author's work.
 	held := r.forReview
 	r.forReview = nil
 	defer func() { r.forReview = cmp.Or(r.forReview, held) }()
@@ -38,14 +32,14 @@ func (r *repairer) fromExpectations(ctx context.Context) error {
 	}
 	defer sources.Close()
 	if testCallOf(r.red) != nil && mentionsSnapshot().MatchString(r.red.output()) {
-		err := r.visit(ctx, r.red, true, func(l *lab) error {
+		err := r.atFailure(ctx, r.red, offline, func(job *pausedJob) error {
 			f := fixer{candidate: candidate{review: changesExpectation}, newFiles: []string{"*.snap", "*.golden", "*.ambr", "*.snapshot"}}
-			if call := testCallOf(l.attempt); call != nil {
-				for _, argv := range [][]string{call.plus(strings.Fields(snapshotFlags[call.runner])...), call.Argv} {
-					f.commands = append(f.commands, command{name: "updating the snapshots", call: call.Call, argv: argv, env: snapshotEnv})
+			if call := testCallOf(job.attempt); call != nil {
+				for _, argv := range [][]string{call.plus(call.runner.UpdateSnapshots.List()...), call.Argv} {
+					f.commands = append(f.commands, command{name: "updating the snapshots", call: call.Call, argv: argv, env: snapshotEnv()})
 				}
 			}
-			return r.runFixer(ctx, l, f)
+			return r.runFixer(ctx, job, f)
 		})
 		if err != nil {
 			return err
@@ -57,12 +51,23 @@ func (r *repairer) fromExpectations(ctx context.Context) error {
 
 var (
 	mentionsSnapshot = lazy.Regexp(`(?i)snapshot|golden|-update\b|TRYBUILD|UPDATE_EXPECT`)
-	// Each pair of groups holds two values that an assertion found to differ, in either order.
-	mismatch = lazy.Regexp(`(?m)AssertionError: (?:\w+ differ: )?(.+?) != (.+?)(?: : .*)?$|^E +(?:AssertionError: )?assert (.+) == (.+)$|` +
-		`^ +(\S.*) !== (.+)$|^ *Expected: (.+)\n *Received: (.+)$|^ +expected: (.+)\n +actual *: (.+)$|expected: ?<(.*)> but was: ?<(.*)>|` +
-		`^ +left: (.+)\n +right: (.+)$|(?:got:?|=) (.+?)[,;]? (?:want|expected):? (.+)$|(?:want|expected):? (.+?)[,;]? (?:but )?got:? (.+)$|` +
-		`expected (.+) to (?:be|equal|deeply equal) (.+?)(?: //.*)?$`)
+	mismatch         = ecosystem.DifferingValues.Regexp()
 )
+
+// snapshotEnv has the variables of every ecosystem, since a task runner may start any of them.
+func snapshotEnv() (env []string) {
+	for _, e := range ecosystem.All() {
+		env = append(env, e.Language.SnapshotEnv.List()...)
+	}
+	return env
+}
+
+func mayHoldTests(name string) bool {
+	if language := ecosystem.OfSource(name); language != nil && language.Language.TestsInSources {
+		return true
+	}
+	return ecosystem.IsTest(name)
+}
 
 // newExpectations finds each expected value at the line that failed, or once in that file, and puts the actual one there.
 func newExpectations(sources *sourceFiles) map[string]string {
@@ -77,7 +82,7 @@ func newExpectations(sources *sourceFiles) map[string]string {
 		for _, atLine := range []bool{true, false} {
 			for _, place := range sources.places {
 				lines := strings.SplitAfter(cmp.Or(texts[place.File], sources.read(place.File)), "\n")
-				if !verify.IsTest(place.File) && !strings.HasSuffix(place.File, ".rs") || place.Line < 1 || place.Line > len(lines) {
+				if !mayHoldTests(place.File) || place.Line < 1 || place.Line > len(lines) {
 					continue
 				}
 				part := lines[place.Line-1 : place.Line]
@@ -107,7 +112,8 @@ func replaceValue(lines []string, old, with string, anyOfSeveral bool) bool {
 			}
 		}
 	}
-	if len(found) == 0 || len(found) > 1 && !anyOfSeveral {
+	ambiguous := len(found) > 1 && !anyOfSeveral
+	if len(found) == 0 || ambiguous {
 		return false
 	}
 	i, at := found[len(found)-1][0], found[len(found)-1][1]
@@ -129,7 +135,7 @@ func (r *repairer) fromRevert(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	hunks = slices.DeleteFunc(hunks, func(h hunk) bool { return holdsExpectations(h.Name) || verify.IsSetup(h.Name) })
+	hunks = slices.DeleteFunc(hunks, func(h hunk) bool { return ecosystem.HoldsExpectations(h.Name) || verify.IsSetup(h.Name) })
 	found, err := r.suspects(ctx)
 	if err != nil {
 		return err
@@ -163,24 +169,25 @@ func (r *repairer) fromRevert(ctx context.Context) error {
 	return nil
 }
 
-// doubtAlone runs the tests that failed by themselves on a patched tree. A patch that counts
+// checkAlone runs the tests that failed by themselves on a patched tree. A patch that counts
 // its calls can satisfy two tests that contradict each other, but only in their order.
-func (r *repairer) doubtAlone(ctx context.Context, patched *attempt) (review string, err error) {
+func (r *repairer) checkAlone(ctx context.Context, patched *attempt) (review string, err error) {
 	changes, err := r.red.tree.Changes(ctx, patched.tree)
 	if err != nil || testCallOf(r.red) == nil || r.red.build() != nil || slices.ContainsFunc(changes, isManifestChange) {
 		return "", err
 	}
-	err = r.visit(ctx, r.red, true, func(l *lab) error {
-		call := testCallOf(l.attempt)
-		if call == nil || call.only(l.failure.Tests) == nil {
+	err = r.atFailure(ctx, r.red, offline, func(job *pausedJob) error {
+		call := testCallOf(job.attempt)
+		if call == nil || call.only(job.failure.Tests) == nil {
 			return nil
 		}
-		if err := l.switchTo(ctx, patched.tree, changes); err != nil {
+		if err := job.switchTo(ctx, patched.tree, changes); err != nil {
 			return err
 		}
-		wait, began := patience(l.Steps[l.FailedStep()].Duration)+time.Minute, time.Now()
-		exit, err := call.Again(ctx, l.m, watch.Command{Argv: call.only(l.failure.Tests), Timeout: wait})
-		if exit.Code != 0 && (len(testlog.Of(exit.Output).Tests) > 0 || time.Since(began) >= wait) {
+		wait, began := patience(job.Steps[job.FailedStep()].Duration)+time.Minute, time.Now()
+		exit, err := call.Again(ctx, job.m, watch.Command{Argv: call.only(job.failure.Tests), Timeout: wait})
+		failsOrHangs := len(testlog.Of(exit.Output).Tests) > 0 || time.Since(began) >= wait
+		if exit.Code != 0 && failsOrHangs {
 			review = "the tests that failed still do so when they run alone"
 		}
 		return err

@@ -25,12 +25,12 @@ type candidate struct {
 	// cached is the repair that a patch from the cache is taken from, and origin the source that first made it.
 	cached *record.Repair
 	origin string
-	// exact marks a tool's answer to its own complaint, in which nothing is needless.
+	// exact marks a tool's fix for its own complaint. Such a patch is not shrunk.
 	exact bool
 	// partial marks a change that is worth building on whenever the job then fails in another way.
 	partial bool
-	// blunt marks a template that does more than move a bound by one.
-	blunt bool
+	// changesLogic marks a template that does more than mend an off-by-one error.
+	changesLogic bool
 	// review says why a person must judge it, and caveat what its evidence lacks.
 	review, caveat string
 }
@@ -53,10 +53,14 @@ const (
 // A stage offers candidates until an offer returns an error.
 type stage func(context.Context) error
 
+// An offer ends its stage with one of these.
 var (
-	errSettled  = errors.New("the repair has its outcome")
+	// errSettled also ends the search.
+	errSettled = errors.New("the repair has its outcome")
+	// errAdvanced starts the stages again, on the failure that is left.
 	errAdvanced = errors.New("the job now fails further on")
-	errHeld     = errors.New("the patch is held for review")
+	// errHeld goes on to the next stage, which may find a patch that needs no review.
+	errHeld = errors.New("the patch is held for review")
 )
 
 // findPatch goes through the stages, and starts again whenever a candidate gets the job further.
@@ -82,7 +86,7 @@ func (r *repairer) findPatch(ctx context.Context) error {
 	case len(r.chain) > 0:
 		r.end(record.Exhausted, "after %s, %s, and no patch was found for that", names(r.chain, " and "), r.red.trouble())
 	default:
-		r.end(record.Exhausted, "the failure was reproduced, but %s", cmp.Or(r.setback, "no patch was found that mends it"))
+		r.end(record.Exhausted, "the failure was reproduced, but %s", cmp.Or(r.lastRejection, "no patch was found that mends it"))
 	}
 	return nil
 }
@@ -97,7 +101,7 @@ func (r *repairer) offer(ctx context.Context, c candidate) error {
 	r.result.Candidates++
 	refusal, err := r.gate(ctx, &c)
 	if refusal != "" || err != nil {
-		r.setback = fmt.Sprintf("the patch from %s was refused: %s", c.name, refusal)
+		r.lastRejection = fmt.Sprintf("the patch from %s was refused: %s", c.name, refusal)
 		return err
 	}
 	chain := append(slices.Clone(r.chain), c)
@@ -121,18 +125,22 @@ func (r *repairer) offer(ctx context.Context, c candidate) error {
 	return nil
 }
 
+// getsFurther reports whether a candidate that left the job red is still worth building on.
 func (r *repairer) getsFurther(c candidate, after *attempt) bool {
 	before := r.red
-	switch sameJob := after.Leg.Name == before.Leg.Name; {
-	case !after.failsOnItsOwn() || outside(after.failure) || c.kind == reverts || c.source == record.SourceCache:
+	canBeMended := after.failsOnItsOwn() && !hasOutsideCause(after.failure)
+	mustWorkAlone := c.kind == reverts || c.source == record.SourceCache
+	if !canBeMended || mustWorkAlone {
 		return false
-	case !sameJob || after.FailedStep() < before.FailedStep():
-		// The patch broke something that passed, which only a formatter or linter may mend.
-		return c.kind != tidies && (after.category() == record.CategoryFormat || after.category() == record.CategoryLint)
-	default:
-		changed := after.failure.Fingerprint != before.failure.Fingerprint || after.failure.Cause != before.failure.Cause
-		return after.FailedStep() > before.FailedStep() || c.exact || c.partial && changed
 	}
+	brokeWhatPassed := after.Leg.Name != before.Leg.Name || after.FailedStep() < before.FailedStep()
+	if brokeWhatPassed {
+		onlyNeedsTidying := after.category() == record.CategoryFormat || after.category() == record.CategoryLint
+		return onlyNeedsTidying && c.kind != tidies
+	}
+	failsDifferently := after.failure.Fingerprint != before.failure.Fingerprint || after.failure.Cause != before.failure.Cause
+	mendedPart := c.partial && failsDifferently
+	return after.FailedStep() > before.FailedStep() || c.exact || mendedPart
 }
 
 func reviewOf(chain []candidate) (review string) {
@@ -157,10 +165,10 @@ var sourcesByCost = []string{record.SourceCache, record.SourceFixer, record.Sour
 // accept ends the repair with a patch that was proved.
 func (r *repairer) accept(p *proof) {
 	result := r.result
-	dearest := slices.MaxFunc(p.chain, func(a, b candidate) int {
+	costliest := slices.MaxFunc(p.chain, func(a, b candidate) int {
 		return slices.Index(sourcesByCost, a.source) - slices.Index(sourcesByCost, b.source)
 	})
-	result.Patch, result.Source, result.Origin, result.Fixer = p.patch, dearest.source, dearest.origin, names(p.chain, ", ")
+	result.Patch, result.Source, result.Origin, result.Fixer = p.patch, costliest.source, costliest.origin, names(p.chain, ", ")
 	result.ByModel, result.Green, result.StayedGreen = byModel(p.chain), p.green, p.stayedGreen
 	result.AddedDependencies, result.AddsDependency = p.added, len(p.added) > 0
 	for _, c := range p.chain {

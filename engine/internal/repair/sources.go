@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/engine/internal/syntax"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
@@ -60,8 +60,6 @@ func openSources(ctx context.Context, red *attempt) (*sourceFiles, error) {
 	return s, nil
 }
 
-func isSource(name string) bool { return syntax.LanguageOf(name) != "" }
-
 func (s *sourceFiles) has(name string) bool {
 	_, found := slices.BinarySearch(s.names, name)
 	return found
@@ -74,13 +72,16 @@ func (s *sourceFiles) hasFolder(name string) bool {
 
 // hasAbove reports whether a folder, or one above it, has a file.
 func (s *sourceFiles) hasAbove(dir, name string) bool {
-	return s.has(path.Join(dir, name)) || dir != "." && s.hasAbove(path.Dir(dir), name)
+	if s.has(path.Join(dir, name)) {
+		return true
+	}
+	return dir != "." && s.hasAbove(path.Dir(dir), name)
 }
 
 // hasModule reports whether a source file or its folder has this name.
 func (s *sourceFiles) hasModule(name string) bool {
 	return slices.ContainsFunc(s.names, func(file string) bool {
-		return isSource(file) && (stem(file) == name || path.Base(path.Dir(file)) == name)
+		return ecosystem.IsSource(file) && (stem(file) == name || path.Base(path.Dir(file)) == name)
 	})
 }
 

@@ -2,15 +2,14 @@ package repair
 
 import (
 	"context"
-	"encoding/json"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
-	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -35,17 +34,17 @@ func (s *sourceFiles) complaints() (all []template.Complaint) {
 			end = s.places[i+1].At
 		}
 		below, above := lines[place.At+1:min(max(end, place.At+1), place.At+7)], lines[max(0, place.At-16):place.At]
-		switch syntax.LanguageOf(place.File) {
-		case syntax.Java:
+		switch ecosystem.OfSource(place.File) {
+		case ecosystem.JVM:
 			message += "\n" + strings.Join(below, "\n")
-		case syntax.Python:
+		case ecosystem.Python:
 			// pytest ends a failure with its place and the error's type, and ruff begins one with its message.
 			if at := slices.IndexFunc(below, pythonError().MatchString); at >= 0 {
 				message += "\n" + below[at]
 			} else if len(above) > 0 && (strings.HasSuffix(message, "Error") || message == "") {
 				message += "\n" + strings.Join(above[max(0, len(above)-3):], "\n")
 			}
-		case syntax.JavaScript:
+		case ecosystem.Node:
 			if at := slices.IndexFunc(above, scriptError().MatchString); at >= 0 {
 				message += "\n" + above[at]
 			}
@@ -60,7 +59,7 @@ func (s *sourceFiles) complaints() (all []template.Complaint) {
 // neighbours are some source files in the same language as one, the nearest first.
 func (s *sourceFiles) neighbours(file string) []string {
 	files := slices.DeleteFunc(slices.Clone(s.names), func(name string) bool {
-		return name == file || syntax.LanguageOf(name) != syntax.LanguageOf(file) || isVendored(name)
+		return name == file || ecosystem.OfSource(name) != ecosystem.OfSource(file) || ecosystem.IsVendored(name)
 	})
 	away := func(name string) int {
 		if path.Dir(name) == path.Dir(file) {
@@ -80,7 +79,7 @@ func (r *repairer) fixImports(ctx context.Context, sources *sourceFiles) error {
 	}
 	for file, complaints := range byFile {
 		var used []string
-		if language := syntax.LanguageOf(file); r.red.category() == record.CategoryCompile && (language == syntax.Go || language == syntax.Java) {
+		if r.red.category() == record.CategoryCompile {
 			for _, other := range sources.neighbours(file) {
 				used = append(used, template.Imported(other, sources.read(other))...)
 			}
@@ -89,7 +88,7 @@ func (r *repairer) fixImports(ctx context.Context, sources *sourceFiles) error {
 			texts[file] = fixed
 		}
 	}
-	return r.offerTexts(ctx, texts, candidate{name: "fixing the imports", source: record.SourceFixer, kind: tidies, exact: steady(r.red.category()), partial: true})
+	return r.offerTexts(ctx, texts, candidate{name: "fixing the imports", source: record.SourceFixer, kind: tidies, exact: isDeterministic(r.red.category()), partial: true})
 }
 
 func (r *repairer) offerTexts(ctx context.Context, texts map[string]string, c candidate) (err error) {
@@ -113,7 +112,7 @@ func (r *repairer) fromSuggestions(ctx context.Context) error {
 	}
 	defer sources.Close()
 	// Each complaint has its alternatives, and each of those some edits.
-	choices, err := r.askRustc(ctx, sources)
+	choices, err := r.askCompiler(ctx, sources)
 	if err != nil {
 		return err
 	}
@@ -156,58 +155,50 @@ func (r *repairer) fromSuggestions(ctx context.Context) error {
 	return nil
 }
 
-type rustDiagnostic struct {
-	Level string
-	Spans []struct {
-		File          string  `json:"file_name"`
-		Start         int     `json:"byte_start"`
-		End           int     `json:"byte_end"`
-		Replacement   *string `json:"suggested_replacement"`
-		Applicability string  `json:"suggestion_applicability"`
+// askCompiler runs the failed compiler again, if it is one that can list its own fixes.
+func (r *repairer) askCompiler(ctx context.Context, sources *sourceFiles) (choices [][][]template.Edit, err error) {
+	suggestionsOf := func(program string) *ecosystem.Suggestions {
+		if e := ecosystem.ToolNamed(program).Ecosystem; e != nil && e.Language.Suggestions != nil && e.Language.Suggestions.Program == program {
+			return e.Language.Suggestions
+		}
+		return nil
 	}
-	Children []rustDiagnostic
-}
-
-// askRustc has the compiler say in JSON what it would put where.
-func (r *repairer) askRustc(ctx context.Context, sources *sourceFiles) (choices [][][]template.Edit, err error) {
-	cargo := func(program string, call *watch.Call) bool {
-		return program == "cargo" && call.Step == r.red.FailedStep()
+	canSuggest := func(program string, call *watch.Call) bool {
+		return call.Step == r.red.FailedStep() && suggestionsOf(program) != nil
 	}
-	if r.red.lastCall(cargo) == nil || r.red.failsInTests() {
+	if r.red.lastCall(canSuggest) == nil || r.red.failsInTests() {
 		return nil, nil
 	}
-	var exit watch.Exit
-	err = r.visit(ctx, r.red, true, func(l *lab) error {
-		if call := l.lastCall(cargo); call != nil {
-			at := slices.Index(append(slices.Clone(call.Argv), "--"), "--")
-			exit, _ = call.Again(ctx, l.m, watch.Command{Argv: slices.Insert(slices.Clone(call.Argv), at, "--message-format=json"), Timeout: r.Budget / templateShare})
+	err = r.atFailure(ctx, r.red, offline, func(job *pausedJob) error {
+		call := job.lastCall(canSuggest)
+		if call == nil {
+			return ctx.Err()
+		}
+		suggestions := suggestionsOf(call.Program())
+		// What follows a -- is for another program.
+		end := slices.Index(append(slices.Clone(call.Argv), "--"), "--")
+		argv := slices.Insert(slices.Clone(call.Argv), end, suggestions.Flag)
+		exit, _ := call.Again(ctx, job.m, watch.Command{Argv: argv, Timeout: r.share(templateShare)}) // a broken sandbox suggests nothing
+		for _, offered := range suggestions.Read(exit.Output) {
+			choices = append(choices, sources.editsOf(offered))
 		}
 		return ctx.Err()
 	})
-	for line := range strings.Lines(exit.Output) {
-		var entry struct{ Message rustDiagnostic }
-		if json.Unmarshal([]byte(line), &entry) != nil || entry.Message.Level != "error" {
-			continue
-		}
-		var alternatives [][]template.Edit
-		for _, help := range entry.Message.Children {
-			var edits []template.Edit
-			for _, span := range help.Spans {
-				file := sources.resolve(span.File)
-				if span.Replacement == nil || span.Applicability == "HasPlaceholders" || file == "" {
-					continue
-				}
-				// Several spans at one place are a choice, as of what to import.
-				if len(edits) > 0 && edits[0].Start == span.Start && edits[0].End == span.End {
-					alternatives, edits = append(alternatives, edits), nil
-				}
-				edits = append(edits, template.Edit{File: file, Start: span.Start, End: span.End, Text: *span.Replacement})
-			}
-			if len(edits) > 0 {
-				alternatives = append(alternatives, edits)
-			}
-		}
-		choices = append(choices, alternatives)
-	}
 	return choices, err
+}
+
+// editsOf keeps what suggestions change in the project's own files.
+func (s *sourceFiles) editsOf(suggestions []ecosystem.Suggestion) (alternatives [][]template.Edit) {
+	for _, suggestion := range suggestions {
+		var edits []template.Edit
+		for _, change := range suggestion {
+			if file := s.resolve(change.File); file != "" {
+				edits = append(edits, template.Edit{File: file, Start: change.Start, End: change.End, Text: change.Text})
+			}
+		}
+		if len(edits) > 0 {
+			alternatives = append(alternatives, edits)
+		}
+	}
+	return alternatives
 }

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/repair/probe"
 	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
-	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -28,7 +28,7 @@ const (
 // fromTemplates tries small edits at the suspect lines, the likeliest first.
 func (r *repairer) fromTemplates(ctx context.Context) error {
 	found, err := r.suspects(ctx)
-	if err != nil || steady(r.red.category()) || slices.ContainsFunc(r.chain, func(c candidate) bool { return c.kind == editsCode }) {
+	if err != nil || isDeterministic(r.red.category()) || slices.ContainsFunc(r.chain, func(c candidate) bool { return c.kind == editsCode }) {
 		return err
 	}
 	sources, err := openSources(ctx, r.red)
@@ -45,7 +45,7 @@ func (r *repairer) fromTemplates(ctx context.Context) error {
 	if testCallOf(r.red) == nil || r.red.build() != nil {
 		return s.each(ctx, edits, s.passesStep)
 	}
-	return r.visit(ctx, r.red, true, func(l *lab) error { return s.inLab(ctx, l, edits) })
+	return r.atFailure(ctx, r.red, offline, func(job *pausedJob) error { return s.inPausedJob(ctx, job, edits) })
 }
 
 func (r *repairer) editsFor(ctx context.Context, sources *sourceFiles, suspects []record.Suspect) (edits []template.Edit, err error) {
@@ -60,7 +60,8 @@ func (r *repairer) editsFor(ctx context.Context, sources *sourceFiles, suspects 
 		edits = append(edits, template.At(file, sources.read(file), scores[file])...)
 	}
 	authors, err := r.authorsHunks(ctx)
-	// An edit that undoes the author's change goes first, or one that does the same in other words could pass for a fix.
+	// An edit that undoes the author's change goes first, so that it is recognised and held for review.
+	// Otherwise an edit with the same effect and another spelling could be accepted as a fix.
 	for i, edit := range edits {
 		if slices.ContainsFunc(authors, func(h hunk) bool { return h.Name == edit.File && len(h.removed) > 0 }) {
 			before, after := edit.Lines(sources.read(edit.File))
@@ -91,7 +92,7 @@ func (s *screening) treeOf(ctx context.Context, edit template.Edit) (*worktree.T
 func (s *screening) each(ctx context.Context, edits []template.Edit, passes func(context.Context, template.Edit) (bool, error)) error {
 	for _, edit := range edits {
 		if s.over() {
-			s.setback = "no patch was found in the time that templates are given"
+			s.lastRejection = "no patch was found in the time that templates are given"
 			break
 		}
 		if passed, err := passes(ctx, edit); err != nil {
@@ -103,7 +104,7 @@ func (s *screening) each(ctx context.Context, edits []template.Edit, passes func
 		s.offers++
 		tree, err := s.treeOf(ctx, edit)
 		if err == nil {
-			err = s.offer(ctx, candidate{tree: tree, name: edit.Name, source: record.SourceTemplate, blunt: edit.Name != template.BoundaryChange, caveat: templateCaveat})
+			err = s.offer(ctx, candidate{tree: tree, name: edit.Name, source: record.SourceTemplate, changesLogic: edit.Name != template.BoundaryChange, caveat: templateCaveat})
 		}
 		if err != nil {
 			return err
@@ -131,33 +132,33 @@ func (s *screening) wait(took time.Duration) time.Duration {
 	return patience(took)
 }
 
-// inLab calls only the test runner, in one sandbox that keeps what it has compiled.
-func (s *screening) inLab(ctx context.Context, l *lab, edits []template.Edit) error {
-	call := testCallOf(l.attempt)
+// inPausedJob calls only the test runner, in one sandbox that keeps what it has compiled.
+func (s *screening) inPausedJob(ctx context.Context, job *pausedJob, edits []template.Edit) error {
+	call := testCallOf(job.attempt)
 	if call == nil {
 		return nil
 	}
 	commands := [][]string{call.Argv}
-	if narrow := call.only(l.failure.Tests); narrow != nil && call.runner == "go test" {
-		commands = [][]string{append(narrow, "-vet=off", "-failfast"), call.Argv}
+	if narrow := call.only(job.failure.Tests); narrow != nil && call.runner.QuickFlags != "" {
+		commands = [][]string{append(narrow, call.runner.QuickFlags.List()...), call.Argv}
 	}
-	wait := s.wait(l.Steps[l.FailedStep()].Duration)
+	wait := s.wait(job.Steps[job.FailedStep()].Duration)
 	passes := func(ctx context.Context, edit template.Edit) (bool, error) {
 		text := s.sources.read(edit.File)
-		err := l.write(ctx, edit.File, edit.Apply(text), s.sources.mode(edit.File))
+		err := job.write(ctx, edit.File, edit.Apply(text), s.sources.mode(edit.File))
 		var exit watch.Exit
 		for i, argv := range commands {
 			if began := time.Now(); err == nil && exit.Code == 0 {
-				exit, err = call.Again(ctx, l.m, watch.Command{Argv: argv, Timeout: wait * time.Duration(1+9*i)})
+				exit, err = call.Again(ctx, job.m, watch.Command{Argv: argv, Timeout: wait * time.Duration(1+9*i)})
 				// The step's own time includes its downloads and its first build.
-				if i == 0 && exit.Code != 0 && slices.Equal(testlog.Of(exit.Output).Tests, l.failure.Tests) && len(l.failure.Tests) > 0 {
+				if i == 0 && exit.Code != 0 && slices.Equal(testlog.Of(exit.Output).Tests, job.failure.Tests) && len(job.failure.Tests) > 0 {
 					wait = min(wait, patience(time.Since(began)))
 				}
 			}
 		}
-		return exit.Code == 0, cmp.Or(err, l.write(ctx, edit.File, text, s.sources.mode(edit.File)))
+		return exit.Code == 0, cmp.Or(err, job.write(ctx, edit.File, text, s.sources.mode(edit.File)))
 	}
-	edits, err := s.inProcess(ctx, l, call, edits, passes)
+	edits, err := s.inProcess(ctx, job, call, edits, passes)
 	if err != nil {
 		return err
 	}
@@ -165,13 +166,13 @@ func (s *screening) inLab(ctx context.Context, l *lab, edits []template.Edit) er
 }
 
 // inProcess screens the edits of Python functions with no new start of the runner, and returns those that it could not.
-func (s *screening) inProcess(ctx context.Context, l *lab, call *testCall, edits []template.Edit, passes func(context.Context, template.Edit) (bool, error)) (rest []template.Edit, err error) {
+func (s *screening) inProcess(ctx context.Context, job *pausedJob, call *testCall, edits []template.Edit, passes func(context.Context, template.Edit) (bool, error)) (rest []template.Edit, err error) {
 	if !slices.ContainsFunc(s.tests, func(test probe.Test) bool { return test.Outcome != probe.Passed }) {
 		return edits, nil
 	}
 	var quick []template.Edit
 	for _, edit := range edits {
-		if edit.InBody && syntax.LanguageOf(edit.File) == syntax.Python {
+		if edit.InBody && ecosystem.OfSource(edit.File) == ecosystem.Python {
 			quick = append(quick, edit)
 		} else {
 			rest = append(rest, edit)
@@ -186,7 +187,7 @@ func (s *screening) inProcess(ctx context.Context, l *lab, call *testCall, edits
 	tests := slices.SortedStableFunc(slices.Values(s.tests), func(a, b probe.Test) int {
 		return cmp.Or(cost[a.Outcome]-cost[b.Outcome], cmp.Compare(a.Seconds, b.Seconds))
 	})
-	for target := l.target(s.repairer, call); len(quick) > 0 && !s.over(); {
+	for target := job.target(s.repairer, call); len(quick) > 0 && !s.over(); {
 		target.Until = s.until
 		verdicts, err := probe.Screen(ctx, target, tests, quick)
 		if err != nil || len(verdicts) == 0 {

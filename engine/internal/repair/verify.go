@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
@@ -30,7 +31,7 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 	last := chain[len(chain)-1]
 	r.Workspace.Progress(fmt.Sprintf("verifying the patch from %s in fresh sandboxes with no network", last.name))
 	times, often := 3, "three times, each"
-	if steady(r.first.category()) && steady(r.red.category()) {
+	if isDeterministic(r.first.category()) && isDeterministic(r.red.category()) {
 		times, often = 2, "twice, each time"
 	}
 	if earlier := r.sameRun(); earlier != nil && last.cached == earlier && len(chain) == 1 {
@@ -39,7 +40,7 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 	run, err := r.runPatched(ctx, r.first.Leg, last.tree, byModel(chain), times)
 	if err != nil || !run.Green() {
 		if err == nil {
-			r.setback = fmt.Sprintf("with the patch from %s, %s", last.name, run.trouble())
+			r.lastRejection = fmt.Sprintf("with the patch from %s, %s", last.name, run.trouble())
 		}
 		return nil, run, err
 	}
@@ -47,10 +48,14 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 		return nil, nil, err
 	}
 	before, after, err := r.countTests(ctx, run)
-	// A quiet runner counts its tests only when one fails. A model could have silenced it, so there the call must say so.
-	uncounted := after == 0 && before > 0 && !testlog.Summarise(run.Log()).None && (!byModel(chain) || r.first.runsQuietly())
-	if err != nil || after < before && !uncounted {
-		r.setback = fmt.Sprintf("with the patch from %s the job is green, but runs fewer tests: %d for %d", last.name, after, before)
+	// A quiet runner counts its tests only when one fails. A model could have silenced
+	// the runner, so its patch gets this excuse only when the job's own flags ask for quiet.
+	printedNoCount := after == 0 && before > 0 && !testlog.Summarise(run.Log()).None
+	silenceIsTrusted := !byModel(chain) || r.first.runsQuietly()
+	uncounted := printedNoCount && silenceIsTrusted
+	lostTests := after < before && !uncounted
+	if err != nil || lostTests {
+		r.lastRejection = fmt.Sprintf("with the patch from %s the job is green, but runs fewer tests: %d for %d", last.name, after, before)
 		return nil, nil, err
 	}
 	p := &proof{chain: chain, green: &record.Observation{
@@ -61,7 +66,7 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 		p.limits = append(p.limits, "The passing job does not say how many tests it ran.")
 	}
 	if last.source == record.SourceModel && last.review == "" {
-		if p.chain[len(chain)-1].review, err = r.doubtAlone(ctx, run); err != nil {
+		if p.chain[len(chain)-1].review, err = r.checkAlone(ctx, run); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -81,7 +86,9 @@ func (r *repairer) runPatched(ctx context.Context, leg *runner.Leg, tree *worktr
 	if err != nil {
 		return nil, err
 	}
-	manifests := slices.DeleteFunc(changes, func(c worktree.Change) bool { return !isManifest(c.Name) || isSource(c.Name) })
+	manifests := slices.DeleteFunc(changes, func(c worktree.Change) bool {
+		return !ecosystem.ListsDependencies(c.Name) || ecosystem.IsSource(c.Name)
+	})
 	if len(manifests) == 0 {
 		run, err := r.runOffline(ctx, leg, tree, times)
 		if err != nil || !missedRecording(run) {
@@ -90,16 +97,19 @@ func (r *repairer) runPatched(ctx context.Context, leg *runner.Leg, tree *worktr
 	}
 	// Steps after the one that failed, or a changed dependency, need downloads that were never recorded.
 	r.Workspace.Progress("recording what the patched job downloads")
-	options := runner.Options{Tree: tree}
+	options, mode := runner.Options{Tree: tree}, watched
 	if byModel {
-		// A model's code never gets the network, so the job runs on past its failure without it.
+		// A model's code never gets the network. So the recording is made on the old code with the new
+		// manifests, and goes on past the failure.
 		if options.Tree, err = r.first.tree.Changed(ctx, manifests); err != nil {
 			return nil, err
 		}
-		options.KeepGoing = true
+		options.KeepGoing, mode = true, unwatched
 	}
-	if online, err := r.runLeg(ctx, leg, options, !byModel); err != nil || !byModel && !online.Green() {
-		return online, err
+	recorded, err := r.runLeg(ctx, leg, options, mode)
+	patchFailed := !byModel && !recorded.Green()
+	if err != nil || patchFailed {
+		return recorded, err
 	}
 	return r.runOffline(ctx, leg, tree, times)
 }
@@ -114,7 +124,7 @@ func (r *repairer) runOffline(ctx context.Context, leg *runner.Leg, tree *worktr
 	group, together := safely.NewGroup(ctx, atOnce())
 	for i := range runs {
 		group.Go(func() (err error) {
-			runs[i], err = r.runLeg(together, leg, options, false)
+			runs[i], err = r.runLeg(together, leg, options, unwatched)
 			return err
 		})
 	}
@@ -128,8 +138,8 @@ func (r *repairer) runOffline(ctx context.Context, leg *runner.Leg, tree *worktr
 	}
 	// Only a failure is worth the cost of watching, as the search may go on from it.
 	if runs[0].failsOnItsOwn() && !missedRecording(runs[0]) {
-		if watched, err := r.runLeg(ctx, leg, options, true); err != nil || !watched.Green() {
-			return watched, err
+		if again, err := r.runLeg(ctx, leg, options, watched); err != nil || !again.Green() {
+			return again, err
 		}
 	}
 	return runs[0], nil
@@ -158,7 +168,8 @@ func (r *repairer) shrink(ctx context.Context, chain []candidate, green *attempt
 			end := min(at+size, len(hunks))
 			// A lockfile must go on matching its manifest, also where the job does not look.
 			if slices.ContainsFunc(hunks[at:end], func(h hunk) bool {
-				return (isManifest(h.Name) || isVendored(h.Name)) && chain[0].kind == changesDependencies
+				isDependency := ecosystem.ListsDependencies(h.Name) || ecosystem.IsVendored(h.Name)
+				return isDependency && chain[0].kind == changesDependencies
 			}) {
 				at = end
 				continue
@@ -169,9 +180,11 @@ func (r *repairer) shrink(ctx context.Context, chain []candidate, green *attempt
 				return nil, err
 			}
 			run, err := r.trial(ctx, r.first, runner.Options{Tree: tree, Offline: true})
-			if trials++; err != nil {
+			trials++
+			if err != nil {
 				return nil, err
-			} else if run.Green() {
+			}
+			if run.Green() {
 				hunks, smallest = fewer, tree
 			} else {
 				at = end
@@ -196,7 +209,7 @@ func (r *repairer) countTests(ctx context.Context, green *attempt) (before, afte
 	}
 	after = testlog.Ran(green.Log())
 	changes, err := red.tree.Changes(ctx, green.tree)
-	if err != nil || after == before || step == len(red.Leg.Steps)-1 || !slices.ContainsFunc(changes, func(c worktree.Change) bool { return holdsExpectations(c.Name) }) {
+	if err != nil || after == before || step == len(red.Leg.Steps)-1 || !slices.ContainsFunc(changes, func(c worktree.Change) bool { return ecosystem.HoldsExpectations(c.Name) }) {
 		return before, after, err
 	}
 	r.Workspace.Progress("counting the tests that run without the patch")

@@ -46,7 +46,7 @@ func namedPackages(c *shell.Command) []string {
 		isValue := i > 0 && oneOf(c.Args[i-1], "--prefix", "--filter", "-F", "-w", "--workspace", "-C", "--dir", "--cwd", "--registry",
 			"--omit", "--include", "--loglevel", "--cache", "--reporter", "--store-dir", "-v", "--version")
 		switch {
-		case arg == "" || arg[0] == '-' || isValue || arg == "global" && !installing:
+		case arg == "" || arg[0] == '-' || isValue, arg == "global" && !installing:
 		case !installing && !slices.Contains(verbs, arg):
 			return nil
 		case !installing:

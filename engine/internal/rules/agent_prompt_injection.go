@@ -30,7 +30,8 @@ func checkPrompt(p *pass, step *flow.Step) {
 	if event.Gate == flow.Closed {
 		return
 	}
-	anyone := event.Gate == flow.Open && !agent.ChecksActor && (event.Privileged() || step.Events.Unknown())
+	mayHoldSecrets := event.Privileged() || step.Events.Unknown()
+	anyone := event.Gate == flow.Open && !agent.ChecksActor && mayHoldSecrets
 	severity, powers := record.Medium, "tools"
 	if agent.Shell {
 		powers = "a shell"

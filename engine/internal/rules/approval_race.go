@@ -41,7 +41,10 @@ func runsOnPushes(job *flow.Job) bool {
 		job = job.Caller
 	}
 	trigger := job.Workflow.Trigger("pull_request_target")
-	return trigger != nil && (trigger.Types == nil || slices.Contains(trigger.Types, "synchronize"))
+	if trigger == nil {
+		return false
+	}
+	return trigger.Types == nil || slices.Contains(trigger.Types, "synchronize")
 }
 
 // dropsLabels reports whether some workflow may take the label off again.

@@ -25,7 +25,8 @@ var artipacked = Rule{
 
 func checkArtipacked(p *pass, step *flow.Step) {
 	persist := step.With.Get("persist-credentials")
-	if step.Uses.Name() != "actions/checkout" || persist != nil && !persist.IsTrue() {
+	dropsToken := persist != nil && !persist.IsTrue()
+	if step.Uses.Name() != "actions/checkout" || dropsToken {
 		return
 	}
 	later := stepsAfter(step)
@@ -51,13 +52,16 @@ func checkArtipacked(p *pass, step *flow.Step) {
 
 func uploadsGitFolder(step *flow.Step, checkout string) bool {
 	version, paths := majorVersion(step.Uses), step.With.Get("path").Text()
-	hidden := step.With.Get("include-hidden-files").IsTrue() || 0 < version && version < 3
-	if step.Uses.Name() != "actions/upload-artifact" || !hidden || strings.Contains(paths, "!") && strings.Contains(paths, ".git") {
+	hiddenByDefault := 0 < version && version < 3
+	hidden := step.With.Get("include-hidden-files").IsTrue() || hiddenByDefault
+	excludesGit := strings.Contains(paths, "!") && strings.Contains(paths, ".git")
+	if step.Uses.Name() != "actions/upload-artifact" || !hidden || excludesGit {
 		return false
 	}
 	for line := range strings.Lines(paths) {
 		dir := flow.WorkspacePath(strings.TrimRight(strings.TrimSpace(line), "*"))
-		if strings.TrimSpace(line) != "" && (dir == "" || dir == checkout || dir == ".." || dir == path.Join(checkout, ".git")) {
+		holdsGitFolder := dir == "" || dir == checkout || dir == ".." || dir == path.Join(checkout, ".git")
+		if strings.TrimSpace(line) != "" && holdsGitFolder {
 			return true
 		}
 	}

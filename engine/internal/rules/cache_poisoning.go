@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -30,7 +31,8 @@ var cachePoisoning = Rule{
 		feeds := uploadsArtifact(step.Job.Job) && slices.ContainsFunc(job.Dependents(), func(j *pipeline.Job) bool {
 			return slices.ContainsFunc(j.Steps, publishesRelease)
 		})
-		if publishes || feeds || releaseOnly && slices.ContainsFunc(job.Workflow.Triggers, isReleaseTrigger) {
+		runsForReleases := releaseOnly && slices.ContainsFunc(job.Workflow.Triggers, isReleaseTrigger)
+		if publishes || feeds || runsForReleases {
 			p.report(hit{
 				at: step.Uses.Node.Pos, severity: severityIf(publishes || feeds, record.Medium, record.Low), subject: step.Uses.Name(),
 				message: code(step.Uses.Name()) + " restores a cache in a job that makes a release.", advice: off,
@@ -40,7 +42,9 @@ var cachePoisoning = Rule{
 }
 
 func isReleaseTrigger(t *pipeline.Trigger) bool {
-	return t.Event == "release" || t.Event == "push" && (t.Tags != nil || strings.Contains(strings.Join(t.Branches, " "), "release"))
+	namesReleases := t.Tags != nil || strings.Contains(strings.Join(t.Branches, " "), "release")
+	pushesRelease := t.Event == "push" && namesReleases
+	return t.Event == "release" || pushesRelease
 }
 
 func isEverydayTrigger(t *pipeline.Trigger) bool {
@@ -62,8 +66,8 @@ func publishesRelease(step *pipeline.Step) bool {
 		return step.With.Get("push").IsTrue()
 	}
 	script := step.Run.Text()
-	return !strings.Contains(script, "--dry-run") && containsAny(script, "npm publish", "yarn publish", "cargo publish", "twine upload", "uv publish",
-		"poetry publish", "gem push", "nuget push", "gh release create", "gh release upload")
+	publishes := containsAny(script, "gh release create", "gh release upload") || containsAny(script, ecosystem.PublishCommands()...)
+	return publishes && !strings.Contains(script, "--dry-run")
 }
 
 // cacheSwitches maps an action to the input that turns its cache on, and says whether it is on unless set.

@@ -14,7 +14,8 @@ var debugLogging = envRule(Rule{
 }, func(p *pass, env *pipeline.Node) {
 	for _, pair := range env.Pairs() {
 		name := pair.Key.Value
-		if oneOf(name, "ACTIONS_STEP_DEBUG", "ACTIONS_RUNNER_DEBUG", "CI_DEBUG_TRACE", "CI_DEBUG_SERVICES") && (pair.Value.IsTrue() || pair.Value.Text() == "1") {
+		isOn := pair.Value.IsTrue() || pair.Value.Text() == "1"
+		if oneOf(name, "ACTIONS_STEP_DEBUG", "ACTIONS_RUNNER_DEBUG", "CI_DEBUG_TRACE", "CI_DEBUG_SERVICES") && isOn {
 			p.report(hit{
 				at: pair.Key.Pos, severity: severityIf(name == "CI_DEBUG_TRACE", record.High, record.Medium), subject: name,
 				message: code(name) + " is set for every run.",

@@ -6,29 +6,18 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 )
 
-// buildTools run code, or load plugins, that the files in their folder choose.
-var buildTools = strings.Fields(`make gmake cmake ninja meson bazel bazelisk just task rake mage ant mvn gradle sbt lein mix
-	tox nox pytest pre-commit prek mkdocs sphinx-build jekyll hugo eslint prettier stylelint jest vitest mocha webpack vite
-	turbo nx lerna gulp grunt rspec rubocop pylint mypy phpunit goreleaser pulumi cdk xcodebuild msbuild fastlane`)
-
-// buildVerbs are the subcommands that do so.
-var buildVerbs = map[string]string{
-	"npm": "install i ci run run-script test t start exec publish pack rebuild", "bundle": "install exec update",
-	"cargo": "build test run check clippy bench doc nextest install publish", "go": "test run generate",
-	"uv": "run sync build lock", "poetry": "install run build lock", "pipenv": "install run sync", "pdm": "install run sync",
-	"hatch": "run build test", "composer": "install update run", "dotnet": "build test run restore publish pack",
-	"terraform": "plan apply", "swift": "build test run", "deno": "run task test", "flutter": "test build", "docker": "compose",
-}
-
 // runsFiles returns the command of a step that runs an outsider's files, or "" when it only reads them.
 func runsFiles(step *flow.Step, intake flow.Intake) (command string, at pipeline.Pos) {
 	if step.Uses != nil {
-		if step.Uses.Kind == pipeline.Local && intake.Holds(step.Uses.Path) || !intake.Artifact && intake.Dir == "" && buildsWorkspace(step) {
+		isTheirAction := step.Uses.Kind == pipeline.Local && intake.Holds(step.Uses.Path)
+		buildsTheirCheckout := !intake.Artifact && intake.Dir == "" && buildsWorkspace(step)
+		if isTheirAction || buildsTheirCheckout {
 			return step.Uses.Node.Value, step.Uses.Node.Pos
 		}
 		return "", at
@@ -42,7 +31,9 @@ func runsFiles(step *flow.Step, intake flow.Intake) (command string, at pipeline
 			continue
 		}
 		file, builds := executed(c)
-		if file != "" && intake.Holds(within(dir, file)) || builds && intake.Holds(within(dir, c.Value("-C", "--prefix", "--cwd", "--dir"))) {
+		runsTheirFile := file != "" && intake.Holds(within(dir, file))
+		buildsTheirFolder := builds && intake.Holds(within(dir, c.Value("-C", "--prefix", "--cwd", "--dir")))
+		if runsTheirFile || buildsTheirFolder {
 			return strings.Join(c.Argv()[:min(2, 1+len(c.Args))], " "), step.Script.Pos(c.Stmt.Pos())
 		}
 	}
@@ -76,13 +67,14 @@ func executed(c *shell.Command) (file string, builds bool) {
 			return name, false
 		}
 		return c.Value("-r", "--requirement"), false
-	case c.Has("--ignore-scripts") || c.Program == "npm" && c.Has("-g", "--global"):
+	case c.Has("--ignore-scripts"), c.Program == "npm" && c.Has("-g", "--global"):
 		return "", false
 	case oneOf(c.Program, "yarn", "pnpm", "bun"):
 		return "", !oneOf(first, "config", "store", "cache") && !c.Has("-v")
 	}
-	launched := len(c.Launcher) > 1 && c.Launcher[1] == "run" || slices.Contains(c.Launcher, "bundle")
-	return "", launched || slices.Contains(buildTools, c.Program) || first != "" && slices.Contains(strings.Fields(buildVerbs[c.Program]), first)
+	// A launcher such as `uv run` installs the project first.
+	launchedByRun := len(c.Launcher) > 1 && c.Launcher[1] == "run"
+	return "", launchedByRun || slices.Contains(c.Launcher, "bundle") || ecosystem.RunsProjectCode(c.Program, first)
 }
 
 // buildsWorkspace reports whether a well-known action runs the code in the workspace.

@@ -78,7 +78,8 @@ func matchesUses(patterns []string, uses *pipeline.Uses) bool {
 		pattern, ref, exact := strings.Cut(pattern, "@")
 		pattern = strings.ToLower(pattern)
 		named := pattern == "*" || doublestar.MatchUnvalidated(pattern, uses.Name()) || doublestar.MatchUnvalidated(pattern, repoOf(uses))
-		return named && (!exact || ref == uses.Ref)
+		coversRef := !exact || ref == uses.Ref
+		return named && coversRef
 	})
 }
 

@@ -21,7 +21,8 @@ var githubEnv = Rule{
 			}
 			severity := codeSeverity(step, v)
 			dangerous := export.Name == "" || oneOf(export.Name, "PATH", "BASH_ENV", "LD_PRELOAD", "NODE_OPTIONS", "PYTHONPATH")
-			if (v.OneLine() || export.Delimited) && !dangerous {
+			setsOneVariable := v.OneLine() || export.Delimited
+			if setsOneVariable && !dangerous {
 				if _, privileged := step.Events.Privileged(); !privileged || export.Delimited {
 					continue
 				}

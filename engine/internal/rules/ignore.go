@@ -27,7 +27,8 @@ func ignoreComments(file *pipeline.File) []ignoreComment {
 			list, _, closed := strings.Cut(rest, "]")
 			zizmor := strings.HasSuffix(before, "zizmor:")
 			commented := strings.Contains(parts[0], "#") || strings.Contains(parts[0], "//")
-			if !closed || !commented || !zizmor && !strings.HasSuffix(before, "pipeproof:") {
+			isForAnotherTool := !zizmor && !strings.HasSuffix(before, "pipeproof:")
+			if !closed || !commented || isForAnotherTool {
 				continue
 			}
 			line := n

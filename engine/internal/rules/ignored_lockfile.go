@@ -1,9 +1,9 @@
 package rules
 
 import (
-	"path"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -43,16 +43,18 @@ func looseInstall(c *shell.Command, step *flow.Step, has func(string) bool) (loc
 		return "", "", ""
 	}
 	operands := c.Operands()
+	npmInstalls := c.Is("npm", "install") || c.Is("npm", "i")
+	yarnInstalls := len(c.Args) == 0 || c.Is("yarn", "install")
 	switch {
 	case c.Is("rm"):
 		for _, name := range operands {
-			if oneOf(path.Base(name), "package-lock.json", "yarn.lock", "pnpm-lock.yaml", "Cargo.lock", "poetry.lock", "uv.lock", "Gemfile.lock", "composer.lock") {
+			if ecosystem.IsLockfile(name) {
 				return name, "Keep the lockfile, and try newer versions in a job of their own.", record.Medium
 			}
 		}
-	case (c.Is("npm", "install") || c.Is("npm", "i")) && len(operands) == 1 && !c.Has("-g", "--global", "--package-lock-only"):
+	case npmInstalls && len(operands) == 1 && !c.Has("-g", "--global", "--package-lock-only"):
 		return "package-lock.json", "Use `npm ci`.", severityIf(c.Has("--no-package-lock", "--package-lock=false"), record.Medium, record.Low)
-	case c.Is("yarn") && (len(c.Args) == 0 || c.Is("yarn", "install")) && !c.Has("--frozen-lockfile", "--immutable") && !has(".yarnrc.yml"):
+	case c.Is("yarn") && yarnInstalls && !c.Has("--frozen-lockfile", "--immutable") && !has(".yarnrc.yml"):
 		return "yarn.lock", "Add `--frozen-lockfile`.", severityIf(c.Has("--no-lockfile"), record.Medium, record.Low)
 	case c.Is("pnpm") && c.Has("--no-frozen-lockfile", "--frozen-lockfile=false", "--no-lockfile"):
 		return "pnpm-lock.yaml", "Remove the flag: in CI, pnpm holds to the lockfile by default.", record.Medium

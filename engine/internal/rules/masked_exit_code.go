@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -24,7 +24,8 @@ var maskedExitCode = Rule{
 }
 
 func checkMaskedStep(p *pass, step *flow.Step) {
-	if step.Script == nil || step.Job.ContinueOnError.IsTrue() || p.onGitLab() && step.ContinueOnError.IsTrue() {
+	isAfterScript := p.onGitLab() && step.ContinueOnError.IsTrue()
+	if step.Script == nil || step.Job.ContinueOnError.IsTrue() || isAfterScript {
 		return
 	}
 	checks := checksOf(step)
@@ -37,10 +38,11 @@ func checkMaskedStep(p *pass, step *flow.Step) {
 	}
 	for _, m := range findMasks(step, checks) {
 		severity := maskSeverity(step, m.check)
-		if severity == record.High && (m.doubtful || judgedLater(step, m)) {
+		mayBeNoticed := m.doubtful || judgedLater(step, m)
+		if severity == record.High && mayBeNoticed {
 			severity = record.Medium
 		}
-		if m.check.Kind == tool.Build && m.deliberate {
+		if m.check.Kind == ecosystem.Build && m.deliberate {
 			severity = record.Low
 		}
 		p.report(hit{
@@ -52,14 +54,14 @@ func checkMaskedStep(p *pass, step *flow.Step) {
 
 // check is a command that checks code.
 type check struct {
-	tool.Check
+	ecosystem.Check
 	command *shell.Command
 }
 
 func checksOf(step *flow.Step) []check {
 	var checks []check
 	for _, c := range step.Commands() {
-		if found, ok := tool.Classify(c.Argv()); ok {
+		if found, ok := ecosystem.Classify(c.Argv()); ok {
 			checks = append(checks, check{found, c})
 		}
 	}
@@ -67,7 +69,7 @@ func checksOf(step *flow.Step) []check {
 }
 
 func gravest(checks []check) check {
-	if i := slices.IndexFunc(checks, func(c check) bool { return c.Kind == tool.Test }); i >= 0 {
+	if i := slices.IndexFunc(checks, func(c check) bool { return c.Kind == ecosystem.Test }); i >= 0 {
 		return checks[i]
 	}
 	return checks[0]
@@ -85,9 +87,9 @@ func maskSeverity(step *flow.Step, c check) record.Severity {
 	guards := step.Events.Unknown() || slices.ContainsFunc([]string{"push", "pull_request", "pull_request_target", "merge_group"}, step.Events.Has)
 	line := strings.Join(c.command.Args, " ")
 	switch {
-	case meantToFail(step.Name.Text(), step.Job.ID, step.Job.Name.Text()) || flow.RunsAfterFailure(step.Condition) && c.Kind != tool.Test:
+	case meantToFail(step.Name.Text(), step.Job.ID, step.Job.Name.Text()), flow.RunsAfterFailure(step.Condition) && c.Kind != ecosystem.Test:
 		return record.Low
-	case c.Kind != tool.Test || !guards || containsAny(line, "-bench", "--bench", "-list", "--no-run", "-DskipTests", "--update", "-update"):
+	case c.Kind != ecosystem.Test || !guards || containsAny(line, "-bench", "--bench", "-list", "--no-run", "-DskipTests", "--update", "-update"):
 		return record.Medium
 	default:
 		return record.High
@@ -106,9 +108,11 @@ func judgedLater(step *flow.Step, m mask) bool {
 			commands = commands[slices.Index(commands, m.check.command)+1:]
 		}
 		for _, c := range commands {
-			again, _ := tool.Classify(c.Argv())
+			again, _ := ecosystem.Classify(c.Argv())
 			reads := m.output != "" && strings.Contains(strings.Join(c.Args, " "), m.output) && !passesOn(c)
-			if reads || again.Name == m.check.Name && covers(c, m.check.command) || c.Is("exit") && !c.Has("0") && later != step {
+			runsCheckAgain := again.Name == m.check.Name && covers(c, m.check.command)
+			failsLater := c.Is("exit") && !c.Has("0") && later != step
+			if reads || runsCheckAgain || failsLater {
 				return true
 			}
 		}
@@ -128,7 +132,7 @@ func checkContinueOnError(p *pass, step *flow.Step, checks []check) {
 	c := gravest(checks)
 	severity := maskSeverity(step, c)
 	switch {
-	case c.Kind != tool.Test:
+	case c.Kind != ecosystem.Test:
 		severity = record.Low
 	case severity == record.High && judgedLater(step, mask{check: c}):
 		severity = record.Medium
@@ -172,7 +176,7 @@ func checkMaskedJob(p *pass, job *flow.Job) {
 		return
 	}
 	p.report(hit{
-		at: job.ContinueOnError.Pos, severity: severityIf(c.Kind == tool.Test, record.Medium, record.Low), subject: key,
+		at: job.ContinueOnError.Pos, severity: severityIf(c.Kind == ecosystem.Test, record.Medium, record.Low), subject: key,
 		message: "A failure of " + code(c.Name) + " does not stop the pipeline: the job has " + code(key) + ".",
 		advice:  "Remove " + code(key) + ", or move the checks that may fail to a job that nothing waits for.",
 	})

@@ -55,7 +55,8 @@ func (f *maskFinder) list(stmts []*syntax.Stmt, final bool) {
 	for i, stmt := range stmts {
 		// A bare exit passes on the status before it.
 		exits := i+1 < len(stmts) && f.script.Command(stmts[i+1]).Is("exit") && len(f.script.Command(stmts[i+1]).Args) == 0
-		f.stmt(stmt, final && i == len(stmts)-1 || exits)
+		endsScript := final && i == len(stmts)-1
+		f.stmt(stmt, endsScript || exits)
 	}
 }
 
@@ -230,13 +231,20 @@ func (f *maskFinder) swallows(stmts ...*syntax.Stmt) bool {
 		noted := slices.ContainsFunc(stmt.Redirs, func(r *syntax.Redirect) bool {
 			return r.Op != syntax.DplOut && !strings.Contains(f.script.Source(r.Word), "SUMMARY")
 		})
-		return c == nil || noted || !oneOf(c.Program, "true", ":", "echo", "printf", "cat") && !c.Is("exit", "0")
+		if c == nil || noted {
+			return true
+		}
+		return !oneOf(c.Program, "true", ":", "echo", "printf", "cat") && !c.Is("exit", "0")
 	})
 }
 
 func (f *maskFinder) conditional(clause *syntax.IfClause, final bool) {
 	// With a branch that does real work, the check is a question and not a guard.
-	if len(clause.Cond) == 1 && f.swallows(clause.Then...) && (clause.Else == nil || clause.Else.Cond == nil && f.swallows(clause.Else.Then...)) {
+	elseSwallows := true
+	if clause.Else != nil {
+		elseSwallows = clause.Else.Cond == nil && f.swallows(clause.Else.Then...)
+	}
+	if len(clause.Cond) == 1 && f.swallows(clause.Then...) && elseSwallows {
 		f.add(clause.Cond[0], mask{
 			at: f.script.Pos(clause.Pos()), how: "it is the condition of an `if` in which no branch fails", deliberate: true,
 			advice: "Add `exit 1` to the branch for failure.",

@@ -19,7 +19,10 @@ var missingTimeout = Rule{
 		}
 		limited := slices.ContainsFunc(job.Steps, func(step *flow.Step) bool { return step.TimeoutMinutes != nil })
 		mayHang := func(step *flow.Step) bool {
-			return step.Parent == nil && step.TimeoutMinutes == nil && (step.Run != nil && !onlyJudges(step) || step.Uses != nil && !limited)
+			scriptMayHang := step.Run != nil && !onlyJudges(step)
+			actionMayHang := step.Uses != nil && !limited
+			mayHang := scriptMayHang || actionMayHang
+			return mayHang && step.Parent == nil && step.TimeoutMinutes == nil
 		}
 		if slices.ContainsFunc(job.Steps, mayHang) {
 			p.report(hit{at: job.Pos, severity: record.Low, message: "The job has no `timeout-minutes`."})

@@ -109,7 +109,8 @@ func bestTag(refs lookup.Refs, commit string) string {
 		if _, err := semver.NewVersion(tag); err == nil {
 			rank = 1 + strings.Count(tag, ".")
 		}
-		if rank > bestRank || rank == bestRank && tag < best {
+		winsTie := rank == bestRank && tag < best
+		if rank > bestRank || winsTie {
 			best, bestRank = tag, rank
 		}
 	}

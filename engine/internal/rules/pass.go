@@ -157,7 +157,8 @@ func (p *pass) reach(job *flow.Job, h hit) record.Reach {
 	if h.exposes {
 		reach.Secrets, reach.WriteToken = job.HasSecrets, job.WriteToken()
 	}
-	if job.Standalone || h.severity == record.Low || !h.exposes && p.rule.Agent != record.FalseGreen {
+	staysLocal := !h.exposes && p.rule.Agent != record.FalseGreen
+	if job.Standalone || h.severity == record.Low || staysLocal {
 		return reach
 	}
 	for job.Caller != nil {

@@ -19,7 +19,8 @@ var refVersionMismatch = Rule{
 
 func checkVersionComment(p *pass, uses *pipeline.Uses) {
 	claimed := versionComment(uses)
-	if !uses.Pinned() || claimed == "" && !p.Settings.Audit.Pedantic {
+	nothingToCompare := claimed == "" && !p.Settings.Audit.Pedantic
+	if !uses.Pinned() || nothingToCompare {
 		return
 	}
 	refs, ok := p.online.refs(p.rule.ID, uses)
@@ -29,13 +30,15 @@ func checkVersionComment(p *pass, uses *pipeline.Uses) {
 	commit, ok := p.online.commit(p.rule.ID, uses, refs)
 	actual, version := bestTag(refs, commit), strings.TrimPrefix(claimed, "v")
 	for tag, target := range refs.Tags {
-		if tag = strings.TrimPrefix(tag, "v"); target == commit && (tag == version || strings.HasPrefix(tag, version+".")) {
+		tag = strings.TrimPrefix(tag, "v")
+		isThatVersion := tag == version || strings.HasPrefix(tag, version+".")
+		if target == commit && isThatVersion {
 			return
 		}
 	}
 	h := hit{at: uses.Node.Pos, severity: record.Medium, subject: uses.Name()}
 	switch {
-	case !ok || actual == "" && (strings.Count(claimed, ".") < 2 || refs.Truncated):
+	case !ok, actual == "" && strings.Count(claimed, ".") < 2, actual == "" && refs.Truncated:
 		return // a moving tag may have pointed here once
 	case claimed == "":
 		h.severity, h.message = record.Low, "No comment says that this commit is "+code(actual)+"."

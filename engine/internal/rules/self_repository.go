@@ -21,7 +21,10 @@ var selfRepository = Rule{
 		}
 	},
 	step: func(p *pass, step *flow.Step) {
-		if step.Uses == nil || step.Uses.Kind != pipeline.Local || !p.Repo.Has(path.Join(step.Uses.Path, "action.yml")) && !p.Repo.Has(path.Join(step.Uses.Path, "action.yaml")) {
+		if step.Uses == nil || step.Uses.Kind != pipeline.Local {
+			return
+		}
+		if !p.Repo.Has(path.Join(step.Uses.Path, "action.yml")) && !p.Repo.Has(path.Join(step.Uses.Path, "action.yaml")) {
 			return
 		}
 		_, privileged := step.Events.Privileged()

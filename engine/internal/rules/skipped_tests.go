@@ -18,8 +18,10 @@ var skippedTest = Rule{
 	spec: func(p *pass, spec *playwright.Spec) {
 		for _, call := range spec.Calls {
 			always := len(call.Args) == 0 || call.Args[0].Text == "true"
-			skips := oneOf(call.Method(), "skip", "fixme") && (call.Declares() || always && strings.HasPrefix(call.Callee, "test.")) ||
-				oneOf(call.Callee, "pytest.mark.skip", "pytest.skip", "unittest.skip")
+			skipsCurrentTest := always && strings.HasPrefix(call.Callee, "test.")
+			endsTest := call.Declares() || skipsCurrentTest
+			skipsInJavaScript := endsTest && oneOf(call.Method(), "skip", "fixme")
+			skips := skipsInJavaScript || oneOf(call.Callee, "pytest.mark.skip", "pytest.skip", "unittest.skip")
 			if skips && !call.Conditional {
 				p.report(hit{
 					at: call.Pos(), severity: record.Low, subject: call.Test,

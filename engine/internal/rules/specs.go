@@ -52,7 +52,8 @@ func readSpec(fsys fs.FS, name string, named bool) (*playwright.Spec, error) {
 	if err == nil {
 		file, err = pipeline.NewFile(name, data)
 	}
-	if !named && (err != nil || !playwright.Uses(file.Text)) {
+	isOtherFile := err != nil || !playwright.Uses(file.Text)
+	if !named && isOtherFile {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

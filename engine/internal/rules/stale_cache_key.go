@@ -8,6 +8,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/rhysd/actionlint"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -22,25 +23,6 @@ var staleCacheKey = Rule{
 		"and a key with a part that cannot be seen is let pass.",
 	step: checkCacheKey,
 }
-
-// cachedFolders are what each package manager fills, and the lockfiles that decide it.
-var cachedFolders = []struct {
-	folders, lockfiles []string
-	installed          bool
-}{
-	{[]string{"node_modules"}, nodeLockfiles, true},
-	{[]string{".venv", "venv", "virtualenvs"}, pythonLockfiles, true},
-	{[]string{"vendor/bundle"}, []string{"Gemfile.lock"}, true},
-	{[]string{".npm", ".pnpm-store", ".yarn/cache", ".cache/yarn"}, nodeLockfiles, false},
-	{[]string{".cache/pip", ".cache/pypoetry", ".cache/uv"}, pythonLockfiles, false},
-	{[]string{"go/pkg/mod"}, []string{"go.sum", "go.mod"}, false},
-	{[]string{".cargo/registry"}, []string{"Cargo.lock"}, false},
-}
-
-var (
-	nodeLockfiles   = []string{"package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb", "npm-shrinkwrap.json"}
-	pythonLockfiles = []string{"uv.lock", "poetry.lock", "Pipfile.lock", "pdm.lock", "requirements.txt"}
-)
 
 func checkCacheKey(p *pass, step *flow.Step) {
 	key, paths := step.With.Get("key"), strings.Fields(step.With.Get("path").Text())
@@ -65,8 +47,11 @@ func checkCacheKey(p *pass, step *flow.Step) {
 				}
 			}
 			name := flow.Name(expr)
-			visible = visible && (name == "" || strings.HasPrefix(name, "runner.") || strings.HasPrefix(name, "matrix.") ||
-				oneOf(name, "github.job", "github.workflow") || strings.HasPrefix(name, "env.") && step.Scope.Segment(key, segment).Texts != nil)
+			isFixed := oneOf(name, "", "github.job", "github.workflow") || strings.HasPrefix(name, "runner.") || strings.HasPrefix(name, "matrix.")
+			isKnownVariable := strings.HasPrefix(name, "env.") && step.Scope.Segment(key, segment).Texts != nil
+			if !isFixed && !isKnownVariable {
+				visible = false
+			}
 		})
 	}
 	// With a checkout in a folder, the patterns do not start at the repository's root.
@@ -75,28 +60,51 @@ func checkCacheKey(p *pass, step *flow.Step) {
 	}
 }
 
+// checkHashed reports the first cached folder of a package manager whose lockfile the key does not hash. Installed packages matter more than downloads.
 func checkHashed(p *pass, key *pipeline.Node, paths, patterns []string) {
-	for _, kind := range cachedFolders {
-		cached := slices.IndexFunc(paths, func(name string) bool {
-			name = "/" + strings.TrimRight(name, "/*")
-			return slices.ContainsFunc(kind.folders, func(folder string) bool { return strings.HasSuffix(name, "/"+folder) })
-		})
-		if cached < 0 {
-			continue
-		}
-		lockfiles := slices.DeleteFunc(slices.Clone(p.Repo.Paths), func(name string) bool { return !slices.Contains(kind.lockfiles, path.Base(name)) })
-		hashed := func(name string) bool {
-			return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(path.Clean(pattern), name) })
-		}
-		own := slices.IndexFunc(lockfiles, func(name string) bool {
-			return path.Dir(name) == "." || path.Dir(name) == path.Dir(path.Clean(paths[cached]))
-		})
-		if own >= 0 && !slices.ContainsFunc(lockfiles, hashed) {
-			p.report(hit{
-				at: key.Pos, severity: severityIf(kind.installed, record.Medium, record.Low), subject: paths[cached],
-				message: "The key of the cache of " + code(paths[cached]) + " does not change when " + code(lockfiles[own]) + " does.",
-			})
-			return
+	for _, severity := range []record.Severity{record.Medium, record.Low} {
+		for _, e := range ecosystem.All() {
+			folders := e.Packages.InstallFolders
+			if severity == record.Low {
+				folders = e.Packages.DownloadFolders
+			}
+			cached := firstEndingIn(paths, folders)
+			if cached == "" {
+				continue
+			}
+			if lockfile := unhashedLockfile(p, e, cached, patterns); lockfile != "" {
+				p.report(hit{
+					at: key.Pos, severity: severity, subject: cached,
+					message: "The key of the cache of " + code(cached) + " does not change when " + code(lockfile) + " does.",
+				})
+				return
+			}
 		}
 	}
+}
+
+func firstEndingIn(paths []string, folders ecosystem.Words) string {
+	for _, name := range paths {
+		trimmed := "/" + strings.TrimRight(name, "/*")
+		if slices.ContainsFunc(folders.List(), func(folder string) bool { return strings.HasSuffix(trimmed, "/"+folder) }) {
+			return name
+		}
+	}
+	return ""
+}
+
+// unhashedLockfile returns the lockfile at the root or beside a cached folder, unless the patterns cover any of the ecosystem's.
+func unhashedLockfile(p *pass, e *ecosystem.Ecosystem, cached string, patterns []string) (own string) {
+	for _, name := range p.Repo.Paths {
+		if !e.FixesVersions(name) {
+			continue
+		}
+		if slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(path.Clean(pattern), name) }) {
+			return ""
+		}
+		if decidesFolder := path.Dir(name) == "." || path.Dir(name) == path.Dir(path.Clean(cached)); decidesFolder && own == "" {
+			own = name
+		}
+	}
+	return own
 }

@@ -18,11 +18,13 @@ var strandedCheck = Rule{
 		"A second workflow that reports the same name is let pass.",
 	job: func(p *pass, job *flow.Job) {
 		trigger := cmp.Or(job.Workflow.Trigger("pull_request"), job.Workflow.Trigger("pull_request_target"))
-		if job.Caller != nil || trigger == nil || trigger.Paths == nil && trigger.PathsIgnore == nil {
+		filtersPaths := trigger != nil && len(trigger.Paths)+len(trigger.PathsIgnore) > 0
+		if job.Caller != nil || !filtersPaths {
 			return
 		}
 		required, name := p.required(job.Job), checkName(job.Job)
-		if !required && (len(p.Settings.RequiredChecks) > 0 || !isGate(job)) {
+		likelyRequired := len(p.Settings.RequiredChecks) == 0 && isGate(job)
+		if !required && !likelyRequired {
 			return
 		}
 		for _, w := range p.Repo.Workflows {

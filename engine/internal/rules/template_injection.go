@@ -53,8 +53,10 @@ func checkInjection(p *pass, step *flow.Step) {
 	for _, node := range codeNodes(step) {
 		for _, segment := range node.Segments() {
 			v := step.Scope.Segment(node, segment)
-			if v.Trust == flow.Safe || v.Has(flow.AgentOutput) || v.Trust < flow.Outsider && step.Via != nil ||
-				v.Trust == flow.Opaque && !p.Settings.Audit.Pedantic || isOwnCommand(step, node, segment, v) {
+			isOthersCode := v.Trust < flow.Outsider && step.Via != nil
+			isOnlyUnseen := v.Trust == flow.Opaque && !p.Settings.Audit.Pedantic
+			if v.Trust == flow.Safe || v.Has(flow.AgentOutput) || isOthersCode ||
+				isOnlyUnseen || isOwnCommand(step, node, segment, v) {
 				continue
 			}
 			h := hit{

@@ -20,7 +20,8 @@ var unawaitedAssertion = Rule{
 			return
 		}
 		for _, call := range spec.Calls {
-			if !call.Dropped || !returnsPromise(call) || spec.IsPython() && !call.Async {
+			isSynchronous := spec.IsPython() && !call.Async
+			if !call.Dropped || !returnsPromise(call) || isSynchronous {
 				continue
 			}
 			h := hit{at: call.Start(), severity: record.Medium, subject: call.Test + " " + call.Callee, message: "Nothing waits for " + code(call.Method()) + "."}

@@ -17,7 +17,8 @@ var unpinnedTools = Rule{
 	step: func(p *pass, step *flow.Step) {
 		name, version := step.Uses.Name(), step.With.Get("version")
 		known := oneOf(name, "aquasecurity/setup-trivy", "1password/load-secrets-action", "1password/install-cli-action")
-		if known && (version == nil || slices.Contains(step.Input("version").Texts, "latest")) {
+		takesLatest := version == nil || slices.Contains(step.Input("version").Texts, "latest")
+		if known && takesLatest {
 			p.report(hit{
 				at: cmp.Or(version, step.Uses.Node).Pos, severity: record.Medium, subject: name,
 				message: code(name) + " downloads whichever version of its tool is newest.",

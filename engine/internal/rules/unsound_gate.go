@@ -47,7 +47,8 @@ func checkGate(p *pass, job *flow.Job) {
 		return
 	}
 	required, gate := p.required(job.Job), isGate(job)
-	if !required && !gate || hasTwin(job.Job) {
+	guardsNothing := !required && !gate
+	if guardsNothing || hasTwin(job.Job) {
 		return
 	}
 	worst := severityIf(required || len(p.Settings.RequiredChecks) == 0, record.High, record.Low)

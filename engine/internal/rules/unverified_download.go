@@ -35,7 +35,8 @@ func checkDownloads(p *pass, step *flow.Step) {
 			continue
 		}
 		url := urlOf(c)
-		if namesCommit(url) || isLocalHost(hostOf(url)) || !isPipedToShell(step.Script, c) && !isRunLater(step, c, url) {
+		isNeverRun := !isPipedToShell(step.Script, c) && !isRunLater(step, c, url)
+		if namesCommit(url) || isLocalHost(hostOf(url)) || isNeverRun {
 			continue
 		}
 		h := hit{
@@ -43,7 +44,7 @@ func checkDownloads(p *pass, step *flow.Step) {
 			message: "What " + code(cmp.Or(hostOf(url), url, "the server")) + " sends is run, and nothing checks it.",
 		}
 		switch {
-		case isPlaintext(url) && strings.Contains(hostOf(url), ".") || c.Has("-k", "--insecure", "--no-check-certificate"):
+		case isPlaintext(url) && strings.Contains(hostOf(url), "."), c.Has("-k", "--insecure", "--no-check-certificate"):
 			h.severity, h.message = record.High, h.message+" The connection is not authenticated."
 		case slices.Contains(officialInstallers, hostOf(url)):
 			h.severity = record.Low
@@ -88,12 +89,16 @@ func isPipedToShell(script *shell.Script, download *shell.Command) bool {
 
 // runsInput reports whether an interpreter takes its program, and not its data, from standard input.
 func runsInput(c *shell.Command) bool {
-	return isInterpreter(c) && (len(c.Operands()) == 0 || c.Has("-s", "-", "--", "/dev/stdin") && !c.Has("-c", "-e"))
+	if !isInterpreter(c) {
+		return false
+	}
+	namesInput := c.Has("-s", "-", "--", "/dev/stdin") && !c.Has("-c", "-e")
+	return namesInput || len(c.Operands()) == 0
 }
 
 // isRunLater holds when the file that a download saves is run before anything has checked it.
 func isRunLater(step *flow.Step, download *shell.Command, url string) bool {
-	saved := savedAs(step.Script, download, url)
+	saved := step.Script.SavedAs(download, url)
 	commands := step.Commands()[slices.Index(step.Commands(), download)+1:]
 	for _, later := range stepsAfter(step) {
 		commands = append(slices.Clip(commands), later.Commands()...)
@@ -107,19 +112,4 @@ func isRunLater(step *flow.Step, download *shell.Command, url string) bool {
 		}
 	}
 	return false
-}
-
-func savedAs(script *shell.Script, c *shell.Command, url string) string {
-	for _, redirect := range c.Stmt.Redirs {
-		if redirect.Op == syntax.RdrOut && redirect.N == nil {
-			return script.Text(redirect.Word)
-		}
-	}
-	letter := map[bool]string{true: "O", false: "o"}[c.Program == "wget"]
-	for i, arg := range c.Args[:max(0, len(c.Args)-1)] {
-		if oneOf(arg, "--output", "--output-document", "-OutFile") || strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--") && strings.HasSuffix(arg, letter) {
-			return c.Args[i+1]
-		}
-	}
-	return path.Base(url)
 }

@@ -3,7 +3,10 @@ package rules
 import (
 	"cmp"
 	"slices"
+	"strings"
+	"sync"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
@@ -36,9 +39,20 @@ var useTrustedPublishing = Rule{
 	},
 }
 
+// trustedPublishCommands upload to a public registry that offers trusted publishing.
+var trustedPublishCommands = sync.OnceValue(func() (commands [][]string) {
+	for _, e := range ecosystem.All() {
+		for _, command := range e.Packages.Publish.List() {
+			if e.Packages.TrustedPublishing {
+				commands = append(commands, strings.Fields(command))
+			}
+		}
+	}
+	return commands
+})
+
 func uploadsPackage(c *shell.Command) bool {
-	publishes := oneOf(c.Program, "npm", "pnpm", "yarn", "cargo", "uv", "poetry", "hatch", "pdm", "flit") && c.Is(c.Program, "publish") ||
-		c.Is("twine", "upload") || c.Is("gem", "push") || c.Is("nuget", "push") || c.Is("dotnet", "nuget", "push")
+	publishes := slices.ContainsFunc(trustedPublishCommands(), func(words []string) bool { return c.Is(words[0], words[1:]...) })
 	return publishes && !c.Has("--dry-run", "--registry", "--repository-url", "--publish-url", "--index", "--host")
 }
 

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/builtin"
 )
 
@@ -87,7 +87,7 @@ func stepPublishes(step *pipeline.Step) string {
 func isCommand(argv []string, command string) bool {
 	program, words, _ := strings.Cut(command, " ")
 	hasWords := words == "" || strings.Contains(" "+strings.Join(argv[1:], " ")+" ", " "+words+" ")
-	return tool.Program(argv[0]) == program && hasWords
+	return ecosystem.Program(argv[0]) == program && hasWords
 }
 
 // setsUp reports whether a step checks out the code or installs a toolchain.
@@ -112,7 +112,7 @@ func leftOut(step *pipeline.Step) string {
 // onlyReports holds for a script that uploads a report and does nothing else but prepare for that.
 func onlyReports(script string) (reports bool) {
 	for _, argv := range shell.CommandsIn(script) {
-		program := tool.Program(argv[0])
+		program := ecosystem.Program(argv[0])
 		switch {
 		case slices.Contains(reportingPrograms, program) || strings.Contains(strings.Join(argv, " "), "codecov.io/"):
 			reports = true

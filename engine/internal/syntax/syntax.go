@@ -4,19 +4,12 @@ package syntax
 import (
 	"errors"
 	"fmt"
-	"path"
 	"sync"
 	"time"
 	"unicode"
 	"unsafe"
 
 	sitter "github.com/tree-sitter/go-tree-sitter"
-	golang "github.com/tree-sitter/tree-sitter-go/bindings/go"
-	java "github.com/tree-sitter/tree-sitter-java/bindings/go"
-	javascript "github.com/tree-sitter/tree-sitter-javascript/bindings/go"
-	python "github.com/tree-sitter/tree-sitter-python/bindings/go"
-	rust "github.com/tree-sitter/tree-sitter-rust/bindings/go"
-	typescript "github.com/tree-sitter/tree-sitter-typescript/bindings/go"
 )
 
 const (
@@ -29,44 +22,8 @@ const (
 	maxTime = 20 * time.Second
 )
 
-// Language is a family of grammars.
-type Language string
-
-// The languages. TypeScript counts as JavaScript, whose nodes it shares.
-const (
-	Go         Language = "go"
-	Python     Language = "python"
-	JavaScript Language = "javascript"
-	Java       Language = "java"
-	Rust       Language = "rust"
-)
-
-func lookUp(name string) (Language, func() unsafe.Pointer) {
-	switch path.Ext(name) {
-	case ".go":
-		return Go, golang.Language
-	case ".py", ".pyi":
-		return Python, python.Language
-	case ".js", ".mjs", ".cjs", ".jsx":
-		return JavaScript, javascript.Language
-	case ".ts", ".mts", ".cts":
-		return JavaScript, typescript.LanguageTypescript
-	case ".tsx":
-		return JavaScript, typescript.LanguageTSX
-	case ".java":
-		return Java, java.Language
-	case ".rs":
-		return Rust, rust.Language
-	default:
-		return "", nil
-	}
-}
-
-// LanguageOf goes by a file's name. It is empty for a file that cannot be parsed.
-func LanguageOf(name string) Language {
-	language, _ := lookUp(name)
-	return language
-}
+// Grammar is the function by which a tree-sitter binding offers its language.
+type Grammar func() unsafe.Pointer
 
 var largeFile sync.Mutex
 
@@ -84,8 +41,7 @@ func countTokens(text string) (tokens int) {
 }
 
 // Walk parses a file, and lends a cursor at its root to visit.
-func Walk(name, text string, visit func(*sitter.TreeCursor) error) error {
-	_, grammar := lookUp(name)
+func Walk(grammar Grammar, text string, visit func(*sitter.TreeCursor) error) error {
 	if grammar == nil {
 		return errors.New("its language is not one that can be parsed")
 	}
@@ -114,11 +70,11 @@ func Walk(name, text string, visit func(*sitter.TreeCursor) error) error {
 }
 
 // Parse returns the root of a file. Text that breaks the grammar is no error: see [Node.Broken].
-func Parse(name, text string) (root *Node, err error) {
+func Parse(grammar Grammar, text string) (root *Node, err error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("it is larger than %d MiB", MaxBytes>>20)
 	}
-	err = Walk(name, text, func(cursor *sitter.TreeCursor) (err error) {
+	err = Walk(grammar, text, func(cursor *sitter.TreeCursor) (err error) {
 		root, err = (&copier{cursor: cursor, text: text, kinds: map[uint16]string{}, fields: map[uint16]string{}}).node(nil, 0)
 		return err
 	})

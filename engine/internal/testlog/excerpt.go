@@ -46,7 +46,7 @@ func (s *step) excerpt(job record.LogLine, decisive signal) []record.LogLine {
 		switch {
 		case k == len(s.tail)-1:
 			offer(line, 100)
-		case boilerplate().MatchString(line.Text):
+		case isBoilerplate(line.Text):
 			offer(line, 0)
 		default:
 			offer(line, value)

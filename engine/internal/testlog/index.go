@@ -28,10 +28,8 @@ type word struct {
 var signalIndex = sync.OnceValue(func() *index {
 	x := &index{}
 	for rank, group := range signalGroups() {
-		for expr := range strings.Lines(group.patterns) {
-			if expr = strings.TrimSpace(expr); expr != "" {
-				x.add(signal{group.category, group.role, rank, regexp.MustCompile(expr)})
-			}
+		for _, expr := range group.patterns {
+			x.add(signal{group.category, group.role, rank, regexp.MustCompile(expr)})
 		}
 	}
 	return x

@@ -2,7 +2,6 @@ package testlog
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
@@ -27,10 +26,6 @@ var (
 // Places lists what stack traces, compilers and linters point at, in the order of the lines.
 func Places(lines []string) (places []Place) {
 	const maxPlaces = 5000
-	number := func(text string) int {
-		n, _ := strconv.Atoi(text) // a missing column is 0
-		return n
-	}
 	heading := ""
 	for at, line := range lines {
 		line = bare(line)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -29,9 +30,9 @@ type step struct {
 	hits map[int][]*hit
 	// latest is the line of each signal's last hit.
 	latest map[int]int
-	// counts are of each signal's matches, and worn marks those that have matched too often to say more.
-	counts map[int]int
-	worn   map[int]bool
+	// counts are of each signal's matches, and exhausted marks those that have matched too often to say more.
+	counts    map[int]int
+	exhausted map[int]bool
 	// open are the hits that still take the lines after them.
 	open  []*hit
 	tests map[string]bool
@@ -48,7 +49,7 @@ type hit struct {
 }
 
 func newStep(header record.LogLine) *step {
-	return &step{header: header, hits: map[int][]*hit{}, latest: map[int]int{}, counts: map[int]int{}, worn: map[int]bool{}, tests: map[string]bool{}}
+	return &step{header: header, hits: map[int][]*hit{}, latest: map[int]int{}, counts: map[int]int{}, exhausted: map[int]bool{}, tests: map[string]bool{}}
 }
 
 func (s *step) add(line record.LogLine) {
@@ -62,9 +63,9 @@ func (s *step) add(line record.LogLine) {
 	})
 	text, x := bare(line.Text), signalIndex()
 	s.readMocha(text)
-	for n, i := range x.matches(text, s.worn) {
+	for n, i := range x.matches(text, s.exhausted) {
 		s.counts[i]++
-		s.worn[i] = s.counts[i] > maxMatches && x.signals[i].role != ends
+		s.exhausted[i] = s.counts[i] > maxMatches && x.signals[i].role != ends
 		if n > 0 && x.signals[i].role != namesTest && x.signals[i].role != asserts {
 			continue
 		}
@@ -94,7 +95,8 @@ func (s *step) addTest(name string) {
 func (s *step) addHit(signal int, line record.LogLine) {
 	hits := s.hits[signal]
 	s.latest[signal] = line.Line
-	if len(hits) == maxHits || s.counts[signal] > maxMatches || len(hits) > 0 && hits[len(hits)-1].Text == line.Text {
+	repeatsLast := len(hits) > 0 && hits[len(hits)-1].Text == line.Text
+	if len(hits) == maxHits || s.counts[signal] > maxMatches || repeatsLast {
 		return
 	}
 	h := &hit{LogLine: line, essence: essence(bare(line.Text))}
@@ -184,7 +186,7 @@ func (s *step) explain(job record.LogLine) record.Triage {
 			signs = append(signs, h.essence)
 		}
 	default:
-		for _, line := range s.lastWords() {
+		for _, line := range s.lastLines() {
 			signs = append(signs, essence(bare(line.Text)))
 		}
 	}
@@ -208,24 +210,27 @@ func (s *step) cause(decisive signal, hits []*hit) string {
 	if len(hits) > 0 {
 		return strings.TrimSpace(bare(hits[0].Text))
 	}
-	if last := s.lastWords(); len(last) > 0 {
+	if last := s.lastLines(); len(last) > 0 {
 		return strings.TrimSpace(bare(last[0].Text))
 	}
 	return ""
 }
 
 var (
-	heading = lazy.Regexp(`^_{3,} |^\s*FAIL\s|^\* What went|\[FAILED\] \[|: Skipping `)
-	// boilerplate is what tools say of any failure, or on any day.
-	boilerplate = lazy.Regexp(`^##\[error\](?:Process completed|The process )|^##\[(?:group|debug|warning)|^make(?:\[\d+\])?: |^npm (?:ERR!|error|warn|WARN|notice)|` +
-		`^(?:> |\$ |\++ |\[command\])|^(?:error Command failed|info Visit|go: downloading|exit status \d)|ELIFECYCLE|^ERROR: Job failed|` +
-		`^\[ERROR\]\s*(?:$|Re-run Maven|To see the full|For more information|\[Help \d|After correcting)|^\s+at (?:org\.(?:apache\.maven|codehaus)|sun\.|java\.)`)
+	heading           = lazy.Regexp(`^_{3,} |^\s*FAIL\s|^\* What went|\[FAILED\] \[|: Skipping `)
+	runnerBoilerplate = lazy.Regexp(`^##\[error\](?:Process completed|The process )|^##\[(?:group|debug|warning)|^\[command\]|^ERROR: Job failed`)
+	toolBoilerplate   = ecosystem.Boilerplate.Regexp()
 )
 
-// lastWords are the step's own last lines, the very last first.
-func (s *step) lastWords() (lines []record.LogLine) {
+// isBoilerplate holds for what is printed with any failure, or on any day.
+func isBoilerplate(text string) bool {
+	return runnerBoilerplate().MatchString(text) || toolBoilerplate().MatchString(text)
+}
+
+// lastLines are the step's own last lines, the very last first.
+func (s *step) lastLines() (lines []record.LogLine) {
 	for _, line := range slices.Backward(s.tail) {
-		if len(lines) < 3 && !boilerplate().MatchString(line.Text) {
+		if len(lines) < 3 && !isBoilerplate(line.Text) {
 			lines = append(lines, line)
 		}
 	}
@@ -237,8 +242,7 @@ var (
 	incidental = lazy.Regexp(`(?:/tmp|/var/folders)/[^\s:'"]+|(?:[A-Za-z]:)?(?:[\w.~@+-]*[/\\])+|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|` +
 		`\b0x[0-9a-f]+|\b[0-9a-fA-F]{7,}\b|\d{4}-\d\d-\d\dT[\d:._]+Z?|\bv?\d+(?:\.\d+)*(?:[mµn]?s|m)?\b`)
 	// In a test's name, numbers and a subtest's slashes tell one case from another.
-	testFolder   = lazy.Regexp(`^\S*[/\\]([^/\\\s]+\.\w+(?:::| |$))|0x[0-9a-f]+`)
-	unittestName = lazy.Regexp(`^(\w+) \(([\w.]+)\)$`)
+	testFolder = lazy.Regexp(`^\S*[/\\]([^/\\\s]+\.\w+(?:::| |$))|0x[0-9a-f]+`)
 )
 
 func essence(text string) string {
@@ -246,14 +250,5 @@ func essence(text string) string {
 }
 
 func testEssence(name string) string {
-	return cmp.Or(UnittestID(name), testFolder().ReplaceAllString(name, "$1"))
-}
-
-// UnittestID turns the name that any version of unittest prints into the one that it takes. It is empty for other names.
-func UnittestID(name string) string {
-	match := unittestName().FindStringSubmatch(name)
-	if match == nil {
-		return ""
-	}
-	return strings.TrimSuffix(match[2], "."+match[1]) + "." + match[1]
+	return cmp.Or(ecosystem.UnittestID(name), testFolder().ReplaceAllString(name, "$1"))
 }

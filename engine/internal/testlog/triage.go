@@ -93,14 +93,14 @@ func (j *stepCutter) read(line record.LogLine) {
 }
 
 func endsStep(text string) bool {
-	return strings.HasPrefix(text, "##[error]Process completed with exit code") || strings.HasPrefix(text, "ERROR: Job failed") ||
-		strings.HasPrefix(text, "##[error]The ") && (strings.Contains(text, "timed out") || strings.Contains(text, "was canceled"))
+	wasStopped := strings.HasPrefix(text, "##[error]The ") && (strings.Contains(text, "timed out") || strings.Contains(text, "was canceled"))
+	return wasStopped || strings.HasPrefix(text, "##[error]Process completed with exit code") || strings.HasPrefix(text, "ERROR: Job failed")
 }
 
 // next closes the current step. An action fails with an error line of its own, and a script with an exit code.
 func (j *stepCutter) next(following *step) {
 	switch s := j.current; {
-	case s.ended || s.hasError && !s.isScript:
+	case s.ended, s.hasError && !s.isScript:
 		j.failed = append(j.failed, s)
 	case s.hasError:
 		j.flagged = s
@@ -116,14 +116,17 @@ func Same(a, b record.Triage) bool {
 	if len(a.Signs) > 0 && len(b.Signs) > 0 {
 		return slices.ContainsFunc(a.Signs, func(sign string) bool { return slices.Contains(b.Signs, sign) })
 	}
-	return a.Category == b.Category && (a.FailedStep == "" || b.FailedStep == "" || essence(a.FailedStep) == essence(b.FailedStep))
+	mayBeSameStep := a.FailedStep == "" || b.FailedStep == "" || essence(a.FailedStep) == essence(b.FailedStep)
+	return a.Category == b.Category && mayBeSameStep
 }
 
 var gone = lazy.Regexp(`(?i)logs?\b.*\bexpired|BlobNotFound|\b410\b|"message": *"(?:Gone|Not Found)"`)
 
 // Expired reports whether a log is empty, or only GitHub's answer that it has it no more.
 func Expired(failure record.Triage) bool {
-	return len(failure.Excerpt) == 0 || failure.Category == record.CategoryUnknown && failure.FailedStep == "" && len(failure.Excerpt) < 10 && gone().MatchString(Text(failure))
+	isShortAnswer := failure.Category == record.CategoryUnknown && failure.FailedStep == "" && len(failure.Excerpt) < 10
+	saysGone := isShortAnswer && gone().MatchString(Text(failure))
+	return len(failure.Excerpt) == 0 || saysGone
 }
 
 // Text is a failure's excerpt as plain lines.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
@@ -36,7 +36,7 @@ type Arranger func(ctx context.Context, m *runner.Machine, script *runner.Script
 
 // For returns the arranger for a test command, or nil.
 func For(argv []string) Arranger {
-	switch tool.Program(argv[0]) {
+	switch ecosystem.Program(argv[0]) {
 	case "go", "gotestsum":
 		return arrangeGo
 	case "pytest", "py.test", "unittest", "tox", "nox", "python":
@@ -73,7 +73,8 @@ func Hooks(arrange Arranger, step int, files []string, plan Plan, ran *[]string)
 			if arranged {
 				files = nil
 			}
-			if arranged = true; err != nil {
+			arranged = true
+			if err != nil {
 				return err
 			}
 			return arrange(ctx, m, script, files, plan)

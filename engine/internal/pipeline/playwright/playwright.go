@@ -8,6 +8,7 @@ import (
 
 	sitter "github.com/tree-sitter/go-tree-sitter"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 )
@@ -97,7 +98,7 @@ func Read(file *pipeline.File) (*Spec, error) {
 		return nil, &pipeline.Error{Path: file.Path, Reason: pipeline.NotAPipeline}
 	}
 	spec := &Spec{File: file}
-	err := syntax.Walk(file.Path, file.Text, func(cursor *sitter.TreeCursor) error {
+	err := syntax.Walk(ecosystem.GrammarOf(file.Path), file.Text, func(cursor *sitter.TreeCursor) error {
 		(&reader{spec: spec, cursor: cursor}).walk(context{}, "", 0)
 		return nil
 	})

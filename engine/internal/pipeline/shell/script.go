@@ -8,8 +8,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 )
 
 // Scripts past these limits are not parsed.
@@ -134,9 +134,9 @@ func (s *Script) add(stmt *syntax.Stmt, call *syntax.CallExpr) {
 	if len(argv) > 2 && argv[1] == "-m" && strings.HasPrefix(argv[0], "$") {
 		argv[0] = "python"
 	}
-	start := len(argv) - len(tool.Unwrap(argv))
+	start := len(argv) - len(ecosystem.Unwrap(argv))
 	command := &Command{
-		Stmt: stmt, Launcher: argv[:start], Path: argv[start], Program: tool.Program(argv[start]),
+		Stmt: stmt, Launcher: argv[:start], Path: argv[start], Program: ecosystem.Program(argv[start]),
 		Args: argv[start+1:], Words: call.Args[start+1:],
 	}
 	s.Commands, s.byCall[call] = append(s.Commands, command), command

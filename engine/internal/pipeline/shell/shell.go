@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 )
 
 // Dialect is the language of a script.
@@ -68,9 +68,9 @@ func isUnix(label string) bool {
 }
 
 func named(argv []string, node *pipeline.Node) Shell {
-	argv = tool.Unwrap(argv)
+	argv = ecosystem.Unwrap(argv)
 	shell := Shell{Node: node}
-	switch program := tool.Program(argv[0]); program {
+	switch program := ecosystem.Program(argv[0]); program {
 	case "bash", "sh", "zsh", "dash":
 		if len(argv) == 1 {
 			shell.Options = Options{ErrExit: true, PipeFail: program == "bash"}

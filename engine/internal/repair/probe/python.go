@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
 )
 
@@ -41,7 +41,7 @@ func runPython[Result any](ctx context.Context, t Target, tests []Test, edits []
 		return nil, err
 	}
 	argv, startUp := t.Call.Argv, "import pipeproof_probe\n\npipeproof_probe.patch_unittest()\n"
-	if program := tool.Program(t.Call.Tool()[0]); program == "pytest" || program == "py.test" {
+	if program := ecosystem.Program(t.Call.Tool()[0]); program == "pytest" || program == "py.test" {
 		argv, startUp = slices.Concat(argv, []string{"-p", "pipeproof_probe"}), ""
 	}
 	for name, text := range map[string]string{"plan.json": string(plan), "pipeproof_probe.py": pythonProbe, "sitecustomize.py": startUp} {

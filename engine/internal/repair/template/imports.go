@@ -9,27 +9,8 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
-	"github.com/pipeproof/pipeproof/engine/internal/syntax"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 )
-
-// standard lists the usual modules of each language's own library.
-var standard = map[syntax.Language]string{
-	syntax.Go: `bufio bytes cmp container/heap container/list context crypto/sha256 database/sql embed encoding/base64 encoding/binary encoding/csv
-		encoding/hex encoding/json encoding/xml errors flag fmt io io/fs iter log log/slog maps math math/big math/bits math/rand net net/http
-		net/http/httptest net/url os os/signal path path/filepath reflect regexp runtime slices sort strconv strings sync sync/atomic testing time unicode unicode/utf8`,
-	syntax.Python: `argparse asyncio base64 bisect collections contextlib copy csv dataclasses datetime decimal enum functools glob hashlib heapq io itertools json
-		logging math operator os pathlib random re shutil statistics string struct sys tempfile textwrap threading time typing unittest uuid warnings
-		abc.ABC abc.abstractmethod collections.Counter collections.OrderedDict collections.defaultdict collections.deque collections.namedtuple
-		contextlib.contextmanager dataclasses.dataclass dataclasses.field datetime.date datetime.timedelta datetime.timezone decimal.Decimal enum.Enum
-		fractions.Fraction functools.lru_cache functools.partial functools.reduce functools.wraps itertools.chain math.sqrt pathlib.Path typing.Any
-		typing.Callable typing.Dict typing.Iterable typing.Iterator typing.List typing.Optional typing.Sequence typing.Set typing.Tuple typing.TypeVar typing.Union`,
-	syntax.JavaScript: `assert crypto events fs os path util`,
-	syntax.Java: `java.io.File java.io.IOException java.math.BigDecimal java.math.BigInteger java.nio.file.Files java.nio.file.Path java.time.Duration
-		java.time.Instant java.time.LocalDate java.util.ArrayDeque java.util.ArrayList java.util.Arrays java.util.Collection java.util.Collections
-		java.util.Comparator java.util.Deque java.util.HashMap java.util.HashSet java.util.Iterator java.util.LinkedHashMap java.util.LinkedList java.util.List
-		java.util.Locale java.util.Map java.util.Objects java.util.Optional java.util.Queue java.util.Set java.util.TreeMap java.util.TreeSet java.util.UUID
-		java.util.function.Function java.util.function.Predicate java.util.function.Supplier java.util.regex.Pattern java.util.stream.Collectors java.util.stream.Stream`,
-}
 
 var (
 	unusedImport = lazy.Regexp(`imported (?:as \w+ )?and not used|UnusedImports|Unused import - `)
@@ -41,6 +22,9 @@ var (
 // used lists what the project's other files import, which goes before the language's own library.
 func Imports(name, text string, complaints []Complaint, used []string) string {
 	f := parse(name, text)
+	if f.language == nil {
+		return text
+	}
 	var edits []Edit
 	var added []string
 	for _, c := range complaints {
@@ -49,7 +33,7 @@ func Imports(name, text string, complaints []Complaint, used []string) string {
 		} else if match := unusedName().FindStringSubmatch(c.Message); match != nil {
 			edits = append(edits, f.withoutBinding(match[1], c.Line, true)...)
 		} else if match := unimported().FindStringSubmatch(c.Message); match != nil {
-			candidates := slices.Concat(used, strings.Fields(standard[f.language]))
+			candidates := slices.Concat(used, f.language.Language.StandardModules.List())
 			i := slices.IndexFunc(candidates, func(module string) bool { return module[strings.LastIndexAny(module, "./")+1:] == cmp.Or(match[1:]...) })
 			if i >= 0 && !slices.Contains(added, candidates[i]) {
 				added = append(added, candidates[i])
@@ -63,7 +47,7 @@ func Imports(name, text string, complaints []Complaint, used []string) string {
 	for _, module := range added {
 		fixed = parse(name, fixed).withImport(module)
 	}
-	if f.language != syntax.Go {
+	if f.language != ecosystem.Go {
 		return fixed
 	}
 	// Formatting sorts the imports, but must not touch a file that was not formatted.
@@ -89,7 +73,7 @@ func Imported(name, text string) (modules []string) {
 func (f *file) withImport(module string) string {
 	statement := "import " + module
 	switch f.language {
-	case syntax.Go:
+	case ecosystem.Go:
 		for list := range f.root.All("import_spec_list") {
 			return f.text[:list.Start+1] + "\n\t" + strconv.Quote(module) + f.text[list.Start+1:]
 		}
@@ -97,11 +81,11 @@ func (f *file) withImport(module string) string {
 			return f.text[:spec.Start] + "(\n\t" + spec.Text + "\n\t" + strconv.Quote(module) + "\n)" + f.text[spec.End():]
 		}
 		statement = "import " + strconv.Quote(module)
-	case syntax.Python:
+	case ecosystem.Python:
 		if from, name, ok := strings.Cut(module, "."); ok {
 			statement = "from " + from + " import " + name
 		}
-	case syntax.JavaScript:
+	case ecosystem.Node:
 		if statement = "const " + module + " = require('node:" + module + "');"; f.root.Has("import_statement", "export_statement") || path.Ext(f.name) == ".mjs" {
 			statement = "import " + module + " from 'node:" + module + "';"
 		}

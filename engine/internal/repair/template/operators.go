@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 )
 
@@ -34,7 +35,7 @@ func (f *file) operators(n *syntax.Node) {
 		return
 	}
 	for i, other := range strings.Fields(confusions[n.Text]) {
-		python, script := f.language == syntax.Python, f.language == syntax.JavaScript
+		python, script := f.language == ecosystem.Python, f.language == ecosystem.Node
 		if strings.HasPrefix(other, "//") && !python || other == "**" && !python && !script || other == "??" && !script {
 			continue
 		}

@@ -139,15 +139,15 @@ func (f *file) conditions(n *syntax.Node) {
 	if n.Is(unaries...) && len(n.Parts()) == 1 {
 		f.replace(n, n.Part(0).Text, conditionChange, 0.8)
 	}
-	condition := n.Field == "condition" && !n.Is("parenthesized_expression", "expression_statement", "let_condition") || n.Parent.Is("parenthesized_expression") && n.Parent.Field == "condition"
-	if !n.Named || !condition && !isLogical(n.Parent) {
+	isBareCondition := n.Field == "condition" && !n.Is("parenthesized_expression", "expression_statement", "let_condition")
+	isConditionInBrackets := n.Parent.Is("parenthesized_expression") && n.Parent.Field == "condition"
+	condition := isBareCondition || isConditionInBrackets
+	isTruthValue := condition || isLogical(n.Parent)
+	if !n.Named || !isTruthValue {
 		return
 	}
-	not, or, and := "!", " || ", " && "
-	missing, present := map[syntax.Language]string{syntax.Go: "% == nil", syntax.Java: "% == null", syntax.JavaScript: "% == null"}[f.language], ""
-	if present = strings.Replace(missing, "==", "!=", 1); f.language == syntax.Python {
-		not, or, and, missing, present = "not ", " or ", " and ", "% is None", "% is not None"
-	}
+	phrases := f.language.Language.Phrases
+	not, or, and, missing, present := phrases.Not, " "+phrases.Or+" ", " "+phrases.And+" ", phrases.IsMissing, phrases.IsPresent
 	own := n.Text
 	if isLogical(n) {
 		own = "(" + own + ")"
@@ -165,7 +165,7 @@ func (f *file) conditions(n *syntax.Node) {
 		}
 	}
 	for _, name := range f.otherVariables(n) {
-		empty := map[syntax.Language]string{syntax.Python: "not " + name, syntax.JavaScript: name + ".length === 0", syntax.Go: "len(" + name + ") == 0", syntax.Rust: name + ".is_empty()"}[f.language]
+		empty := strings.Replace(phrases.IsEmpty, "%", name, 1)
 		switch {
 		case strings.EqualFold(n.Text, "true"):
 			f.replace(n, name, conditionChange, 0.55)
@@ -197,17 +197,18 @@ func (f *file) clamp(n *syntax.Node) {
 	if holder.Is("expression_list") && len(holder.Parts()) == 1 {
 		holder = holder.Parent
 	}
-	prefix, known := map[syntax.Language]string{syntax.Python: "", syntax.Go: "", syntax.JavaScript: "Math.", syntax.Java: "Math."}[f.language]
-	if !known || !isArithmetic(n) || !holder.Is(assignments...) && !holder.Is("return_statement") {
+	phrases := f.language.Language.Phrases
+	isResult := holder.Is(assignments...) || holder.Is("return_statement")
+	if phrases.Max == "" || !isArithmetic(n) || !isResult {
 		return
 	}
-	f.replace(n, prefix+"max(0, "+n.Text+")", clamping, 0.42)
-	if f.language != syntax.Go {
-		f.replace(n, prefix+"abs("+n.Text+")", clamping, 0.35)
+	f.replace(n, phrases.Max+"(0, "+n.Text+")", clamping, 0.42)
+	if phrases.Abs != "" {
+		f.replace(n, phrases.Abs+"("+n.Text+")", clamping, 0.35)
 	}
 	if target := holder.Child("left"); target != nil && holder.Kind != "short_var_declaration" {
-		f.replace(n, prefix+"max("+target.Text+", "+n.Text+")", clamping, 0.41)
-		f.replace(n, prefix+"min("+target.Text+", "+n.Text+")", clamping, 0.41)
+		f.replace(n, phrases.Max+"("+target.Text+", "+n.Text+")", clamping, 0.41)
+		f.replace(n, phrases.Min+"("+target.Text+", "+n.Text+")", clamping, 0.41)
 	}
 }
 

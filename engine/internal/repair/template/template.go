@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 )
 
@@ -78,7 +79,7 @@ var (
 // A file is being searched for edits.
 type file struct {
 	name, text string
-	language   syntax.Language
+	language   *ecosystem.Ecosystem
 	root       *syntax.Node
 	// score is that of the line in hand.
 	score float64
@@ -90,8 +91,8 @@ type file struct {
 }
 
 func parse(name, text string) *file {
-	root, _ := syntax.Parse(name, text) // a nil root has no nodes
-	return &file{name: name, text: text, language: syntax.LanguageOf(name), root: root, seen: map[Edit]bool{}, variables: map[*syntax.Node][]string{}}
+	root, _ := ecosystem.Parse(name, text) // a nil root has no nodes
+	return &file{name: name, text: text, language: ecosystem.OfSource(name), root: root, seen: map[Edit]bool{}, variables: map[*syntax.Node][]string{}}
 }
 
 // code yields the nodes that do something, outside of tests and imports.
@@ -99,8 +100,8 @@ func (f *file) code(yield func(*syntax.Node) bool) {
 	var walk func(n *syntax.Node) bool
 	walk = func(n *syntax.Node) bool {
 		for i, child := range n.Children {
-			isRustTest := i > 0 && n.Children[i-1].Is("attribute_item") && strings.Contains(n.Children[i-1].Text, "test")
-			skip := isRustTest || child.IsComment() || child.Is(imports...) || child.Is("assert_statement", "attribute_item", "decorator") || child.Field == "type" || child.Field == "return_type"
+			isMarkedAsTest := i > 0 && n.Children[i-1].Is("attribute_item") && strings.Contains(n.Children[i-1].Text, "test")
+			skip := isMarkedAsTest || child.IsComment() || child.Is(imports...) || child.Is("assert_statement", "attribute_item", "decorator") || child.Field == "type" || child.Field == "return_type"
 			if !skip && (!yield(child) || !walk(child)) {
 				return false
 			}

@@ -75,7 +75,8 @@ func actionAgent(step *Step) *Agent {
 	var prompt, settings string
 	for _, input := range step.With.Pairs() {
 		name := strings.ToLower(input.Key.Value)
-		agent.Tools = agent.Tools || slices.Contains(kind.enables, name) && !input.Value.IsFalse()
+		enablesTools := slices.Contains(kind.enables, name) && !input.Value.IsFalse()
+		agent.Tools = agent.Tools || enablesTools
 		if !strings.Contains(name, "prompt") && !strings.Contains(name, "instructions") && name != "input" {
 			settings += input.Value.Text() + "\n"
 			continue
@@ -88,7 +89,8 @@ func actionAgent(step *Step) *Agent {
 	// A prompt can tell the model to read a variable, and a prompt kept in a file cannot be seen.
 	for _, variable := range step.Env.Pairs() {
 		v, _ := step.Scope.Env(variable.Key.Value)
-		if v.Trust > agent.Prompt.Trust && (strings.Contains(prompt, variable.Key.Value) || strings.HasPrefix(prompt, "/") || prompt == "") {
+		mayReadVariable := strings.Contains(prompt, variable.Key.Value) || strings.HasPrefix(prompt, "/") || prompt == ""
+		if v.Trust > agent.Prompt.Trust && mayReadVariable {
 			agent.Prompt, agent.At = v, variable.Value.Pos
 		}
 	}
@@ -135,7 +137,8 @@ func commandAgent(step *Step, c *shell.Command, prompt Value) *Agent {
 		return nil
 	}
 	agent := &Agent{Name: c.Program, Prompt: prompt, At: step.Script.Pos(c.Stmt.Pos()), Tools: unattended != nil}
-	agent.Shell = c.Has(unattended...) || strings.HasPrefix(c.Program, "claude") && grantsShell("anthropics/", strings.Join(c.Args, " "))
+	allowsShellTool := strings.HasPrefix(c.Program, "claude") && grantsShell("anthropics/", strings.Join(c.Args, " "))
+	agent.Shell = c.Has(unattended...) || allowsShellTool
 	if step.Agent != nil && step.Agent.Prompt.Trust > prompt.Trust {
 		return step.Agent
 	}

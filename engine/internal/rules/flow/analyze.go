@@ -44,7 +44,7 @@ func NewAnalyzer(repo *pipeline.Repository, remote Remote) *Analyzer {
 		actions: map[string]*pipeline.Action{}, workflows: map[string]*pipeline.Workflow{},
 	}
 	note := func(uses *pipeline.Uses) {
-		if uses != nil && (uses.Kind == pipeline.Local || uses.Kind == pipeline.Self) {
+		if uses != nil && slices.Contains([]pipeline.UsesKind{pipeline.Local, pipeline.Self}, uses.Kind) {
 			a.called[path.Clean(uses.Path)] = true
 		}
 	}
@@ -186,7 +186,8 @@ func (r *run) job(source *pipeline.Job) *Job {
 	job.HasSecrets = source.Secrets != nil || readsSecret(source.Node) || readsSecret(r.workflow.Env)
 	if r.caller != nil {
 		job.Token = cmp.Or(job.Token, r.caller.Token)
-		job.HasSecrets = job.HasSecrets && (r.caller.HasSecrets || source.Environment != nil)
+		canGetSecrets := r.caller.HasSecrets || source.Environment != nil
+		job.HasSecrets = job.HasSecrets && canGetSecrets
 	}
 	scope := r.scope(job).withEnv(r.workflow.Env)
 	scope.matrix = source.Strategy.Matrix
@@ -264,7 +265,8 @@ func readsSecret(node *pipeline.Node) bool {
 	node.Walk(func(n *pipeline.Node) {
 		if !found && n.HasExpr() && strings.Contains(n.Value, "secrets") {
 			found = slices.ContainsFunc(Names(n), func(name string) bool {
-				return name == "secrets" || strings.HasPrefix(name, "secrets.") && name != "secrets.github_token"
+				isStoredSecret := strings.HasPrefix(name, "secrets.") && name != "secrets.github_token"
+				return name == "secrets" || isStoredSecret
 			})
 		}
 	})

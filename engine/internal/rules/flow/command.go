@@ -150,7 +150,8 @@ func (r *scriptRun) noteEval(c *shell.Command, input Value) {
 		code = r.unknown(c.Stmt, r.files[c.Operands()[0]])
 	}
 	for _, p := range code {
-		if (p.value.Trust > Opaque || p.value.Has(AgentOutput)) && !strings.HasPrefix(r.script.Node.Value[p.offset:], "${{") {
+		isUntrusted := p.value.Trust > Opaque || p.value.Has(AgentOutput)
+		if isUntrusted && !strings.HasPrefix(r.script.Node.Value[p.offset:], "${{") {
 			r.step.Evals = append(r.step.Evals, Sink{Value: p.value, Into: c.Program, node: r.script.Node, offset: p.offset})
 		}
 	}

@@ -122,7 +122,9 @@ func (v visitor) equal(left, right pipeline.Expr) truth {
 // matches says whether an outsider's identity can be one that the condition spells out.
 func (v visitor) matches(name, spelled string) truth {
 	spelled = strings.ToUpper(spelled)
-	if spelled == "" || strings.HasSuffix(name, "association") && (strings.Contains(spelled, "NONE") || strings.Contains(spelled, "FIRST_TIME")) {
+	namesStrangers := strings.Contains(spelled, "NONE") || strings.Contains(spelled, "FIRST_TIME")
+	admitsStrangers := strings.HasSuffix(name, "association") && namesStrangers
+	if spelled == "" || admitsStrangers {
 		return maybe
 	}
 	return no

@@ -141,7 +141,8 @@ func (s Scope) bind(declared []*pipeline.Input, with *pipeline.Node) values {
 		default:
 			v = literal("")
 		}
-		if v.Trust != Safe && (input.Type == "boolean" || input.Type == "number") {
+		holdsNoText := input.Type == "boolean" || input.Type == "number"
+		if v.Trust != Safe && holdsNoText {
 			v = v.harmless()
 		}
 		inputs[strings.ToLower(input.Name)] = v

@@ -45,7 +45,8 @@ func (i Intake) Holds(name string) bool {
 }
 
 func outsideWorkspace(name string) bool {
-	return name != "" && strings.ContainsRune("/$~", rune(name[0])) || strings.HasPrefix(name, "..")
+	isAbsolute := name != "" && strings.ContainsRune("/$~", rune(name[0]))
+	return isAbsolute || strings.HasPrefix(name, "..")
 }
 
 var workspaceSpellings = strings.NewReplacer(
@@ -138,7 +139,8 @@ func (w *stepWalk) takeIn(step *Step, intakes ...Intake) {
 // Overlay returns the outsider's files that are on the runner after one more
 // intake. A checkout replaces all that was in its folder.
 func Overlay(present []Intake, next Intake) []Intake {
-	if !next.Artifact && (next.Foreign() || next.Step.If == nil) {
+	mayReplace := next.Foreign() || next.Step.If == nil
+	if !next.Artifact && mayReplace {
 		present = slices.DeleteFunc(slices.Clone(present), func(old Intake) bool { return old.Dir == next.Dir })
 	}
 	if next.Foreign() {
@@ -160,7 +162,8 @@ func (w *stepWalk) fileValue(step *Step, name string) Value {
 	}
 	for _, intake := range w.intakes {
 		// Beside a checkout, a file in the root is more likely the project's than the artifact's.
-		if !intake.Holds(name) || intake.Artifact && w.repo.Has(WorkspacePath(name)) {
+		isOwnFile := intake.Artifact && w.repo.Has(WorkspacePath(name))
+		if !intake.Holds(name) || isOwnFile {
 			continue
 		}
 		v := Value{Trust: Outsider, Origin: "a file of the pull request"}

@@ -199,7 +199,8 @@ func (s Scope) format(args []pipeline.Expr) Value {
 
 // pullRef marks a pull request's number as its code, when the text around it makes it a ref.
 func pullRef(around string, v Value) Value {
-	if strings.Contains(around, "pull/") && (strings.Contains(around, "/head") || strings.Contains(around, "/merge")) {
+	endsLikePullRef := strings.Contains(around, "/head") || strings.Contains(around, "/merge")
+	if strings.Contains(around, "pull/") && endsLikePullRef {
 		v.Marks |= ForkBranch
 	}
 	return v

@@ -84,7 +84,9 @@ func (r *scriptRun) stmt(stmt *syntax.Stmt, stdin []piece) []piece {
 	}
 	printed := r.compound(stmt, stdin)
 	for _, redirect := range stmt.Redirs {
-		if (redirect.Op == syntax.RdrOut || redirect.Op == syntax.AppOut) && (redirect.N == nil || redirect.N.Value == "1") {
+		writes := redirect.Op == syntax.RdrOut || redirect.Op == syntax.AppOut
+		isStdout := redirect.N == nil || redirect.N.Value == "1"
+		if writes && isStdout {
 			r.write(r.script.Text(redirect.Word), printed)
 			printed = nil
 		}
@@ -162,7 +164,8 @@ func (r *scriptRun) validate(test *syntax.TestClause) {
 		}
 		r.variables["BASH_REMATCH"] = opaque
 		pattern := r.script.Source(match.Y)
-		if strings.HasPrefix(pattern, "$") || strings.HasPrefix(pattern, "^") && strings.HasSuffix(pattern, "$") && narrow(pattern) {
+		boundsWholeText := strings.HasPrefix(pattern, "^") && strings.HasSuffix(pattern, "$") && narrow(pattern)
+		if strings.HasPrefix(pattern, "$") || boundsWholeText {
 			r.trust(match.X)
 		} else if word, ok := match.X.(*syntax.Word); ok && !narrow(pattern) {
 			r.variables["BASH_REMATCH"] = r.word(word).changed()

@@ -80,7 +80,7 @@ var (
 func githubValue(path []string) Value {
 	name := strings.Join(append([]string{"github"}, path...), ".")
 	switch {
-	case len(path) == 0 || len(path) == 1 && path[0] == "event":
+	case len(path) == 0, len(path) == 1 && path[0] == "event":
 		return Value{Trust: Outsider, Origin: name}
 	case path[0] == "event":
 		v := eventValue(path[1:])

@@ -115,7 +115,10 @@ func (v Value) changed() Value {
 
 func worse(a, b Value) Value {
 	worst := a
-	if b.Trust > a.Trust || b.Trust == a.Trust && (a.last == nil && b.last != nil || b.Marks > a.Marks) {
+	addsPath := a.last == nil && b.last != nil
+	saysMore := addsPath || b.Marks > a.Marks
+	winsTie := b.Trust == a.Trust && saysMore
+	if b.Trust > a.Trust || winsTie {
 		worst = b
 	}
 	if a.Trust == Outsider && b.Trust == Outsider {

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"strings"
 
-	"golang.org/x/mod/modfile"
-
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/lookup"
 )
@@ -24,39 +22,10 @@ type Locked struct {
 	Pos pipeline.Pos
 }
 
-// add takes a package, and the line that gives its version.
-type add func(name, version string, line int)
-
-type format struct {
-	ecosystem string
-	read      func(*pipeline.File, add) error
-}
-
-func formatOf(name string) (format, bool) {
-	switch base := path.Base(name); base {
-	case "package-lock.json", "npm-shrinkwrap.json":
-		return format{"npm", readNPM}, true
-	case "yarn.lock":
-		return format{"npm", readYarn}, true
-	case "pnpm-lock.yaml":
-		return format{"npm", readPNPM}, true
-	case "go.mod":
-		return format{"Go", readGoMod}, true
-	case "Cargo.lock":
-		return format{"crates.io", readPackageTables}, true // the name of the ecosystem in OSV's API
-	case "uv.lock", "poetry.lock", "pdm.lock":
-		return format{"PyPI", readPackageTables}, true
-	case "Gemfile.lock":
-		return format{"RubyGems", readGems}, true
-	default:
-		return format{"PyPI", readRequirements}, strings.HasPrefix(base, "requirements") && strings.HasSuffix(base, ".txt")
-	}
-}
-
 // Parse returns the packages in a lockfile. A file of another kind has none.
 func Parse(name string, data []byte) ([]Locked, error) {
-	format, ok := formatOf(name)
-	if !ok {
+	readVersions, packages := ecosystem.VersionReaderOf(name)
+	if readVersions == nil {
 		return nil, nil
 	}
 	file, err := pipeline.Decode(name, data)
@@ -64,9 +33,9 @@ func Parse(name string, data []byte) ([]Locked, error) {
 		return nil, err
 	}
 	var locked []Locked
-	err = format.read(file, func(name, version string, line int) {
+	err = readVersions(file, func(name, version string, line int) {
 		if name != "" && strings.IndexAny(version, "0123456789") == 0 {
-			locked = append(locked, Locked{lookup.Package{Ecosystem: format.ecosystem, Name: name, Version: version}, pipeline.Pos{File: file, Line: line, Column: 1}})
+			locked = append(locked, Locked{lookup.Package{Ecosystem: packages.Packages.Advisories, Name: name, Version: version}, pipeline.Pos{File: file, Line: line, Column: 1}})
 		}
 	})
 	return locked, err
@@ -78,7 +47,7 @@ func Added(base, head fs.FS, paths []string) ([]Locked, error) {
 	var added []Locked
 	var errs []error
 	for _, name := range paths {
-		if _, ok := formatOf(name); !ok || pipeline.IsSample(name) {
+		if !namesVersions(name) || pipeline.IsSample(name) {
 			continue
 		}
 		after, err := read(head, name)
@@ -109,7 +78,7 @@ func Added(base, head fs.FS, paths []string) ([]Locked, error) {
 func all(fsys fs.FS) map[lookup.Package]bool {
 	known := map[lookup.Package]bool{}
 	_ = fs.WalkDir(fsys, ".", func(name string, _ fs.DirEntry, _ error) error {
-		if _, ok := formatOf(name); ok {
+		if namesVersions(name) {
 			data, _ := read(fsys, name)
 			locked, _ := Parse(name, data)
 			for _, l := range locked {
@@ -128,13 +97,7 @@ func read(fsys fs.FS, name string) ([]byte, error) {
 	return fs.ReadFile(fsys, name)
 }
 
-func readGoMod(file *pipeline.File, add add) error {
-	mod, err := modfile.ParseLax(file.Path, []byte(file.Text), nil)
-	if err != nil {
-		return err
-	}
-	for _, required := range mod.Require {
-		add(required.Mod.Path, strings.TrimPrefix(required.Mod.Version, "v"), required.Syntax.Start.Line)
-	}
-	return nil
+func namesVersions(name string) bool {
+	reader, _ := ecosystem.VersionReaderOf(name)
+	return reader != nil
 }

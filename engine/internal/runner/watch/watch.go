@@ -14,12 +14,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/tool"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
@@ -34,11 +35,7 @@ const (
 //go:embed watch.sh
 var recorderScript string
 
-// shimmed are the programs that check or format code, or start one that does.
-var shimmed = strings.Fields(`go gofmt gofumpt goimports gotestsum ginkgo golangci-lint staticcheck
-	python python3 pip pip3 pytest tox nox coverage uv uvx poetry pdm hatch ruff black isort flake8 pylint mypy pyright
-	node npm npx pnpm yarn jest vitest mocha prettier eslint tsc
-	cargo mvn gradle make just ctest bats shellcheck rspec phpunit`)
+var shimmed = sync.OnceValue(ecosystem.Programs)
 
 // Call is one call of a tool.
 type Call struct {
@@ -55,24 +52,23 @@ type Call struct {
 }
 
 // Tool is the end of Argv that names the tool which does the work, without its launchers.
-func (c *Call) Tool() []string {
-	argv := tool.Unwrap(c.Argv)
-	if tool.Program(argv[0]) != "node" {
-		return argv
-	}
-	// Package scripts reach their tools as `node .../node_modules/.bin/jest`.
-	for i, arg := range argv {
-		arg = path.Clean(arg) // pnpm's wrappers go through .bin/..
-		if at := strings.LastIndex(arg, "node_modules/"); i > 0 && at >= 0 && !strings.HasPrefix(arg, "-") {
-			name, _, _ := strings.Cut(strings.TrimPrefix(arg[at+len("node_modules/"):], ".bin/"), "/")
-			return append([]string{name}, argv[i+1:]...)
+func (c *Call) Tool() []string { return ecosystem.Working(c.Argv) }
+
+// Program is the name of that tool.
+func (c *Call) Program() string { return ecosystem.Program(c.Tool()[0]) }
+
+// DescendsFrom reports whether another call made this one, directly or not.
+func (c *Call) DescendsFrom(ancestor *Call) bool {
+	for above := c.Parent; above != nil; above = above.Parent {
+		if above == ancestor {
+			return true
 		}
 	}
-	return argv
+	return false
 }
 
 // Check says what the call checks, if anything.
-func (c *Call) Check() (tool.Check, bool) { return tool.Classify(c.Tool()) }
+func (c *Call) Check() (ecosystem.Check, bool) { return ecosystem.Classify(c.Tool()) }
 
 // String shows the tool and its arguments.
 func (c *Call) String() string { return fmt.Sprintf("%.120s", strings.Join(c.Tool(), " ")) }
@@ -114,7 +110,7 @@ func (w *Watcher) instrument(ctx context.Context, m *runner.Machine, step int, s
 	if err := m.WriteFile(ctx, recorder, recorderScript, 0o755); err != nil {
 		return err
 	}
-	ready, err := m.Shell(ctx, nil, makeShims, slices.Concat([]string{root, strconv.Itoa(step), script.Env["PATH"]}, shimmed, w.Also)...)
+	ready, err := m.Shell(ctx, nil, makeShims, slices.Concat([]string{root, strconv.Itoa(step), script.Env["PATH"]}, shimmed(), w.Also)...)
 	if err != nil || ready == "" {
 		return err
 	}
@@ -151,9 +147,9 @@ func withRecorder(script string, place func(line int) int) string {
 		if !simple || parsed.Partial || slices.Contains(notPrograms, parsed.Text(call.Args[0])) {
 			continue
 		}
-		_, checks := tool.Classify(command.Argv())
+		_, checks := ecosystem.Classify(command.Argv())
 		isScript := strings.Contains(command.Path, "/") && !strings.Contains(command.Path, "$") || command.Is("bash") || command.Is("sh")
-		if checks || isScript || slices.Contains(shimmed, command.Program) {
+		if checks || isScript || slices.Contains(shimmed(), command.Program) {
 			calls = append(calls, call)
 		}
 	}

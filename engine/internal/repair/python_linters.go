@@ -50,8 +50,8 @@ var (
 	layoutCode = lazy.Regexp(`^(?:E[1-5]|E70|W[23])`)
 )
 
-// otherLinters fixes the reported codes in the reported files, for Python linters that have no fixer.
-func otherLinters(a *attempt, sources *sourceFiles) []fixer {
+// pythonLinters fixes the reported codes in the reported files, for Python linters that have no fixer.
+func pythonLinters(a *attempt, sources *sourceFiles) []fixer {
 	call := a.lastCall(func(program string, _ *watch.Call) bool {
 		return slices.Contains([]string{"flake8", "pyflakes", "pycodestyle", "pylint", "tox", "nox", "pre-commit", "make"}, program)
 	})

@@ -1,4 +1,4 @@
-package syntax
+package ecosystem
 
 import (
 	"slices"
@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 )
 
 var sums = map[string]string{
@@ -41,7 +43,7 @@ func TestACharacterMaySpanTwoReads(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	_, err := Parse("a.py", strings.Repeat("#", MaxBytes+1))
+	_, err := Parse("a.py", strings.Repeat("#", syntax.MaxBytes+1))
 	require.ErrorContains(t, err, "larger than")
 	_, err = Parse("a.js", strings.Repeat("[", 2000)+strings.Repeat("]", 2000))
 	require.ErrorContains(t, err, "nests")

@@ -1,4 +1,4 @@
-package manifest
+package ecosystem
 
 import (
 	"strings"
@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 )
 
 func TestWhatManifestsAllow(t *testing.T) {
@@ -41,6 +43,25 @@ func TestAPackagesFileGivesItsVersion(t *testing.T) {
 	}
 }
 
+func TestABoundGoesOnTheRequirementsOwnLine(t *testing.T) {
+	for _, c := range [][3]string{
+		{"requirements.txt", "lib[x]>=1  # why\n", "lib[x]>=1,<3  # why\n"},
+		{"requirements.txt", "lib\n", "lib<3\n"},
+		{"pyproject.toml", `dependencies = ["libx", "lib>=1"]`, `dependencies = ["libx", "lib>=1,<3"]`},
+		{"package.json", `{"lib": "*"}`, `{"lib": "2.9"}`},
+		{"Cargo.toml", `lib = { version = "2" }`, `lib = { version = "=2.9" }`},
+	} {
+		assert.Equal(t, c[2], WithBound(c[0], c[1], Requirement{Name: "lib", At: pipeline.Pos{Line: 1}}, "2.9", "3"))
+	}
+}
+
+func TestAddedPackagesLeavesOutWhatWasChosenAlready(t *testing.T) {
+	const before = "module m\nrequire example.com/old v1.0.0 // indirect\n"
+	const after = "module m\nrequire example.com/old v1.0.0\nrequire example.com/new v1.0.0\nrequire example.com/needed v1.0.0 // indirect\n"
+	assert.Equal(t, []string{"example.com/new"}, AddedPackages("go.mod", before, after))
+	assert.Equal(t, []string{"-i https://index.test"}, AddedPackages("requirements/dev.txt", "a\n", "a>=2\n-i https://index.test\n"))
+}
+
 func FuzzManifests(f *testing.F) {
 	f.Add("a~=1\n[dependencies]\nb = \"1\"")
 	f.Add(`{"dependencies": {"a; rm": "1"}, "packages": {"": 1}}`)
@@ -48,7 +69,10 @@ func FuzzManifests(f *testing.F) {
 		files := fstest.MapFS{}
 		for name := range strings.FieldsSeq("package.json package-lock.json r pyproject.toml Cargo.toml Cargo.lock go.mod go.sum") {
 			files[name] = &fstest.MapFile{Data: []byte(text)}
+			AddedPackages(name, "", text)
 		}
+		AddedPackages("requirements.txt", "", text)
+		readRustSuggestions(text)
 		for _, command := range []string{"npm ci", "pip install -r r .", "cargo test", "go test"} {
 			if project := Installed(files, ".", strings.Fields(command)); project != nil {
 				project.Disagree(text)

@@ -1,0 +1,95 @@
+package ecosystem
+
+import (
+	"path"
+	"regexp"
+
+	"github.com/pipeproof/pipeproof/engine/internal/syntax"
+)
+
+// Language is what is needed to read an ecosystem's source code, and to write a little of it.
+type Language struct {
+	// Grammars are by a file's extension.
+	Grammars map[string]syntax.Grammar
+	// IndexFiles are named for their place in a package and not for what they hold. They are given without an extension.
+	IndexFiles Words
+	// TestsInSources is set where tests may stand in the file that they test.
+	TestsInSources bool
+	// StandardModules are the usual imports from the language's own library.
+	StandardModules Words
+	Phrases         Phrases
+	// Ugly is valid code that no formatter leaves alone.
+	Ugly    string
+	NewTest NewTest
+	// Suggestions is set where the compiler can list its own fixes.
+	Suggestions *Suggestions
+	// SnapshotEnv, as NAME=value, makes the usual snapshot libraries write their files again.
+	SnapshotEnv Words
+	// Preload returns the variables that load a shared library into the tests. Nil means LD_PRELOAD.
+	Preload func(library string) map[string]string
+	// BypassesLibc is set where programs call the kernel themselves, so that a preloaded library has no effect.
+	BypassesLibc bool
+}
+
+// Phrases spell small expressions, in which % stands for a name. An empty one cannot be said in the language.
+type Phrases struct {
+	Not, And, Or                  string
+	IsMissing, IsPresent, IsEmpty string
+	// Min, Max and Abs are the names of those functions.
+	Min, Max, Abs string
+}
+
+// NewTest says how to add a test to a file of tests. Adding to a file that exists
+// gets past lists of files, naming rules and build tags.
+type NewTest struct {
+	// File matches the paths that may hold tests.
+	File func() *regexp.Regexp
+	// Add returns "" for a file that holds no tests. The test creates the marker file and then runs ending.
+	Add func(source, marker, ending string) string
+	// Pass and Fail are the endings.
+	Pass, Fail string
+	// FoundByFolder is set where nothing but its place decides whether a file's tests run.
+	FoundByFolder bool
+}
+
+// Suggestions is a compiler's way to list its fixes for a program to read.
+type Suggestions struct {
+	// Program prints them when it is given Flag.
+	Program, Flag string
+	// Read returns, for each error, the different fixes that are offered for it.
+	Read func(output string) [][]Suggestion
+}
+
+// Suggestion is one fix, which may change several places.
+type Suggestion []Replacement
+
+// Replacement puts a text in place of some bytes of a file, which is named as the compiler names it.
+type Replacement struct {
+	File       string
+	Start, End int
+	Text       string
+}
+
+// OfSource returns the ecosystem whose language a file is written in. It is nil for a file that cannot be parsed.
+func OfSource(name string) *Ecosystem {
+	for _, e := range all {
+		if e.Language.Grammars[path.Ext(name)] != nil {
+			return e
+		}
+	}
+	return nil
+}
+
+// IsSource reports whether a file is in one of the languages that can be parsed.
+func IsSource(name string) bool { return OfSource(name) != nil }
+
+// GrammarOf returns the grammar for a file, or nil.
+func GrammarOf(name string) syntax.Grammar {
+	if e := OfSource(name); e != nil {
+		return e.Language.Grammars[path.Ext(name)]
+	}
+	return nil
+}
+
+// Parse returns the syntax tree of a source file.
+func Parse(name, text string) (*syntax.Node, error) { return syntax.Parse(GrammarOf(name), text) }
