@@ -1,6 +1,6 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build guest demo test test-heavy lint bench soak fuzz dist
+.PHONY: build guest demo test test-languages test-heavy lint bench soak fuzz dist
 
 build:
 	go build -o bin/pipeproof ./cmd/pipeproof
@@ -18,6 +18,11 @@ test:
 	@.ci/setup test
 	go test -timeout 30m ./...
 
+# The heavy cases that compile Rust or Java, or install Jest.
+test-languages:
+	@.ci/setup test
+	go test -timeout 30m -tags heavy -run 'Heavy/(cargo|rust|java|maven|jest)|Heavy/.*/.*(cargo|rust|java|maven|jest)' ./engine
+
 # The tests that need large tools, or minutes of their own.
 test-heavy:
 	@.ci/setup heavy
@@ -29,7 +34,8 @@ lint:
 	go build ./...
 	go vet -tags heavy ./...
 	golangci-lint run ./...
-	shellcheck .ci/run .ci/setup .ci/dist .ci/fuzz $$(git ls-files '*.sh')
+	.ci/api
+	shellcheck .ci/api .ci/run .ci/setup .ci/dist .ci/fuzz $$(git ls-files '*.sh')
 	ruff check --no-cache --select E,F,B,I,UP --line-length 120 $$(git ls-files '*.py')
 	mypy --strict --cache-dir /dev/null $$(git ls-files '*.py')
 	.tools/node_modules/.bin/eslint --config .ci/eslint.config.cjs $$(git ls-files '*.cjs' '*.mjs')
