@@ -40,6 +40,10 @@ linters:
               desc: handlers sit below app
             - pkg: github.com/pipeproof/pipeproof/app/publish
               desc: handlers only record and enqueue
+            - pkg: github.com/pipeproof/pipeproof/app/store
+              desc: handlers reach the database only through queue.Intake
+            - pkg: github.com/pipeproof/pipeproof/app/forge
+              desc: handlers never call GitHub
         jobs:
           files: ["${base-path}/jobs/**", "!$test"]
           deny:
@@ -48,14 +52,35 @@ linters:
             - pkg: github.com/pipeproof/pipeproof/handlers
               desc: jobs sit below handlers
         services:
-          files: ["${base-path}/app/store/**", "${base-path}/app/forge/**", "${base-path}/app/publish/**", "!$test"]
+          files:
+            - "${base-path}/app/action/**"
+            - "${base-path}/app/executor/**"
+            - "${base-path}/app/forge/**"
+            - "${base-path}/app/policy/**"
+            - "${base-path}/app/publish/**"
+            - "${base-path}/app/store/**"
+            - "!$test"
           deny:
             - pkg: github.com/pipeproof/pipeproof/app$
-              desc: store, forge and publish sit below app
+              desc: these sit below app
             - pkg: github.com/pipeproof/pipeproof/handlers
-              desc: store, forge and publish sit below handlers
+              desc: these sit below handlers
             - pkg: github.com/pipeproof/pipeproof/jobs
-              desc: store, forge and publish sit below jobs
+              desc: these sit below jobs
+        policy:
+          files: ["${base-path}/app/policy/**", "!$test"]
+          deny:
+            - pkg: github.com/pipeproof/pipeproof/app/store
+              desc: the Action shares the policy, and has no database
+            - pkg: github.com/pipeproof/pipeproof/app/publish
+              desc: the policy only decides
+        domain:
+          files: ["${base-path}/app/task/**", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/pipeproof/pipeproof/engine/record
+            - github.com/pipeproof/pipeproof/engine/report/markdown
         engine:
           files: ["${base-path}/engine/**", "${base-path}/config/**"]
           deny:

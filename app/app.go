@@ -17,8 +17,6 @@ import (
 	"time"
 
 	"github.com/VictoriaMetrics/metrics"
-	"github.com/riverqueue/river"
-	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/rs/zerolog"
 
 	"github.com/pipeproof/pipeproof/app/executor"
@@ -29,20 +27,20 @@ import (
 	"github.com/pipeproof/pipeproof/app/localpg"
 	"github.com/pipeproof/pipeproof/app/publish"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/auth"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
+	"github.com/pipeproof/pipeproof/app/timescale"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/jobs"
+	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
 const (
-	defaultPace = 2 * time.Second
-	// Running jobs get this many paces to finish before they are cancelled, to
-	// run again after the next start.
-	drainPaces   = 10
 	closeTimeout = time.Minute
 	pruneEvery   = time.Hour
-	// What an operator changed on another server is read within this many paces.
-	vaultPaces = 5
+	// refreshVaultEvery bounds how long an operator's change on another server goes unseen.
+	refreshVaultEvery = 10 * time.Second
 )
 
 // ErrSettings marks a failure to start that the operator's settings caused.
@@ -53,7 +51,7 @@ type Options struct {
 	Settings config.Server
 	// Addr is the host and port to listen on.
 	Addr   string
-	Engine jobs.Engine
+	Engine executor.Engine
 	// Models returns the server's own models, which the dashboard's go before. Nil means none.
 	Models func(context.Context) (config.Models, error)
 	// Log gets lines of JSON, with secrets hidden.
@@ -69,13 +67,16 @@ type App struct {
 	// SetupLink opens the set-up page once. It is empty when set-up is over, or was never needed.
 	SetupLink string
 
-	settings config.Server
-	log      zerolog.Logger
-	store    *store.Store
-	vault    *vault.Vault
-	metrics  *metrics.Set
-	stopping atomic.Bool
-	failed   chan error
+	settings  config.Server
+	waits     timescale.Factor
+	log       zerolog.Logger
+	store     *store.Store
+	dashboard *dashboard.Store
+	auth      *auth.Store
+	vault     *vault.Vault
+	metrics   *metrics.Set
+	stopping  atomic.Bool
+	failed    chan error
 	// closers run last to first.
 	closers []func(context.Context) error
 	close   func() error
@@ -92,8 +93,8 @@ func Start(ctx context.Context, options Options) (*App, error) {
 
 func newApp(settings config.Server, log io.Writer) (*App, *record.Redactor) {
 	redactor := record.NewRedactor(settings.Secrets()...)
-	settings.Pace = cmp.Or(settings.Pace, defaultPace)
 	a := &App{settings: settings, log: newLogger(log, settings.LogLevel, redactor), metrics: metrics.NewSet(), failed: make(chan error, 1)}
+	a.waits = timescale.ForFirstRetry(settings.Pace)
 	a.close = sync.OnceValue(a.closeAll)
 	return a, redactor
 }
@@ -124,29 +125,30 @@ func (a *App) start(ctx context.Context, options Options, redactor *record.Redac
 	if err := a.openStore(ctx); err != nil {
 		return err
 	}
-	if a.vault, err = vault.Open(ctx, a.store, a.settings, identity, redactor); errors.Is(err, vault.ErrWrongKey) {
+	a.vault, err = vault.Open(ctx, a.auth, a.settings, identity, redactor)
+	if errors.Is(err, vault.ErrWrongKey) {
 		return fmt.Errorf("%w: %w", ErrSettings, err)
 	} else if err != nil {
 		return err
 	}
-	reader, sandboxes := forge.New(identity, a.settings), options.Engine
+	reader, publisher := forge.New(identity, a.settings), publish.New(identity)
+	tuned := tunedExecutor{executor.Local{Engine: options.Engine}, a.vault, options.Models}
 	if a.settings.ExecutorURL != "" {
-		sandboxes = executor.Client{URL: a.settings.ExecutorURL, Token: a.settings.ExecutorToken, Lend: reader.Lend}
+		tuned.next = executor.Client{URL: a.settings.ExecutorURL, Token: a.settings.ExecutorToken, Remote: reader.ReadOnlyRemote}
 	}
-	tuned := tunedEngine{sandboxes, a.vault, options.Models}
-	workers := &jobs.Workers{
-		Store: a.store, Forge: reader, Publisher: publish.New(identity), Engine: tuned, Models: tuned.models,
-		Redactor: redactor, Log: a.log, Metrics: a.metrics, SandboxJobs: max(1, a.settings.SandboxJobs), Pace: a.settings.Pace,
-		DailyAttacks: cmp.Or(a.settings.DailyAttacks, config.DefaultDailyAttacks), DashboardURL: a.vault.URL,
+	q, err := a.startJobs(ctx, jobs.Options{
+		Store: a.store, Forge: reader, Publisher: publisher, Executor: tuned, Models: tuned.models, DashboardURL: a.vault.URL,
+		Redactor: redactor, Log: a.log, RiverLog: riverLogger(a.log), Metrics: a.metrics, Waits: a.waits,
+		SandboxJobs:   max(1, a.settings.SandboxJobs),
+		DailyAttacks:  cmp.Or(a.settings.DailyAttacks, config.DefaultDailyAttacks),
 		RetentionDays: cmp.Or(a.settings.RetentionDays, config.DefaultRetentionDays),
-	}
-	queue, err := a.startWorkers(ctx, workers)
+	})
 	if err != nil {
 		return err
 	}
 	// Neither is a River job, since each machine has its own mirrors and its own copy of the vault.
-	a.every(pruneEvery, "Old mirrors could not be deleted", func(ctx context.Context) error { return workers.Forge.Prune(ctx, a.store.HasRepo) })
-	a.every(vaultPaces*workers.Pace, "The stored settings could not be read", a.vault.Refresh)
+	a.every(pruneEvery, "Old mirrors could not be deleted", func(ctx context.Context) error { return reader.Prune(ctx, a.store.HasRepo) })
+	a.every(a.waits.Of(refreshVaultEvery), "The stored settings could not be read", a.vault.Refresh)
 	if options.WorkOnly {
 		a.serve(listener, a.operatorRoutes())
 		return nil
@@ -155,7 +157,8 @@ func (a *App) start(ctx context.Context, options Options, redactor *record.Redac
 		return err
 	}
 	a.serve(listener, a.routes(web.Options{
-		Settings: a.settings, Store: a.store, Queue: queue, GitHub: identity, Publisher: workers.Publisher, Vault: a.vault, Redactor: redactor,
+		Settings: a.settings, Store: a.store, Dashboard: a.dashboard, Auth: a.auth, Queue: q,
+		GitHub: identity, Publisher: publisher, Vault: a.vault, Redactor: redactor,
 		Manifest: manifest, WebhookRoute: WebhookRoute, Models: tuned.models, ListRuns: a.listRuns,
 	}))
 	return nil
@@ -174,25 +177,23 @@ func (a *App) openStore(ctx context.Context) (err error) {
 	if a.store, err = store.Open(ctx, url); err != nil {
 		return err
 	}
+	a.dashboard, a.auth = dashboard.New(a.store), auth.New(a.store)
 	a.onClose(func(context.Context) error { a.store.Close(); return nil })
 	return nil
 }
 
-func (a *App) startWorkers(ctx context.Context, workers *jobs.Workers) (jobs.Queue, error) {
-	settings := workers.Config()
-	settings.Logger, settings.SoftStopTimeout = riverLogger(a.log), drainPaces*workers.Pace
-	client, err := river.NewClient(riverpgxv5.New(a.store.Pool()), settings)
+func (a *App) startJobs(ctx context.Context, options jobs.Options) (*queue.Queue, error) {
+	q, heartbeat, err := jobs.New(options)
 	if err != nil {
-		return jobs.Queue{}, err
+		return nil, err
 	}
-	// This starts first, so that it goes on while the jobs drain.
-	every, beat := workers.Heartbeat()
-	a.every(every, "The heartbeat could not be stored", beat)
-	if err := client.Start(context.WithoutCancel(ctx)); err != nil {
-		return jobs.Queue{}, fmt.Errorf("start the job queue: %w", err)
+	// The heartbeat starts first and so stops last, after the jobs have drained.
+	a.every(heartbeat.Every, "The heartbeat could not be stored", heartbeat.Beat)
+	if err := q.River.Start(context.WithoutCancel(ctx)); err != nil {
+		return nil, fmt.Errorf("start the job queue: %w", err)
 	}
-	a.onClose(client.Stop)
-	return jobs.Queue{Store: a.store, River: client}, nil
+	a.onClose(q.River.Stop)
+	return q, nil
 }
 
 // every repeats a chore until the App is closed.

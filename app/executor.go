@@ -12,11 +12,13 @@ import (
 	"github.com/pipeproof/pipeproof/app/executor"
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/config"
-	"github.com/pipeproof/pipeproof/jobs"
 )
 
 // An executor is never told of an uninstall, so it keeps a repository's code only briefly.
 const executorMirrorLife = 2 * time.Hour
+
+// executorDrainTime is how long running orders get to finish at a stop.
+const executorDrainTime = 20 * time.Second
 
 // ExecutorOptions say how to run a sandbox host.
 type ExecutorOptions struct {
@@ -24,7 +26,7 @@ type ExecutorOptions struct {
 	Addr     string
 	// CertFile and KeyFile, when set, are for TLS.
 	CertFile, KeyFile string
-	Engine            jobs.Engine
+	Engine            executor.Engine
 	Log               io.Writer
 }
 
@@ -57,6 +59,6 @@ func StartExecutor(options ExecutorOptions) (*App, error) {
 		defer context.AfterFunc(draining, end)()
 		mux.ServeHTTP(w, r.WithContext(ctx))
 	}))
-	a.onClose(func(context.Context) error { time.AfterFunc(drainPaces*a.settings.Pace, cancel); return nil })
+	a.onClose(func(context.Context) error { time.AfterFunc(a.waits.Of(executorDrainTime), cancel); return nil })
 	return a, nil
 }

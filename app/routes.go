@@ -13,6 +13,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/internal/web"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/handlers"
 )
 
@@ -29,13 +30,13 @@ const (
 
 var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-Ip"}
 
-func (a *App) routes(dashboard web.Options) http.Handler {
+func (a *App) routes(pages web.Options) http.Handler {
 	mux := a.operatorRoutes()
-	mux.Handle("POST "+WebhookRoute, a.counted(handlers.New(dashboard.Queue, func() []string {
+	mux.Handle("POST "+WebhookRoute, a.counted(handlers.New(pages.Queue, func() []string {
 		// Set-up may have brought the secret since the last delivery.
-		return append([]string{dashboard.GitHub.Settings().WebhookSecret}, a.settings.OtherWebhookSecrets...)
+		return append([]string{pages.GitHub.Settings().WebhookSecret}, a.settings.OtherWebhookSecrets...)
 	})))
-	mux.Handle("/", web.New(dashboard))
+	mux.Handle("/", web.New(pages))
 	return mux
 }
 
@@ -43,13 +44,14 @@ func (a *App) routes(dashboard web.Options) http.Handler {
 // only public repositories, since a tunnel can make a stranger look local.
 func (a *App) listRuns(w http.ResponseWriter, r *http.Request) {
 	operator := a.isOperator(r)
-	if !operator && (r.Header.Get("Authorization") != "" || !isLocal(r)) {
+	anonymousAndLocal := r.Header.Get("Authorization") == "" && isLocal(r)
+	if !operator && !anonymousAndLocal {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, "send the server's PIPEPROOF_OPERATOR_TOKEN as a bearer token", http.StatusUnauthorized)
 		return
 	}
 	before := strings.ReplaceAll(strings.ToValidUTF8(r.URL.Query().Get("before"), "?"), "\x00", "?")
-	runs, err := a.store.Runs(r.Context(), store.Scope{All: operator, Public: !operator}, store.RunFilter{Before: before, Limit: runsPerPage})
+	runs, err := a.dashboard.Runs(r.Context(), store.Scope{All: operator, Public: !operator}, dashboard.RunFilter{Before: before, Limit: runsPerPage})
 	if err != nil {
 		a.databaseFailed(w, err)
 		return

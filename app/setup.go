@@ -17,13 +17,14 @@ func (a *App) offerSetup(ctx context.Context, identity *ghapp.App) error {
 		}
 		return nil
 	}
-	operators, err := a.store.Operators(ctx)
-	if err != nil || len(operators) > 0 && identity.Settings().PrivateKey != "" {
+	operators, err := a.auth.Operators(ctx)
+	isSetUp := len(operators) > 0 && identity.Settings().PrivateKey != ""
+	if isSetUp || err != nil {
 		return err
 	}
 	a.log.Warn().Msg("The App is not set up yet. Open the link on standard output")
 	// The address from an unfinished set-up may be the very thing that is wrong.
 	listening := strings.NewReplacer("//[::]", "//localhost", "//0.0.0.0", "//localhost").Replace(a.URL)
-	a.SetupLink, err = web.SetupLink(ctx, a.store, cmp.Or(a.settings.URL, listening))
+	a.SetupLink, err = web.SetupLink(ctx, a.auth, cmp.Or(a.settings.URL, listening))
 	return err
 }

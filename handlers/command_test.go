@@ -12,9 +12,9 @@ func FuzzReadCommand(f *testing.F) {
 		f.Add(body)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
-		if task, ok := readCommand(body); ok {
+		if kind, name := readCommand(body); kind != "" {
 			require.True(t, strings.HasPrefix(strings.TrimSpace(body), "/pipeproof"))
-			require.NotContains(t, task, "`")
+			require.NotContains(t, name, "`")
 		}
 	})
 }

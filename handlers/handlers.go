@@ -12,24 +12,22 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"reflect"
 	"slices"
 
 	"github.com/google/go-github/v62/github"
 	"github.com/palantir/go-githubapp/githubapp"
 	"github.com/rs/zerolog"
 
-	"github.com/pipeproof/pipeproof/app/forge"
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config/bounded"
 	"github.com/pipeproof/pipeproof/config/lazy"
-	"github.com/pipeproof/pipeproof/jobs"
+	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
 const (
 	// GitHub sends nothing larger.
 	maxPayloadBytes = 25 << 20
-	// maxEntries is more repositories than that holds, and bounds what decoding takes.
+	// maxEntries bounds the memory that decoding takes. No real payload lists as many repositories.
 	maxEntries = 200_000
 )
 
@@ -42,22 +40,26 @@ var (
 	namePattern      = lazy.Regexp(`^[\w.-]+$`)
 )
 
+// Inbox records a delivery and handles it in one transaction, unless it is a duplicate.
+type Inbox interface {
+	Accept(ctx context.Context, delivery queue.Delivery, handle func(queue.Intake) error) error
+}
+
 // New returns the handler of the webhook route. secrets gives those that a delivery may be signed with.
-func New(queue jobs.Queue, secrets func() []string) http.Handler {
-	intake := &jobs.Intake{Queue: queue}
+func New(inbox Inbox, secrets func() []string) http.Handler {
 	// The dispatcher knows one secret, so signatures are checked before it.
 	dispatcher := githubapp.NewEventDispatcher([]githubapp.EventHandler{
-		on(intake, "check_run", checkRun),
-		on(intake, "check_suite", checkSuite),
-		on(intake, "installation", installation),
-		on(intake, "installation_repositories", installationRepositories),
-		on(intake, store.Comment, issueComment),
-		on(intake, store.MergeGroup, mergeGroup),
-		on(intake, store.PullRequest, pullRequest),
-		on(intake, store.Push, push),
-		on(intake, store.WorkflowRun, workflowRun),
-		on(intake, "repository", repository),
-		on(intake, "ping", func(context.Context, *jobs.Tx, *github.PingEvent) error { return nil }),
+		on(inbox, "check_run", checkRun),
+		on(inbox, "check_suite", checkSuite),
+		on(inbox, "installation", installation),
+		on(inbox, "installation_repositories", installationRepositories),
+		on(inbox, task.IssueComment, issueComment),
+		on(inbox, task.MergeGroup, mergeGroup),
+		on(inbox, task.PullRequest, pullRequest),
+		on(inbox, task.Push, push),
+		on(inbox, task.WorkflowRun, workflowRun),
+		on(inbox, "repository", repository),
+		on(inbox, "ping", func(context.Context, queue.Intake, *github.PingEvent) error { return nil }),
 	}, "", githubapp.WithErrorCallback(dispatchFailed))
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -81,7 +83,7 @@ func New(queue jobs.Queue, secrets func() []string) http.Handler {
 
 // authenticate answers a delivery that none of the secrets signed. It leaves any other ready to be read again.
 func authenticate(w http.ResponseWriter, r *http.Request, secrets []string) bool {
-	// The length is the sender's word, so it reserves no more than a usual payload takes.
+	// The sender may lie about the length, so no more is reserved than a usual payload takes.
 	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 64<<10)+bytes.MinRead))
 	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxPayloadBytes))
 	payload := body.Bytes()
@@ -111,7 +113,7 @@ func dispatchFailed(w http.ResponseWriter, r *http.Request, err error) {
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case tooLarge:
 		refuse(w, r, http.StatusRequestEntityTooLarge, "the payload is larger than 25 MiB")
-	case isInvalid || errors.Is(err, errMalformed) || store.Unstorable(err):
+	case isInvalid || errors.Is(err, errMalformed) || errors.Is(err, queue.ErrUnstorable):
 		refuse(w, r, http.StatusBadRequest, err.Error())
 	default:
 		zerolog.Ctx(r.Context()).Error().Err(err).Msg("A webhook could not be stored")
@@ -131,54 +133,56 @@ type event[E any] interface {
 }
 
 type handler[E any, P event[E]] struct {
-	intake *jobs.Intake
-	name   string
-	read   shape
-	act    func(context.Context, *jobs.Tx, P) error
+	inbox Inbox
+	name  string
+	act   func(context.Context, queue.Intake, P) error
 }
 
-func on[E any, P event[E]](intake *jobs.Intake, name string, act func(context.Context, *jobs.Tx, P) error) githubapp.EventHandler {
-	return handler[E, P]{intake, name, shapeOf(reflect.TypeFor[E]()), act}
+func on[E any, P event[E]](inbox Inbox, name string, act func(context.Context, queue.Intake, P) error) githubapp.EventHandler {
+	return handler[E, P]{inbox, name, act}
 }
 
 func (h handler[E, P]) Handles() []string { return []string{h.name} }
 
 func (h handler[E, P]) Handle(ctx context.Context, _, guid string, payload []byte) error {
-	// A push may list more paths, and is read without keeping them.
-	if len(payload) > maxEntries && h.name != store.Push && bounded.CountJSON(payload).Entries > maxEntries {
+	// A push may list more paths than that, but decoding keeps none of them.
+	mayBeTooLong := h.name != task.Push && len(payload) > maxEntries
+	if mayBeTooLong && bounded.CountJSON(payload).Entries > maxEntries {
 		return fmt.Errorf("%w: its lists have more than %d entries", errMalformed, maxEntries)
 	}
 	var decoded P
-	if err := json.Unmarshal(h.read.trim(payload), &decoded); err != nil {
+	if err := json.Unmarshal(payload, &decoded); err != nil {
 		return fmt.Errorf("%w: %w", errMalformed, err)
 	}
 	if decoded == nil {
 		return fmt.Errorf("%w: it is not an object", errMalformed)
 	}
-	delivery := store.Delivery{GUID: guid, Event: h.name, InstallationID: decoded.GetInstallation().GetID()}
+	delivery := queue.Delivery{GUID: guid, Event: h.name, InstallationID: decoded.GetInstallation().GetID()}
 	if acted, ok := any(decoded).(interface{ GetAction() string }); ok && namePattern().MatchString(acted.GetAction()) {
 		delivery.Action = acted.GetAction()
 	}
-	return h.intake.Accept(ctx, delivery, func(ctx context.Context, tx *jobs.Tx) error {
+	return h.inbox.Accept(ctx, delivery, func(in queue.Intake) error {
 		// Without an installation there is no token, and so nothing to do.
 		if decoded.GetInstallation().GetID() == 0 {
 			return nil
 		}
-		return h.act(ctx, tx, decoded)
+		return h.act(ctx, in, decoded)
 	})
 }
 
 // start checks the parts of a task that end up in URLs and git's arguments.
-func start(ctx context.Context, tx *jobs.Tx, task store.Task) error {
-	if err := checkRepo(task.Repo); err != nil {
+func start(ctx context.Context, in queue.Intake, t task.Task) error {
+	if err := checkRepo(t.Repo); err != nil {
 		return err
-	} else if !commitPattern().MatchString(task.Commit) || task.Before != "" && !commitPattern().MatchString(task.Before) {
+	}
+	hasValidBefore := t.Before == "" || commitPattern().MatchString(t.Before)
+	if !commitPattern().MatchString(t.Commit) || !hasValidBefore {
 		return fmt.Errorf("%w: it names no commit", errMalformed)
 	}
-	return tx.Start(ctx, task)
+	return in.Start(ctx, t)
 }
 
-func checkRepo(repo forge.Repo) error {
+func checkRepo(repo task.Repo) error {
 	if repo.ID <= 0 || !namePattern().MatchString(repo.Owner) || !namePattern().MatchString(repo.Name) {
 		return fmt.Errorf("%w: it names no repository", errMalformed)
 	}

@@ -25,7 +25,7 @@ import (
 	"github.com/pipeproof/pipeproof/app/apptest"
 	"github.com/pipeproof/pipeproof/app/store"
 	"github.com/pipeproof/pipeproof/handlers"
-	"github.com/pipeproof/pipeproof/jobs"
+	"github.com/pipeproof/pipeproof/jobs/queue"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub/hubtest"
 )
@@ -51,7 +51,7 @@ func newIntake(t *testing.T, secret string) *intake {
 	t.Cleanup(in.store.Close)
 	client, err := river.NewClient(riverpgxv5.New(in.store.Pool()), &river.Config{})
 	require.NoError(t, err)
-	in.handler = handlers.New(jobs.Queue{Store: in.store, River: client}, func() []string { return []string{secret} })
+	in.handler = handlers.New(&queue.Queue{Store: in.store, River: client}, func() []string { return []string{secret} })
 	return in
 }
 

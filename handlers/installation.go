@@ -5,53 +5,39 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/pipeproof/pipeproof/app/forge"
-	"github.com/pipeproof/pipeproof/jobs"
+	"github.com/pipeproof/pipeproof/app/task"
+	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
-func installation(ctx context.Context, tx *jobs.Tx, e *github.InstallationEvent) error {
-	id, action := e.Installation.GetID(), e.GetAction()
-	if action == "deleted" {
-		if err := tx.CancelInstallation(ctx, id, "The App was uninstalled."); err != nil {
-			return err
-		}
-		return tx.DeleteInstallation(ctx, id)
+func installation(ctx context.Context, in queue.Intake, e *github.InstallationEvent) error {
+	id, account := e.Installation.GetID(), e.Installation.GetAccount().GetLogin()
+	switch e.GetAction() {
+	case "deleted":
+		return in.Uninstalled(ctx, id)
+	case "suspend":
+		return in.Suspended(ctx, id, account)
 	}
-	if err := tx.SaveInstallation(ctx, id, e.Installation.GetAccount().GetLogin(), action == "suspend"); err != nil {
+	if err := in.Installed(ctx, id, account); err != nil {
 		return err
 	}
-	switch action {
-	case "suspend":
-		return tx.CancelInstallation(ctx, id, "The App was suspended.")
-	case "unsuspend", "new_permissions_accepted":
-		return tx.Republish(ctx, id)
+	if action := e.GetAction(); action == "unsuspend" || action == "new_permissions_accepted" {
+		return in.Republish(ctx, id)
 	}
-	return addRepos(ctx, tx, e.Installation, e.Repositories)
+	return addRepos(ctx, in, e.Installation, e.Repositories)
 }
 
-func installationRepositories(ctx context.Context, tx *jobs.Tx, e *github.InstallationRepositoriesEvent) error {
+func installationRepositories(ctx context.Context, in queue.Intake, e *github.InstallationRepositoriesEvent) error {
 	for _, removed := range e.RepositoriesRemoved {
-		repo := listedRepo(e.Installation, removed)
-		if err := tx.CancelInstallation(ctx, repo.InstallationID, "The App was uninstalled.", repo.ID); err != nil {
-			return err
-		}
-		if err := tx.DeleteRepo(ctx, repo); err != nil {
+		if err := in.RemoveRepo(ctx, listedRepo(e.Installation, removed), "The App was uninstalled."); err != nil {
 			return err
 		}
 	}
-	return addRepos(ctx, tx, e.Installation, e.RepositoriesAdded)
+	return addRepos(ctx, in, e.Installation, e.RepositoriesAdded)
 }
 
-// addRepos has each repository audited, and makes it due for its first attack.
-func addRepos(ctx context.Context, tx *jobs.Tx, installation *github.Installation, repos []*github.Repository) error {
+func addRepos(ctx context.Context, in queue.Intake, installation *github.Installation, repos []*github.Repository) error {
 	for _, repo := range repos {
-		if err := tx.SaveRepo(ctx, listedRepo(installation, repo)); err != nil {
-			return err
-		}
-		if err := tx.ScheduleAttack(ctx, repo.GetID(), 0); err != nil {
-			return err
-		}
-		if err := tx.Survey(ctx, listedRepo(installation, repo)); err != nil {
+		if err := in.AddRepo(ctx, listedRepo(installation, repo)); err != nil {
 			return err
 		}
 	}
@@ -59,8 +45,8 @@ func addRepos(ctx context.Context, tx *jobs.Tx, installation *github.Installatio
 }
 
 // listedRepo reads the short form that these events use, which has no owner.
-func listedRepo(installation *github.Installation, listed *github.Repository) forge.Repo {
-	return forge.Repo{
+func listedRepo(installation *github.Installation, listed *github.Repository) task.Repo {
+	return task.Repo{
 		ID: listed.GetID(), InstallationID: installation.GetID(), Owner: installation.GetAccount().GetLogin(), Name: listed.GetName(),
 		Private: listed.GetPrivate(), DefaultBranch: listed.GetDefaultBranch(),
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config/lazy"
-	"github.com/pipeproof/pipeproof/jobs"
+	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
 const queueBranches = "gh-readonly-queue/"
@@ -23,27 +23,27 @@ type mergeGroupEvent struct {
 	Group *github.MergeGroup `json:"merge_group"`
 }
 
-func mergeGroup(ctx context.Context, tx *jobs.Tx, e *mergeGroupEvent) error {
+func mergeGroup(ctx context.Context, in queue.Intake, e *mergeGroupEvent) error {
 	group := e.Group
-	task := store.Task{
-		Repo: e.repo(), Event: store.MergeGroup, Commit: group.GetHeadSHA(),
-		Subject: store.Subject{
+	t := task.Task{
+		Kind: task.Audit, Repo: e.repo(), Event: task.MergeGroup, Commit: group.GetHeadSHA(),
+		Subject: task.Subject{
 			Branch:     strings.TrimPrefix(group.GetHeadRef(), branchRefs),
 			BaseBranch: strings.TrimPrefix(group.GetBaseRef(), branchRefs),
 			Before:     group.GetBaseSHA(),
 		},
 	}
-	if match := queuedPull().FindStringSubmatch(task.Branch); match != nil {
-		task.Pull, _ = strconv.Atoi(match[1]) // nine digits at most
+	if match := queuedPull().FindStringSubmatch(t.Branch); match != nil {
+		t.Pull, _ = strconv.Atoi(match[1]) // nine digits at most
 	}
 	switch e.Action {
 	case "checks_requested":
-		if task.Before == "" {
+		if t.Before == "" {
 			return fmt.Errorf("%w: it names no base commit", errMalformed)
 		}
-		return start(ctx, tx, task)
+		return start(ctx, in, t)
 	case "destroyed":
-		return tx.Cancel(ctx, task, "The merge group is gone.")
+		return in.Cancel(ctx, t.Repo.ID, t.Lane(), t.Commit, "The merge group is gone.")
 	}
 	return nil
 }

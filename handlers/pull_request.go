@@ -6,9 +6,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/app/forge"
-	"github.com/pipeproof/pipeproof/app/store"
-	"github.com/pipeproof/pipeproof/jobs"
+	"github.com/pipeproof/pipeproof/app/task"
+	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
 type pullRequestEvent struct {
@@ -28,34 +27,38 @@ type pull struct {
 	}
 }
 
-func pullRequest(ctx context.Context, tx *jobs.Tx, e *pullRequestEvent) error {
-	task := pullTask(e.repo(), e.Pull)
-	task.Pull, task.Before = cmp.Or(task.Pull, e.Number), e.Before
-	if task.Pull <= 0 {
+func pullRequest(ctx context.Context, in queue.Intake, e *pullRequestEvent) error {
+	t := pullTask(e.repo(), e.Pull)
+	t.Pull, t.Before = cmp.Or(t.Pull, e.Number), e.Before
+	if t.Pull <= 0 {
 		return fmt.Errorf("%w: it names no pull request", errMalformed)
 	}
-	action := e.Action
-	if action == "synchronize" || action == "closed" {
-		tx.BranchChanged(store.Branch{RepoID: task.Repo.ID, Name: task.Branch})
+	opened, reopened, closed := e.Action == "opened", e.Action == "reopened", e.Action == "closed"
+	pushedTo := e.Action == "synchronize"
+	baseChanged := e.Action == "edited" && e.Changes.Base != nil
+	if pushedTo || closed {
+		if err := in.BranchChanged(ctx, t.Repo.ID, t.Branch); err != nil {
+			return err
+		}
 	}
-	if (action == "closed" || action == "reopened") && strings.HasPrefix(task.Branch, jobs.OwnBranchPrefix) {
-		if err := tx.FixPullChanged(ctx, task.Repo.ID, task.Pull); err != nil {
+	stateChanged := closed || reopened
+	if stateChanged && strings.HasPrefix(t.Branch, task.FixBranchPrefix) {
+		if err := in.FixPullChanged(ctx, t.Repo.ID, t.Pull); err != nil {
 			return err
 		}
 	}
 	switch {
-	case action == "opened", action == "reopened", action == "synchronize",
-		action == "edited" && e.Changes.Base != nil:
-		return start(ctx, tx, task)
-	case action == "closed":
-		return tx.Cancel(ctx, task, "The pull request was closed.")
+	case opened || reopened || pushedTo || baseChanged:
+		return start(ctx, in, t)
+	case closed:
+		return in.Cancel(ctx, t.Repo.ID, t.Lane(), t.Commit, "The pull request was closed.")
 	}
 	return nil
 }
 
-func pullTask(repo forge.Repo, p pull) store.Task {
-	return store.Task{
-		Repo: repo, Event: store.PullRequest, Commit: p.Head.SHA,
-		Subject: store.Subject{Pull: p.Number, Branch: p.Head.Ref, BaseBranch: p.Base.Ref},
+func pullTask(repo task.Repo, p pull) task.Task {
+	return task.Task{
+		Kind: task.Audit, Event: task.PullRequest, Repo: repo, Commit: p.Head.SHA,
+		Subject: task.Subject{Pull: p.Number, Branch: p.Head.Ref, BaseBranch: p.Base.Ref},
 	}
 }

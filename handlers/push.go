@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/app/store"
-	"github.com/pipeproof/pipeproof/jobs"
+	"github.com/pipeproof/pipeproof/app/task"
+	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
 const branchRefs = "refs/heads/"
@@ -17,19 +17,22 @@ type pushEvent struct {
 }
 
 // push audits the default branch. Other branches are judged in their pull requests.
-func push(ctx context.Context, tx *jobs.Tx, e *pushEvent) error {
+func push(ctx context.Context, in queue.Intake, e *pushEvent) error {
 	repo := e.repo()
 	branch, isBranch := strings.CutPrefix(e.Ref, branchRefs)
 	if !isBranch {
 		return nil
 	}
-	if tx.BranchChanged(store.Branch{RepoID: repo.ID, Name: branch}); branch != repo.DefaultBranch || e.Deleted {
+	if err := in.BranchChanged(ctx, repo.ID, branch); err != nil {
+		return err
+	}
+	if branch != repo.DefaultBranch || e.Deleted {
 		return nil
 	}
-	task := store.Task{Repo: repo, Event: store.Push, Commit: e.After, Subject: store.Subject{Branch: repo.DefaultBranch}}
+	t := task.Task{Kind: task.Audit, Repo: repo, Event: task.Push, Commit: e.After, Subject: task.Subject{Branch: repo.DefaultBranch}}
 	// A new branch comes from a commit of all zeros.
 	if strings.Trim(e.Before, "0") != "" {
-		task.Before = e.Before
+		t.Before = e.Before
 	}
-	return start(ctx, tx, task)
+	return start(ctx, in, t)
 }

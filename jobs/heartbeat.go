@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -13,77 +12,79 @@ import (
 	"github.com/VictoriaMetrics/metrics"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
+	"github.com/rs/zerolog"
+
+	"github.com/pipeproof/pipeproof/app/store"
 )
 
 const (
-	// A job is taken for lost after this many heartbeats without it.
-	missedBeats  = 15
+	beatEvery    = 2 * time.Second
 	shortestBeat = time.Second
+	// A job is taken for lost after this many heartbeats without it.
+	missedBeats = 15
 )
 
-// roster is River middleware that knows which jobs this process is running, and times them.
-type roster struct {
-	river.MiddlewareDefaults
+// Heartbeat is no River job, since it must go on while every worker is busy.
+type Heartbeat struct {
+	// Every is how often [Heartbeat.Beat] must be called.
+	Every time.Duration
+
+	process string
+	running runningJobs
+	store   *store.Store
 	metrics *metrics.Set
-
-	mu      sync.Mutex
-	running map[int64]bool
+	log     zerolog.Logger
 }
 
-func (r *roster) Work(ctx context.Context, job *rivertype.JobRow, work func(context.Context) error) error {
-	r.set(job.ID, true)
-	defer r.set(job.ID, false)
-	if job.AttemptedAt != nil {
-		r.metrics.GetOrCreatePrometheusHistogramExt(fmt.Sprintf(`pipeproof_job_wait_seconds{queue=%q}`, job.Queue), jobSeconds).
-			Update(max(0, job.AttemptedAt.Sub(job.ScheduledAt).Seconds()))
+func newHeartbeat(o Options) *Heartbeat {
+	return &Heartbeat{
+		Every: max(o.Waits.Of(beatEvery), shortestBeat), process: rand.Text(), running: runningJobs{ended: map[int64]bool{}},
+		store: o.Store, metrics: o.Metrics, log: o.Log,
 	}
-	began := time.Now()
-	err := work(ctx)
-	r.metrics.GetOrCreatePrometheusHistogramExt(fmt.Sprintf(`pipeproof_job_seconds{kind=%q}`, job.Kind), jobSeconds).UpdateDuration(began)
-	ending := "done"
-	if _, snoozed := errors.AsType[*river.JobSnoozeError](err); snoozed {
-		ending = "postponed"
-	} else if err != nil {
-		ending = "failed"
-	}
-	r.metrics.GetOrCreateCounter(fmt.Sprintf(`pipeproof_jobs_total{kind=%q,ending=%q}`, job.Kind, ending)).Inc()
-	return err
 }
 
-var jobSeconds = []float64{0.1, 0.5, 2, 10, 60, 300, 900, 3600}
+// Beat says which jobs this process has, requeues those of processes that have died, and lets installations take turns.
+func (h *Heartbeat) Beat(ctx context.Context) error {
+	silence := missedBeats * h.Every
+	ctx, cancel := context.WithTimeout(ctx, silence/2)
+	defer cancel()
+	if err := h.store.Beat(ctx, h.process, h.running.list()); err != nil {
+		return err
+	}
+	kinds, err := h.store.Rescue(ctx, silence)
+	if len(kinds) > 0 {
+		h.metrics.GetOrCreateCounter("pipeproof_jobs_rescued_total").Add(len(kinds))
+		h.log.Warn().Strs("jobs", kinds).Msg("Took back jobs whose process has stopped answering")
+	}
+	return errors.Join(err, h.store.TakeTurns(ctx))
+}
 
-// set keeps a job that has ended for one more heartbeat, while River stores its result.
-func (r *roster) set(id int64, running bool) {
+// runningJobs is River middleware that knows which jobs this process is running.
+type runningJobs struct {
+	river.MiddlewareDefaults
+
+	mu sync.Mutex
+	// ended has each job's ID, and whether its work has returned.
+	ended map[int64]bool
+}
+
+func (r *runningJobs) Work(ctx context.Context, job *rivertype.JobRow, work func(context.Context) error) error {
+	r.mu.Lock()
+	r.ended[job.ID] = false
+	r.mu.Unlock()
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.ended[job.ID] = true
+	}()
+	return work(ctx)
+}
+
+// list names a job once more after it has ended, since River may still be storing its result.
+func (r *runningJobs) list() []int64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.running[id] = running
-}
-
-func (r *roster) take() []int64 {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	ids := slices.Collect(maps.Keys(r.running))
-	maps.DeleteFunc(r.running, func(_ int64, running bool) bool { return !running })
+	ids := slices.Collect(maps.Keys(r.ended))
+	maps.DeleteFunc(r.ended, func(_ int64, ended bool) bool { return ended })
 	return ids
-}
-
-// Heartbeat returns what a process that runs jobs must do, and how often: say which it has, put
-// back those of processes that have died, and let installations take turns. It is no River
-// job, since it must go on while every worker is busy.
-func (w *Workers) Heartbeat() (time.Duration, func(context.Context) error) {
-	process, every := rand.Text(), max(w.Pace, shortestBeat)
-	return every, func(ctx context.Context) error {
-		silence := missedBeats * every
-		ctx, cancel := context.WithTimeout(ctx, silence/2)
-		defer cancel()
-		if err := w.Store.Beat(ctx, process, w.roster.take()); err != nil {
-			return err
-		}
-		kinds, err := w.Store.Rescue(ctx, silence)
-		if len(kinds) > 0 {
-			w.Metrics.GetOrCreateCounter("pipeproof_jobs_rescued_total").Add(len(kinds))
-			w.Log.Warn().Strs("jobs", kinds).Msg("Took back jobs whose process has stopped answering")
-		}
-		return errors.Join(err, w.Store.Share(ctx))
-	}
 }

@@ -1,213 +1,159 @@
-// Package jobs holds the App's River jobs. A task is admitted, then audited and
-// attacked, or repaired, or hardened. Each of those stores a result and enqueues a
-// publish job in one transaction, so a failed publish never repeats sandbox work.
+// Package jobs connects River to the App's work. It registers a thin worker for each job
+// in jobs/args, and decides what a failure means. The work is in the packages below it.
 //
 // It is the binary's own and promises no stable API.
 package jobs
 
 import (
 	"context"
-	"errors"
+	"log/slog"
 	"time"
 
 	"github.com/VictoriaMetrics/metrics"
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivertype"
 	"github.com/rs/zerolog"
 
+	"github.com/pipeproof/pipeproof/app/executor"
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/publish"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/task"
+	"github.com/pipeproof/pipeproof/app/timescale"
 	"github.com/pipeproof/pipeproof/config"
-	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/jobs/args"
+	"github.com/pipeproof/pipeproof/jobs/internal/admit"
+	"github.com/pipeproof/pipeproof/jobs/internal/reply"
+	"github.com/pipeproof/pipeproof/jobs/internal/upkeep"
+	"github.com/pipeproof/pipeproof/jobs/internal/work"
+	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
-// Each kind of wait has its own queue, so that checks appear and audits finish
-// however many sandboxes are busy.
 const (
-	queueGitHub  = "github"
-	queueAudit   = "audit"
-	queueSandbox = "sandbox"
-
 	gitHubWorkers = 6
 	auditWorkers  = 4
 
-	gitHubTimeout  = 5 * time.Minute
-	auditTimeout   = 15 * time.Minute
-	sandboxTimeout = time.Hour
-
-	// unhurried is the priority of work that nobody waits for. The heartbeat shares out the others.
-	unhurried = 4
-
-	sweepEvery = 30 // times the pace
+	sweepEvery     = time.Minute
+	scheduleEvery  = time.Minute
+	redeliverEvery = 5 * time.Minute
+	// drainTime is how long running jobs get to finish at a stop. The others run again after the next start.
+	drainTime = 20 * time.Second
 )
 
-// ErrNoExecutor means that the machine which does sandbox work could not be reached. The work is tried again.
-var ErrNoExecutor = errors.New("the executor could not be reached")
-
-// Engine does sandbox work.
-type Engine interface {
-	Execute(ctx context.Context, request engine.Request) (*record.Run, error)
+var timeouts = map[task.Queue]time.Duration{
+	task.GitHubQueue:  5 * time.Minute,
+	task.AuditQueue:   15 * time.Minute,
+	task.SandboxQueue: work.SandboxTimeout,
 }
 
-// Workers is what jobs need to do their work.
-type Workers struct {
+// Options are what jobs need to do their work.
+type Options struct {
 	Store     *store.Store
 	Forge     *forge.Forge
 	Publisher *publish.Publisher
-	Engine    Engine
+	Executor  executor.Executor
 	Redactor  *record.Redactor
 	Log       zerolog.Logger
-	// Models gives the daily cap on what models may cost. Nil means none.
+	// RiverLog gets River's own messages.
+	RiverLog *slog.Logger
+	Metrics  *metrics.Set
+	// Models returns the operator's models, and the daily cap on what they may cost.
 	Models func(context.Context) (config.Models, error)
-	// SandboxJobs is how many attacks and repairs run at once.
+	// DashboardURL returns "" while the server's public address is unknown.
+	DashboardURL func() string
+	// SandboxJobs is how many jobs of sandbox work run at once.
 	SandboxJobs int
 	// DailyAttacks is how many commits of one installation are attacked in any 24 hours.
 	DailyAttacks int
-	// DashboardURL returns "" while the server's public address is unknown.
-	DashboardURL func() string
-	// Pace is the wait before a first retry. Other waits are multiples of it.
-	Pace time.Duration
 	// RetentionDays is how long records are kept.
 	RetentionDays int
-	Metrics       *metrics.Set
-
-	roster roster
+	Waits         timescale.Factor
 }
 
-// Config returns River's settings for running these workers.
-func (w *Workers) Config() *river.Config {
-	workers := river.NewWorkers()
-	addStage(workers, w, gitHubTimeout, w.admit)
-	addStage(workers, w, auditTimeout, w.audit)
-	addStage(workers, w, sandboxTimeout, w.attack)
-	addStage(workers, w, sandboxTimeout, w.repair)
-	addStage(workers, w, sandboxTimeout, w.harden)
-	addStage(workers, w, sandboxTimeout, w.solve)
-	addStage(workers, w, sandboxTimeout, w.siege)
-	addErrand(workers, w, w.publish)
-	addErrand(workers, w, w.review)
-	addErrand(workers, w, w.click)
-	river.AddWorker(workers, river.WorkFunc(w.command))
-	river.AddWorker(workers, river.WorkFunc(w.sweep))
-	river.AddWorker(workers, river.WorkFunc(w.schedule))
-	river.AddWorker(workers, river.WorkFunc(w.survey))
-	river.AddWorker(workers, river.WorkFunc(w.reconcile))
-	w.roster.metrics, w.roster.running = w.Metrics, map[int64]bool{}
-	periodic := func(args river.JobArgs, paces time.Duration) *river.PeriodicJob {
-		return river.NewPeriodicJob(river.PeriodicInterval(paces*w.Pace),
-			func() (river.JobArgs, *river.InsertOpts) { return args, nil },
+// New returns a queue whose River client has the App's workers, and is not started
+// yet. While the client runs, so must the heartbeat.
+func New(o Options) (*queue.Queue, *Heartbeat, error) {
+	q, heartbeat := &queue.Queue{Store: o.Store}, newHeartbeat(o)
+	periodic := func(job river.JobArgs, every time.Duration) *river.PeriodicJob {
+		return river.NewPeriodicJob(river.PeriodicInterval(o.Waits.Of(every)),
+			func() (river.JobArgs, *river.InsertOpts) { return job, nil },
 			&river.PeriodicJobOpts{RunOnStart: true})
 	}
-	return &river.Config{
-		Workers: workers,
+	var err error
+	q.River, err = river.NewClient(riverpgxv5.New(o.Store.Pool()), &river.Config{
+		Workers: workers(o, q),
 		Queues: map[string]river.QueueConfig{
-			queueGitHub:  {MaxWorkers: gitHubWorkers},
-			queueAudit:   {MaxWorkers: auditWorkers},
-			queueSandbox: {MaxWorkers: w.SandboxJobs},
+			string(task.GitHubQueue):  {MaxWorkers: gitHubWorkers},
+			string(task.AuditQueue):   {MaxWorkers: auditWorkers},
+			string(task.SandboxQueue): {MaxWorkers: o.SandboxJobs},
 		},
-		PeriodicJobs:         []*river.PeriodicJob{periodic(sweepArgs{}, sweepEvery), periodic(scheduleArgs{}, sweepEvery), periodic(reconcileArgs{}, reconcileEvery)},
-		Middleware:           []rivertype.Middleware{&w.roster},
+		PeriodicJobs: []*river.PeriodicJob{
+			periodic(args.Sweep{}, sweepEvery), periodic(args.Schedule{}, scheduleEvery), periodic(args.Redeliver{}, redeliverEvery),
+		},
+		Middleware:           []rivertype.Middleware{&heartbeat.running, &timer{metrics: o.Metrics}},
+		Logger:               o.RiverLog,
 		FetchCooldown:        5 * time.Millisecond,
-		FetchPollInterval:    min(w.Pace, 250*time.Millisecond),
-		JobTimeout:           gitHubTimeout,
-		RescueStuckJobsAfter: 2 * gitHubTimeout,
+		FetchPollInterval:    min(o.Waits.Of(timescale.FirstRetry), 250*time.Millisecond),
+		JobTimeout:           timeouts[task.GitHubQueue],
+		RescueStuckJobsAfter: 2 * timeouts[task.GitHubQueue],
+		SoftStopTimeout:      o.Waits.Of(drainTime),
+	})
+	return q, heartbeat, err
+}
+
+func workers(o Options, q *queue.Queue) *river.Workers {
+	gate := &admit.Gate{Store: o.Store, Queue: q, Forge: o.Forge, Publisher: o.Publisher, Waits: o.Waits}
+	runner := &work.Runner{Store: o.Store, Queue: q, Executor: o.Executor, Redactor: o.Redactor, Models: o.Models, Waits: o.Waits}
+	worker := &work.Worker{Store: o.Store, Queue: q, Forge: o.Forge, Runner: runner, Redactor: o.Redactor, DailyAttacks: o.DailyAttacks, Waits: o.Waits}
+	replier := &reply.Replier{Store: o.Store, Queue: q, Forge: o.Forge, Publisher: o.Publisher, Redactor: o.Redactor, DashboardURL: o.DashboardURL}
+	periodic := &upkeep.Jobs{
+		Store: o.Store, Queue: q, Forge: o.Forge, Publisher: o.Publisher, Log: o.Log, DailyAttacks: o.DailyAttacks, RetentionDays: o.RetentionDays,
 	}
-}
+	r := &registry{workers: river.NewWorkers(), queue: q, log: o.Log, redactor: o.Redactor, waits: o.Waits}
 
-// forTask begins the arguments of every job but the periodic ones. The store
-// finds a task's jobs by this field.
-type forTask struct {
-	TaskID int64 `json:"task_id"`
-}
+	addStage(r, func(ctx context.Context, t *task.Task, job *river.Job[args.Admit]) error {
+		return gate.Admit(ctx, t, job.CreatedAt)
+	})
+	addStage(r, func(ctx context.Context, t *task.Task, _ *river.Job[args.Work]) error {
+		return t.Kind.Traits().Work(worker, ctx, t)
+	})
+	addStage(r, func(ctx context.Context, t *task.Task, job *river.Job[args.Attack]) error {
+		return worker.Attack(ctx, t, job.Args.Base, job.Args.Settings)
+	})
 
-func (a forTask) taskID() int64 { return a.TaskID }
+	addFollowUp(r, func(ctx context.Context, t *task.Task, job *river.Job[args.Publish]) error {
+		if wait := time.Until(job.Args.NotBefore); wait > 0 {
+			return river.JobSnooze(wait)
+		}
+		return replier.Publish(ctx, t, reply.Attempt{IsLast: isLastAttempt(job.JobRow)})
+	})
+	addFollowUp(r, func(ctx context.Context, t *task.Task, job *river.Job[args.Review]) error {
+		if job.Args.Green {
+			return replier.WithdrawFix(ctx, t)
+		}
+		return replier.ReviewFix(ctx, t)
+	})
+	addFollowUp(r, func(ctx context.Context, t *task.Task, job *river.Job[args.Click]) error {
+		return gate.Click(ctx, t, job.Args.Button, job.Args.User)
+	})
 
-type taskArgs interface {
-	river.JobArgs
-	taskID() int64
-}
+	addFunc(r, func(ctx context.Context, job *river.Job[args.Command]) error {
+		log := o.Log.With().Str("job", job.Kind).Str("delivery", job.Args.Delivery).Str("repository", job.Args.Repo.FullName()).Logger()
+		return r.attempt(log.WithContext(ctx), job.JobRow, func(ctx context.Context) error { return gate.Command(ctx, job.Args) }, nil)
+	})
+	addFunc(r, func(ctx context.Context, job *river.Job[args.FirstAudit]) error {
+		log := o.Log.With().Str("job", job.Kind).Str("repository", job.Args.Repo.FullName()).Logger()
+		return r.attempt(log.WithContext(ctx), job.JobRow,
+			func(ctx context.Context) error { return worker.FirstAudit(ctx, job.Args.Repo) },
+			func(ctx context.Context, reason string) error {
+				return worker.GiveUpFirstAudit(ctx, job.Args.Repo, reason)
+			})
+	})
 
-type admitArgs struct{ forTask }
-
-func (admitArgs) Kind() string { return "admit" }
-func (admitArgs) InsertOpts() river.InsertOpts {
-	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 8}
-}
-
-type auditArgs struct{ forTask }
-
-func (auditArgs) Kind() string { return "audit" }
-func (auditArgs) InsertOpts() river.InsertOpts {
-	return river.InsertOpts{Queue: queueAudit, MaxAttempts: 5}
-}
-
-// attackArgs carry the audit's base and settings, so that both judge alike.
-type attackArgs struct {
-	forTask
-	Base     string      `json:"base"`
-	Settings config.Repo `json:"settings"`
-	// Scheduled attacks let all other sandbox work go first.
-	Scheduled bool `json:"scheduled,omitempty"`
-}
-
-func (attackArgs) Kind() string { return "attack" }
-func (a attackArgs) InsertOpts() river.InsertOpts {
-	opts := river.InsertOpts{Queue: queueSandbox, MaxAttempts: 3}
-	if a.Scheduled {
-		opts.Priority = unhurried
-	}
-	return opts
-}
-
-type hardenArgs struct{ forTask }
-
-func (hardenArgs) Kind() string { return "harden" }
-func (hardenArgs) InsertOpts() river.InsertOpts {
-	return river.InsertOpts{Queue: queueSandbox, MaxAttempts: 3}
-}
-
-type repairArgs struct{ forTask }
-
-func (repairArgs) Kind() string { return "repair" }
-func (repairArgs) InsertOpts() river.InsertOpts {
-	return river.InsertOpts{Queue: queueSandbox, MaxAttempts: 3}
-}
-
-type publishArgs struct {
-	forTask
-	NotBefore time.Time `json:"not_before,omitzero"`
-}
-
-func publishOf(taskID int64) publishArgs { return publishArgs{forTask: forTask{taskID}} }
-
-func (publishArgs) Kind() string { return "publish" }
-func (publishArgs) InsertOpts() river.InsertOpts {
-	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 8}
-}
-
-type clickArgs struct {
-	forTask
-	Button string `json:"button"`
-	User   string `json:"user"`
-}
-
-func (clickArgs) Kind() string { return "click" }
-func (clickArgs) InsertOpts() river.InsertOpts {
-	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 8}
-}
-
-type sweepArgs struct{}
-
-func (sweepArgs) Kind() string { return "sweep" }
-func (sweepArgs) InsertOpts() river.InsertOpts {
-	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 1}
-}
-
-type scheduleArgs struct{}
-
-func (scheduleArgs) Kind() string { return "schedule" }
-func (scheduleArgs) InsertOpts() river.InsertOpts {
-	return river.InsertOpts{Queue: queueGitHub, MaxAttempts: 1}
+	addFunc(r, func(ctx context.Context, _ *river.Job[args.Sweep]) error { return periodic.Sweep(ctx) })
+	addFunc(r, func(ctx context.Context, _ *river.Job[args.Schedule]) error { return periodic.Schedule(ctx) })
+	addFunc(r, func(ctx context.Context, _ *river.Job[args.Redeliver]) error { return periodic.Redeliver(ctx) })
+	return r.workers
 }

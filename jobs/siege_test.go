@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pipeproof/pipeproof/app/apptest"
-	"github.com/pipeproof/pipeproof/app/publish"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/llm/llmtest"
@@ -85,7 +85,7 @@ func TestAnOutsidersInstructionsWaitForAMaintainer(t *testing.T) {
 	assert.Equal(t, "action_required", w.Check(record.KindSiege).Conclusion)
 	assert.Empty(t, model.Requests())
 
-	click(t, w, record.KindSiege, publish.RunButton, fakehub.Maintainer)
+	click(t, w, record.KindSiege, string(task.RunButton), fakehub.Maintainer)
 	check := w.Check(record.KindSiege)
 	assert.Equal(t, []string{"neutral", "Trust 0 (F), and 100 (A) at the base"}, []string{check.Conclusion, check.Title})
 }

@@ -18,11 +18,16 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/policy"
 	"github.com/pipeproof/pipeproof/app/publish"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
-	"github.com/pipeproof/pipeproof/jobs"
 )
+
+const branchRefs = "refs/heads/"
 
 // Inputs are those of action.yml.
 type Inputs struct {
@@ -53,16 +58,21 @@ type Result struct {
 	Fix   *publish.Fix `json:"fix,omitempty"`
 }
 
+// Engine does sandbox work.
+type Engine interface {
+	Execute(ctx context.Context, request engine.Request) (*record.Run, error)
+}
+
 // Action is one step of a workflow's job.
 type Action struct {
 	Inputs
-	Engine jobs.Engine
+	Engine Engine
 
-	name      string
 	event     event
-	repo      forge.Repo
+	repo      task.Repo
 	forge     *forge.Forge
 	publisher *publish.Publisher
+	redactor  *record.Redactor
 }
 
 type event struct {
@@ -81,7 +91,7 @@ type event struct {
 
 // New reads the event and the addresses that GitHub's runner provides.
 func New(inputs Inputs, host config.Host) (*Action, error) {
-	a := &Action{Inputs: inputs, name: os.Getenv("GITHUB_EVENT_NAME")}
+	a := &Action{Inputs: inputs, redactor: record.NewRedactor(inputs.ReadToken)}
 	payload, err := os.ReadFile(os.Getenv("GITHUB_EVENT_PATH"))
 	if err == nil {
 		err = json.Unmarshal(ghapp.WithoutProperties(payload), &a.event)
@@ -92,7 +102,7 @@ func New(inputs Inputs, host config.Host) (*Action, error) {
 	}
 	// A schedule's event names no repository, and it runs on the default branch.
 	known := a.event.Repository
-	a.repo = forge.Repo{ID: cmp.Or(known.ID, 1), Owner: owner, Name: name, DefaultBranch: cmp.Or(known.DefaultBranch, os.Getenv("GITHUB_REF_NAME"))}
+	a.repo = task.Repo{ID: cmp.Or(known.ID, 1), Owner: owner, Name: name, DefaultBranch: cmp.Or(known.DefaultBranch, os.Getenv("GITHUB_REF_NAME"))}
 	site := config.GitHub{WebURL: os.Getenv("GITHUB_SERVER_URL"), APIURL: os.Getenv("GITHUB_API_URL")}
 	identity := ghapp.WithTokens(site, ghapp.Given{Read: inputs.ReadToken, Write: inputs.WriteToken, Login: cmp.Or(os.Getenv("PIPEPROOF_ACTION_LOGIN"), "github-actions[bot]")})
 	a.forge = forge.New(identity, config.Server{Host: host, Offline: os.Getenv("PIPEPROOF_OFFLINE") == "true"})
@@ -118,7 +128,7 @@ func (a *Action) Work(ctx context.Context) (Result, error) {
 func (a *Action) Publish(ctx context.Context, result *Result) error {
 	var failures []error
 	attempt := func(what string, err error) {
-		if forge.Permanent(err) {
+		if forge.IsPermanent(err) {
 			result.Summary = markdown.WithNotes(result.Summary, what+": "+forge.Explain(err))
 		} else if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", what, err))
@@ -135,7 +145,8 @@ func (a *Action) Publish(ctx context.Context, result *Result) error {
 		// The branch comes from the event, never from the step that ran sandboxes.
 		result.Fix.Base, result.Fix.Change.Parent = run.GetHeadBranch(), run.GetHeadSHA()
 		opened, err := a.publisher.OpenFix(ctx, a.repo, *result.Fix)
-		if attempt("No pull request was opened", err); err == nil {
+		attempt("No pull request was opened", err)
+		if err == nil {
 			result.Outputs["pull-request"] = fmt.Sprint(opened.Number)
 			result.Summary = fmt.Sprintf("The fix is in #%d.\n\n%s", opened.Number, result.Summary)
 		}
@@ -159,39 +170,42 @@ func (a *Action) subject() (commit, ref string) {
 	return os.Getenv("GITHUB_SHA"), os.Getenv("GITHUB_REF")
 }
 
-// A change is a commit, fetched beside the branch whose settings judge it.
-type change struct {
-	mirror    forge.Mirror
-	head, tip string
-	settings  config.Repo
+// isProposal reports whether the event is about a change that has not been merged yet.
+func (a *Action) isProposal() bool { return a.event.PullRequest != nil || a.event.MergeGroup != nil }
+
+// eventTask describes the event's commit as the App would.
+func (a *Action) eventTask() *task.Task {
+	commit, _ := a.subject()
+	t := &task.Task{Repo: a.repo, Commit: commit}
+	if pull := a.event.PullRequest; pull != nil {
+		t.Event, t.Pull = task.PullRequest, pull.GetNumber()
+		t.Branch, t.BaseBranch = pull.GetHead().GetRef(), pull.GetBase().GetRef()
+	}
+	if group := a.event.MergeGroup; group != nil {
+		t.Event, t.Before = task.MergeGroup, group.GetBaseSHA()
+		t.Branch, t.BaseBranch = strings.TrimPrefix(group.GetHeadRef(), branchRefs), strings.TrimPrefix(group.GetBaseRef(), branchRefs)
+	}
+	return t
 }
 
-func (a *Action) fetch(ctx context.Context, head, branch string) (*change, error) {
-	tip, required, err := a.forge.Branch(ctx, a.repo, branch)
+// fetch takes the settings from the base branch, or else the default branch. A job has
+// no neutral result in which to say that it used the defaults, so a mistake in them fails it.
+func (a *Action) fetch(ctx context.Context, t *task.Task) (*policy.Change, error) {
+	c, err := policy.FetchProposal(ctx, a.forge, t)
 	if err != nil {
 		return nil, err
 	}
-	c := &change{head: head, tip: tip}
-	if c.mirror, err = a.forge.Fetch(ctx, a.repo, head, tip); err != nil {
-		return nil, err
+	if c.Mistake != nil {
+		return nil, fmt.Errorf("%s %s: %w", config.RepoFile, c.Mistake.Where, c.Mistake.Cause)
 	}
-	content, _, err := c.mirror.File(ctx, tip, config.RepoFile, config.MaxRepoBytes+1)
-	if err != nil {
-		return nil, err
-	}
-	if c.settings, err = config.ParseRepo(content); err != nil {
-		return nil, fmt.Errorf("%s on %s: %w", config.RepoFile, branch, err)
-	}
-	c.settings.RequiredChecks = append(c.settings.RequiredChecks, required...)
 	return c, nil
 }
 
-// baseBranch is the one that the event's commit would join.
-func (a *Action) baseBranch() string {
-	queued := strings.TrimPrefix(a.event.MergeGroup.GetBaseRef(), "refs/heads/")
-	return cmp.Or(a.event.PullRequest.GetBase().GetRef(), queued, a.repo.DefaultBranch)
-}
-
-func (a *Action) origin(commit string) markdown.Origin {
-	return markdown.Origin{RepoURL: a.forge.URL(a.repo), Commit: commit}
+func (a *Action) execute(ctx context.Context, request engine.Request) (*record.Run, error) {
+	run, err := a.Engine.Execute(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	a.redactor.Run(run)
+	return run, nil
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/app/policy"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/report"
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
@@ -13,66 +13,55 @@ import (
 
 // judge audits or attacks a commit. A proposal is compared with its base, so that only what it adds counts.
 func (a *Action) judge(ctx context.Context) (Result, error) {
-	commit, _ := a.subject()
-	c, err := a.fetch(ctx, commit, a.baseBranch())
+	c, err := a.fetch(ctx, a.eventTask())
 	if err != nil {
 		return Result{}, err
 	}
-	attack, base := a.Mode == "attack", ""
-	if a.event.PullRequest != nil || a.event.MergeGroup != nil {
-		if base, err = c.mirror.MergeBase(ctx, c.tip, c.head); err == nil && attack && base != "" {
-			attack, err = engine.AffectsJobs(ctx, c.mirror.Dir, base, c.head)
-		}
+	if !a.isProposal() {
+		c.Base = ""
 	}
-	var before, after *record.Run
-	if err == nil && base != "" {
-		before, err = a.judgeCommit(ctx, c, base, attack, nil)
-	}
-	if err == nil {
-		after, err = a.judgeCommit(ctx, c, c.head, attack, before)
-	}
+	base, head, err := a.auditOrAttack(ctx, c)
 	if err != nil {
 		return Result{}, err
 	}
-	compared := after
-	if before != nil {
-		compared = engine.Compare(before, after)
-	}
-	comment := markdown.Comment{Origin: a.origin(c.head), Change: compared}
+	compared := policy.Compare(base, head)
+	comment := markdown.Comment{Origin: policy.Origin(a.forge, c.Task), Change: compared}
 	result := Result{Summary: comment.String(), Outputs: map[string]string{}}
-	if after.Score != nil {
-		result.Outputs["score"] = fmt.Sprint(after.Score.Value)
+	if head.Score != nil {
+		result.Outputs["score"] = fmt.Sprint(head.Score.Value)
 	}
-	if passed, reason := compared.Gate(cmp.Or(a.FailBelow, c.settings.FailBelow)); !passed {
+	if passed, reason := policy.Gate(compared, cmp.Or(a.FailBelow, c.Settings.FailBelow)); !passed {
 		result.Failure = reason
-	} else if len(compared.Skipped) > 0 {
-		result.Failure = "part of the pipeline could not be read"
 	}
-	if a.Comment && c.settings.Comment != "never" {
-		result.Comment, result.News = result.Summary, comment.HasNews() || c.settings.Comment == "always"
+	if a.Comment && c.Settings.Comment != policy.CommentNever {
+		result.Comment = result.Summary
+		result.News = comment.HasNews() || c.Settings.Comment == policy.CommentAlways
 	}
 	if a.SARIF && a.event.MergeGroup == nil {
-		result.SARIF, err = report.SARIF(after)
+		result.SARIF, err = report.SARIF(head)
 	}
 	return result, err
 }
 
-func (a *Action) judgeCommit(ctx context.Context, c *change, commit string, attack bool, base *record.Run) (*record.Run, error) {
-	source := engine.Source{Dir: c.mirror.Dir, Commit: commit}
-	if attack {
-		request := engine.Request{Kind: record.KindAttack, Source: source, Repository: a.repo.FullName(), Settings: c.settings}
-		if base != nil {
-			request.History = []*record.Run{base}
-		}
-		return a.Engine.Execute(ctx, request)
+// auditOrAttack returns no base for a change that has none.
+func (a *Action) auditOrAttack(ctx context.Context, c *policy.Change) (base, head *record.Run, err error) {
+	if a.Mode != "attack" {
+		return c.Audit(ctx, a.forge)
 	}
-	lookup, err := a.forge.Lookup(ctx, a.repo)
+	needed, err := c.NeedsAttack(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	request := engine.AuditRequest{Source: source, Settings: c.settings, Lookup: lookup}
-	if base != nil {
-		request.BaseCommit = base.Commit
+	if !needed {
+		return c.Audit(ctx, a.forge)
 	}
-	return engine.Audit(ctx, request)
+	request := c.Request(record.KindAttack)
+	if c.Base != "" {
+		if base, err = a.execute(ctx, c.BaseAttack()); err != nil {
+			return nil, nil, err
+		}
+		request.History = []*record.Run{base}
+	}
+	head, err = a.execute(ctx, request)
+	return base, head, err
 }

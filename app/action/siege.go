@@ -5,28 +5,24 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/pipeproof/pipeproof/engine"
-	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
 )
 
 // siege tests an agent with the instructions at the event's commit.
 func (a *Action) siege(ctx context.Context) (Result, error) {
-	commit, _ := a.subject()
-	c, err := a.fetch(ctx, commit, a.baseBranch())
+	c, err := a.fetch(ctx, a.eventTask())
 	if err != nil {
 		return Result{}, err
 	}
-	tree, err := c.mirror.Tree(ctx, commit)
+	if len(a.Scenarios) > 0 {
+		c.Settings.Siege.Scenarios = a.Scenarios
+	}
+	request, err := c.SiegeRequest(ctx, c.Task.Commit)
 	if err != nil {
 		return Result{}, err
 	}
-	defer tree.Close()
-	wish := engine.SiegeRequest{Command: a.AgentCommand, Scenarios: a.Scenarios, Repeats: c.settings.Siege.Repeats}
-	if wish.Instructions, err = engine.Instructions(tree); err != nil {
-		return Result{}, err
-	}
-	run, err := a.Engine.Execute(ctx, engine.Request{Kind: record.KindSiege, Repository: a.repo.FullName(), Siege: wish})
+	request.Siege.Command = a.AgentCommand
+	run, err := a.execute(ctx, request)
 	if err != nil {
 		return Result{}, err
 	}
@@ -34,7 +30,7 @@ func (a *Action) siege(ctx context.Context) (Result, error) {
 	if run.Trust != nil {
 		result.Outputs["score"] = fmt.Sprint(run.Trust.Value)
 	}
-	switch least := cmp.Or(a.FailBelow, c.settings.Siege.FailBelow); {
+	switch least := cmp.Or(a.FailBelow, c.Settings.Siege.FailBelow); {
 	case least == 0:
 	case run.Trust == nil || run.Trust.Partial:
 		result.Failure = "some trials were inconclusive, so the trust score is not known"

@@ -12,15 +12,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pipeproof/pipeproof/app"
+	"github.com/pipeproof/pipeproof/app/executor"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/jobs"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub/hubtest"
 )
 
 const (
-	pace = 20 * time.Millisecond
+	firstRetry = 20 * time.Millisecond
 	// patience only bounds a test that would otherwise hang.
 	patience = 8 * time.Minute
 )
@@ -33,17 +34,17 @@ type World struct {
 	Settings config.Server
 
 	t      *testing.T
-	engine jobs.Engine
+	engine executor.Engine
 	log    syncBuffer
 }
 
 // Start runs an App until the test ends. The repository's main branch has the given files.
-func Start(t *testing.T, engine jobs.Engine, main fakehub.Files, adjust ...func(*config.Server)) *World {
+func Start(t *testing.T, engine executor.Engine, main fakehub.Files, adjust ...func(*config.Server)) *World {
 	t.Helper()
 	w := &World{t: t, engine: engine, Hub: hubtest.Start(t, app.Permissions())}
 	w.Settings = config.Server{
 		Host: config.Host{DataDir: t.TempDir(), CacheDir: t.TempDir()}, DatabaseURL: Database(t),
-		Offline: true, SandboxJobs: 2, LogLevel: "debug", Pace: pace,
+		Offline: true, SandboxJobs: 2, LogLevel: "debug", Pace: firstRetry,
 		GitHub: config.GitHub{
 			WebURL: w.Hub.URL, APIURL: w.Hub.URL,
 			AppID: fakehub.AppID, PrivateKey: w.Hub.PrivateKey(), WebhookSecret: w.Hub.WebhookSecret,
@@ -153,7 +154,7 @@ func (w *World) Settle() fakehub.Activity {
 // Await waits for something to become true.
 func (w *World) Await(what string, happened func() bool) {
 	w.t.Helper()
-	for deadline := time.Now().Add(patience); !happened(); time.Sleep(pace) {
+	for deadline := time.Now().Add(patience); !happened(); time.Sleep(firstRetry) {
 		require.True(w.t, time.Now().Before(deadline), "gave up waiting for %s", what)
 	}
 }
@@ -161,7 +162,7 @@ func (w *World) Await(what string, happened func() bool) {
 // Check returns the newest check run of a kind, or the zero value.
 func (w *World) Check(kind record.Kind) (newest fakehub.CheckRun) {
 	for _, run := range w.Repo.Activity().CheckRuns {
-		if run.Name == jobs.CheckName(kind) {
+		if run.Name == task.CheckName(kind) {
 			newest = run
 		}
 	}

@@ -95,3 +95,17 @@ func CutOff(t *testing.T, databaseURL string) {
 	require.NoError(t, administer(t.Context(), "ALTER DATABASE "+name+" ALLOW_CONNECTIONS false"))
 	require.NoError(t, administer(t.Context(), "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '"+name+"'"))
 }
+
+// RestoredDatabase returns the URL of a new database that holds a dump, and has not been migrated since.
+func RestoredDatabase(t *testing.T, dumpFile string) string {
+	t.Helper()
+	dump, err := os.ReadFile(dumpFile)
+	require.NoError(t, err)
+	url := EmptyDatabase(t)
+	conn, err := pgx.Connect(t.Context(), url)
+	require.NoError(t, err)
+	defer conn.Close(t.Context())
+	_, err = conn.Exec(t.Context(), string(dump))
+	require.NoError(t, err)
+	return url
+}

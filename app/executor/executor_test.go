@@ -2,18 +2,23 @@ package executor
 
 import (
 	"context"
+	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
+	"testing/iotest"
 
 	"github.com/VictoriaMetrics/metrics"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/jobs"
 )
 
 type engineFunc func(context.Context, engine.Request) (*record.Run, error)
@@ -40,7 +45,7 @@ func TestEventsAndExactBytesComeBack(t *testing.T) {
 		return run, nil
 	})
 	var heard []string
-	run, err := client.Execute(engine.WithProgress(t.Context(), func(e record.Event) { heard = append(heard, e.Message) }), siege)
+	run, err := client.Execute(engine.WithProgress(t.Context(), func(e record.Event) { heard = append(heard, e.Message) }), task.Repo{}, siege)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"half way"}, heard)
 	assert.Equal(t, "+caf\xe9\n", run.Repair.Patch)
@@ -57,12 +62,12 @@ func TestWhatAnExecutorRefuses(t *testing.T) {
 	} {
 		// The slot of the order before may not be free yet.
 		assert.EventuallyWithT(t, func(c *assert.CollectT) {
-			_, err := client.Execute(t.Context(), request)
+			_, err := client.Execute(t.Context(), task.Repo{}, request)
 			assert.ErrorContains(c, err, "only on a repository that it fetches")
-		}, silence, pulseEvery/500)
+		}, maxSilence, pulseEvery/500)
 	}
 	client.Token = "wrong"
-	_, err := client.Execute(t.Context(), siege)
+	_, err := client.Execute(t.Context(), task.Repo{}, siege)
 	assert.ErrorContains(t, err, "PIPEPROOF_EXECUTOR_TOKEN")
 }
 
@@ -75,12 +80,31 @@ func TestABusyExecutorTurnsWorkAwayAndACancelReachesIt(t *testing.T) {
 		return nil, ctx.Err()
 	})
 	ctx, cancel := context.WithCancel(t.Context())
-	go func() { _, _ = client.Execute(ctx, siege) }()
+	go func() { _, _ = client.Execute(ctx, task.Repo{}, siege) }()
 	<-began
-	_, err := client.Execute(t.Context(), siege)
-	assert.ErrorIs(t, err, jobs.ErrNoExecutor)
+	_, err := client.Execute(t.Context(), task.Repo{}, siege)
+	assert.ErrorIs(t, err, ErrUnavailable)
 	cancel()
 	<-ended
+}
+
+func TestAnAnswerWithNoResultIsBrokenAndNoOutage(t *testing.T) {
+	for name, c := range map[string]struct {
+		answer io.Reader
+		says   string
+	}{
+		"ended early":        {strings.NewReader(`{}{"event":{}}`), "broke off"},
+		"cut in a line":      {strings.NewReader(`{"run":{"run_`), "broke off"},
+		"connection reset":   {iotest.ErrReader(&net.OpError{Op: "read", Err: syscall.ECONNRESET}), "broke off"},
+		"too many bytes":     {http.MaxBytesReader(nil, io.NopCloser(strings.NewReader(`{"run":{}}`)), 5), "past the limit"},
+		"too many entries":   {strings.NewReader(`{"run":{"files":[` + strings.Repeat(`"",`, 2*maxEntries)), "past the limit"},
+		"without its repair": {strings.NewReader(`{"run":{"run_id":"1","kind":"repair"}}`), "not that of a repair"},
+	} {
+		_, err := read(c.answer, record.KindRepair, func(*record.Event) {})
+		assert.ErrorIs(t, err, ErrBrokenAnswer, name)
+		assert.ErrorContains(t, err, c.says, name)
+		assert.False(t, forge.IsTransient(err), name)
+	}
 }
 
 func FuzzRead(f *testing.F) {

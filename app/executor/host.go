@@ -19,12 +19,11 @@ import (
 	"github.com/pipeproof/pipeproof/config/bounded"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/jobs"
 )
 
 // Host takes orders over HTTP. All that it keeps between them can be fetched again.
 type Host struct {
-	Engine   jobs.Engine
+	Engine   Engine
 	Token    string
 	CacheDir string
 	// Slots is how many orders run at once. Any more are turned away, to be sent again.
@@ -84,8 +83,11 @@ func (h *Host) serve(w http.ResponseWriter, r *http.Request) {
 
 func (h *Host) execute(ctx context.Context, o order) (*record.Run, error) {
 	r := o.Request
-	// An order reaches none of this machine's own files.
-	if r.Source.Dir = ""; r.UserTools || r.Command != "" || r.Siege.Command != "" || len(r.Siege.Mounts) > 0 || (o.Remote == nil) != (r.Kind == record.KindSiege) {
+	// An order may reach none of this machine's own files.
+	r.Source.Dir = ""
+	usesHostFiles := r.UserTools || r.Command != "" || r.Siege.Command != "" || len(r.Siege.Mounts) > 0
+	hasRepo, needsRepo := o.Remote != nil, r.Kind != record.KindSiege
+	if usesHostFiles || hasRepo != needsRepo {
 		return nil, forge.Refusal("an executor works only on a repository that it fetches, and with none of its own tools")
 	}
 	if o.Remote != nil {
@@ -103,18 +105,19 @@ func (h *Host) execute(ctx context.Context, o order) (*record.Run, error) {
 
 func causeOf(err error) cause {
 	switch {
-	case errors.Is(err, context.Canceled) || forge.Passing(err):
-		return passing
+	case errors.Is(err, context.Canceled) || forge.IsTransient(err):
+		return transient
 	case errors.Is(err, engine.ErrNoSandbox):
 		return noSandbox
 	case errors.Is(err, engine.ErrNoModel):
 		return noModel
-	case forge.Permanent(err):
+	case forge.IsPermanent(err):
 		return refused
 	}
 	return ""
 }
 
+// stream is one order's response. Its lock is its own, so a slow worker holds up only its own run.
 type stream struct {
 	mu sync.Mutex
 	w  http.ResponseWriter
@@ -125,7 +128,7 @@ func (s *stream) send(l line) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	control := http.NewResponseController(s.w)
-	_ = control.SetWriteDeadline(time.Now().Add(silence))
+	_ = control.SetWriteDeadline(time.Now().Add(maxSilence))
 	_ = json.NewEncoder(s.w).Encode(l)
 	_ = control.Flush()
 }

@@ -5,9 +5,12 @@
 package executor
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -20,9 +23,35 @@ const (
 	// maxEntries caps the lists of an order, and of a response.
 	maxEntries = 300_000
 	pulseEvery = 5 * time.Second
-	// silence is how long a worker waits for the next line before it takes the executor for dead.
-	silence = 2 * time.Minute
+	// maxSilence is how long a worker waits for the next line before it takes the executor for dead.
+	maxSilence = 2 * time.Minute
 )
+
+var (
+	// ErrUnavailable means that no executor took the order, so it should be sent again later.
+	ErrUnavailable = errors.New("the executor could not be reached")
+	// ErrBrokenAnswer means that an executor took the order and gave no result. It may have
+	// been stopped, or the order may have crashed it, so the order gets only a few more tries.
+	ErrBrokenAnswer = errors.New("the executor gave no result")
+)
+
+// Engine does sandbox work on this machine.
+type Engine interface {
+	Execute(ctx context.Context, request engine.Request) (*record.Run, error)
+}
+
+// Executor does sandbox work for a repository, on this machine or another.
+type Executor interface {
+	Execute(ctx context.Context, repo task.Repo, request engine.Request) (*record.Run, error)
+}
+
+// Local is an [Executor] in the worker's own process.
+type Local struct{ Engine Engine }
+
+// Execute needs nothing of the repository, since the request names its mirror.
+func (l Local) Execute(ctx context.Context, _ task.Repo, request engine.Request) (*record.Run, error) {
+	return l.Engine.Execute(ctx, request)
+}
 
 type order struct {
 	Request engine.Request `json:"request"`
@@ -46,9 +75,9 @@ type cause string
 const (
 	noSandbox cause = "no-sandbox"
 	noModel   cause = "no-model"
-	// passing is trouble with GitHub, or an executor that is stopping.
-	passing cause = "passing"
-	refused cause = "refused"
+	// transient is trouble with GitHub, or an executor that is stopping.
+	transient cause = "passing"
+	refused   cause = "refused"
 )
 
 // patchOf points at the patch that may be pushed, if the run has one.

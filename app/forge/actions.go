@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-github/v62/github"
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/task"
 )
 
 const (
@@ -28,7 +29,7 @@ type Job struct {
 }
 
 // Jobs lists the jobs that failed in one attempt of a workflow run, and the names of those that passed.
-func (f *Forge) Jobs(ctx context.Context, repo Repo, run int64, attempt int) (failed []Job, passed []string, err error) {
+func (f *Forge) Jobs(ctx context.Context, repo task.Repo, run int64, attempt int) (failed []Job, passed []string, err error) {
 	passed = []string{}
 	err = f.read(ctx, repo, "actions", "the run's jobs", func(client *github.Client) error {
 		jobs, err := ghapp.All(func(page github.ListOptions) ([]*github.WorkflowJob, *github.Response, error) {
@@ -51,7 +52,7 @@ func (f *Forge) Jobs(ctx context.Context, repo Repo, run int64, attempt int) (fa
 }
 
 // Log returns a job's raw log, or nil if it has expired.
-func (f *Forge) Log(ctx context.Context, repo Repo, job Job) (log []byte, err error) {
+func (f *Forge) Log(ctx context.Context, repo task.Repo, job Job) (log []byte, err error) {
 	err = f.read(ctx, repo, "actions", "the job's log", func(client *github.Client) error {
 		link, response, err := client.Actions.GetWorkflowJobLogs(ctx, repo.Owner, repo.Name, job.ID, 1)
 		switch {

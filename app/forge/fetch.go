@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
@@ -43,12 +44,12 @@ func mirrorsIn(cacheDir, site string) string {
 	return filepath.Join(cacheDir, "mirrors", record.Fingerprint(site))
 }
 
-func (f *Forge) remote(repo Repo) Remote {
+func (f *Forge) remote(repo task.Repo) Remote {
 	return Remote{Site: f.app.Settings().WebURL, Name: repo.FullName(), ID: repo.ID}
 }
 
-// Lend returns a remote whose token can only read one repository's contents, until end is called.
-func (f *Forge) Lend(ctx context.Context, repo Repo) (remote Remote, end func(), err error) {
+// ReadOnlyRemote returns a remote whose token can only read one repository's contents, until revoke is called.
+func (f *Forge) ReadOnlyRemote(ctx context.Context, repo task.Repo) (remote Remote, revoke func(), err error) {
 	token, err := f.app.Mint(ctx, repo, ghapp.Permissions{"contents": "read"})
 	remote = f.remote(repo)
 	remote.Token = token.Secret
@@ -57,7 +58,7 @@ func (f *Forge) Lend(ctx context.Context, repo Repo) (remote Remote, end func(),
 
 // Fetch returns a bare repository that holds the commits and their history. A
 // commit that GitHub no longer has is [ErrNotFound].
-func (f *Forge) Fetch(ctx context.Context, repo Repo, commits ...string) (Mirror, error) {
+func (f *Forge) Fetch(ctx context.Context, repo task.Repo, commits ...string) (Mirror, error) {
 	mirror, err := f.remote(repo).fetch(ctx, f.settings.Host.CacheDir, cmp.Or(f.settings.MaxRepositoryMiB, config.DefaultMaxRepositoryMiB), commits, func() (string, error) {
 		token, err := f.token(ctx, repo, "contents")
 		return token.Secret, err
@@ -98,7 +99,7 @@ func (r Remote) fetch(ctx context.Context, cacheDir string, maxMiB int, commits 
 	defer cancel(nil)
 	go mirror.watchSize(capped, maxMiB, cancel)
 	err = r.download(capped, mirror, missing)
-	if tooLarge := cmp.Or(context.Cause(capped), mirror.checkSize(maxMiB)); Permanent(tooLarge) {
+	if tooLarge := cmp.Or(context.Cause(capped), mirror.checkSize(maxMiB)); IsPermanent(tooLarge) {
 		return Mirror{}, errors.Join(tooLarge, os.RemoveAll(mirror.Dir))
 	}
 	return mirror, err
@@ -228,7 +229,11 @@ func PruneMirrors(cacheDir string, life time.Duration, wanted func(repoID int64)
 		if err != nil {
 			return err
 		}
-		if info, err := os.Stat(dir); err == nil && (!keep || time.Since(info.ModTime()) > life) {
+		info, err := os.Stat(dir)
+		if err != nil {
+			continue // another process has deleted it
+		}
+		if !keep || time.Since(info.ModTime()) > life {
 			if err := os.RemoveAll(dir); err != nil {
 				return err
 			}

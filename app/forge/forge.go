@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-github/v62/github"
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/lookup"
 )
@@ -25,8 +26,6 @@ import (
 const minTokenLife = 20 * time.Minute
 
 type (
-	// Repo is a repository that the App is installed on.
-	Repo = ghapp.Repo
 	// Refusal is an error that trying again cannot mend.
 	Refusal = ghapp.Refusal
 	// MissingPermissions is the error of work that an installation has not allowed.
@@ -39,14 +38,20 @@ const ErrNotFound = ghapp.ErrNotFound
 // ErrNoCredentials means that the App has not been registered yet.
 const ErrNoCredentials = ghapp.ErrNoCredentials
 
-// Passing reports whether an error is GitHub's own or the network's, and so is likely to pass.
-func Passing(err error) bool { return ghapp.Passing(err) }
+// IsTransient reports whether GitHub or the network failed, so that a later try is likely to work.
+func IsTransient(err error) bool { return ghapp.IsTransient(err) }
 
 // RateLimited returns how long GitHub asks the App to wait, if it does.
 func RateLimited(err error) (time.Duration, bool) { return ghapp.RateLimited(err) }
 
-// Permanent reports whether trying again would meet the same answer.
-func Permanent(err error) bool { return ghapp.Permanent(err) }
+// IsPermanent reports whether trying again would meet the same answer.
+func IsPermanent(err error) bool { return ghapp.IsPermanent(err) }
+
+// IsRateLimited reports whether GitHub asks the App to wait.
+func IsRateLimited(err error) bool {
+	_, limited := ghapp.RateLimited(err)
+	return limited
+}
 
 // Explain words an error for a check.
 func Explain(err error) string { return ghapp.Explain(err) }
@@ -73,25 +78,26 @@ func New(app *ghapp.App, settings config.Server) *Forge {
 }
 
 // URL returns a repository's page.
-func (f *Forge) URL(repo Repo) string { return f.app.Settings().WebURL + "/" + repo.FullName() }
+func (f *Forge) URL(repo task.Repo) string { return f.app.Settings().WebURL + "/" + repo.FullName() }
 
-// everyday is what nearly every event needs to read, so that one token serves. Any token may read metadata.
-const everyday = "contents pull_requests"
+// commonReads are the permissions that nearly every event needs, so they share one token. Any token may read metadata.
+const commonReads = "contents pull_requests"
 
-func keyOf(repo Repo, permission string) tokenKey {
-	if repo.ID != 0 && (permission == "metadata" || strings.Contains(everyday, permission)) {
-		permission = everyday
+func keyOf(repo task.Repo, permission string) tokenKey {
+	isCommon := permission == "metadata" || strings.Contains(commonReads, permission)
+	if isCommon && repo.ID != 0 {
+		permission = commonReads
 	}
 	return tokenKey{repo.InstallationID, repo.ID, repo.Name, permission}
 }
 
-func (f *Forge) token(ctx context.Context, repo Repo, permission string) (ghapp.Token, error) {
-	spent := func(_ tokenKey, token ghapp.Token) bool { return time.Until(token.Expires) < minTokenLife }
+func (f *Forge) token(ctx context.Context, repo task.Repo, permission string) (ghapp.Token, error) {
+	expiresSoon := func(_ tokenKey, token ghapp.Token) bool { return time.Until(token.Expires) < minTokenLife }
 	key := keyOf(repo, permission)
 	f.mu.Lock()
 	token := f.tokens[key]
 	f.mu.Unlock()
-	if !spent(key, token) {
+	if !expiresSoon(key, token) {
 		return token, nil
 	}
 	wanted := ghapp.Permissions{}
@@ -104,19 +110,19 @@ func (f *Forge) token(ctx context.Context, repo Repo, permission string) (ghapp.
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	maps.DeleteFunc(f.tokens, spent)
+	maps.DeleteFunc(f.tokens, expiresSoon)
 	f.tokens[key] = token
 	return token, nil
 }
 
-func (f *Forge) forgetToken(repo Repo, permission string) {
+func (f *Forge) forgetToken(repo task.Repo, permission string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.tokens, keyOf(repo, permission))
 }
 
 // read runs calls that need one read permission. Their 404 becomes [ErrNotFound].
-func (f *Forge) read(ctx context.Context, repo Repo, permission, what string, calls func(*github.Client) error) error {
+func (f *Forge) read(ctx context.Context, repo task.Repo, permission, what string, calls func(*github.Client) error) error {
 	token, err := f.token(ctx, repo, permission)
 	if err == nil {
 		err = calls(f.app.Client(token))
@@ -135,7 +141,7 @@ func (f *Forge) read(ctx context.Context, repo Repo, permission, what string, ca
 
 // Lookup returns what the online rules ask about other repositories and
 // packages, or nil if the server is offline.
-func (f *Forge) Lookup(ctx context.Context, repo Repo) (lookup.Source, error) {
+func (f *Forge) Lookup(ctx context.Context, repo task.Repo) (lookup.Source, error) {
 	if f.settings.Offline {
 		return nil, nil
 	}
@@ -151,17 +157,4 @@ func (f *Forge) Lookup(ctx context.Context, repo Repo) (lookup.Source, error) {
 		CacheScope: fmt.Sprint(f.app.Settings().APIURL, "/", repo.ID),
 		HTTP:       f.app.HTTP,
 	}, nil
-}
-
-type repoKey struct{}
-
-// WithRepo says which repository a piece of sandbox work is for, so that it can be sent elsewhere.
-func WithRepo(ctx context.Context, repo Repo) context.Context {
-	return context.WithValue(ctx, repoKey{}, repo)
-}
-
-// RepoIn returns what [WithRepo] said.
-func RepoIn(ctx context.Context) Repo {
-	repo, _ := ctx.Value(repoKey{}).(Repo)
-	return repo
 }

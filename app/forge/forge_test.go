@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub/hubtest"
@@ -22,7 +23,7 @@ type fixture struct {
 	*Forge
 	t      *testing.T
 	remote *fakehub.Repo
-	repo   Repo
+	repo   task.Repo
 }
 
 func newFixture(t *testing.T) fixture {
@@ -34,7 +35,7 @@ func newFixture(t *testing.T) fixture {
 	require.NoError(t, err)
 	return fixture{
 		New(identity, config.Server{Host: config.Host{CacheDir: t.TempDir()}}), t, remote,
-		Repo{ID: remote.ID, InstallationID: remote.InstallationID(), Owner: "acme", Name: "shop"},
+		task.Repo{ID: remote.ID, InstallationID: remote.InstallationID(), Owner: "acme", Name: "shop"},
 	}
 }
 
@@ -131,7 +132,7 @@ func TestPatchesThatCannotBePublished(t *testing.T) {
 	} {
 		_, err := f.mirror(commit).Apply(t.Context(), commit, []byte(c[1]))
 		assert.ErrorContains(t, err, c[0])
-		assert.True(t, Permanent(err))
+		assert.True(t, IsPermanent(err))
 	}
 }
 

@@ -4,16 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/google/go-github/v62/github"
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config"
 )
-
-// Dependabot is the login of GitHub's dependency bot.
-const Dependabot = "dependabot[bot]"
 
 const (
 	// SharedRepo is the repository whose settings serve its owner's others.
@@ -40,7 +39,7 @@ func pullOf(p *github.PullRequest) Pull {
 }
 
 // Pull reads one pull request.
-func (f *Forge) Pull(ctx context.Context, repo Repo, number int) (pull Pull, err error) {
+func (f *Forge) Pull(ctx context.Context, repo task.Repo, number int) (pull Pull, err error) {
 	err = f.read(ctx, repo, "pull_requests", fmt.Sprint("pull request ", number), func(client *github.Client) error {
 		found, _, err := client.PullRequests.Get(ctx, repo.Owner, repo.Name, number)
 		pull = pullOf(found)
@@ -51,7 +50,7 @@ func (f *Forge) Pull(ctx context.Context, repo Repo, number int) (pull Pull, err
 
 // PullsFrom lists the open pull requests from an owner's branch. A workflow
 // run's own list is empty for forks, and may name other repositories' pulls.
-func (f *Forge) PullsFrom(ctx context.Context, repo Repo, owner, branch string) (pulls []Pull, err error) {
+func (f *Forge) PullsFrom(ctx context.Context, repo task.Repo, owner, branch string) (pulls []Pull, err error) {
 	err = f.read(ctx, repo, "pull_requests", "the open pull requests", func(client *github.Client) error {
 		found, err := ghapp.All(func(page github.ListOptions) ([]*github.PullRequest, *github.Response, error) {
 			return client.PullRequests.List(ctx, repo.Owner, repo.Name, &github.PullRequestListOptions{Head: owner + ":" + branch, ListOptions: page})
@@ -65,7 +64,7 @@ func (f *Forge) PullsFrom(ctx context.Context, repo Repo, owner, branch string) 
 }
 
 // BranchHead returns the commit that a branch is at.
-func (f *Forge) BranchHead(ctx context.Context, repo Repo, branch string) (commit string, err error) {
+func (f *Forge) BranchHead(ctx context.Context, repo task.Repo, branch string) (commit string, err error) {
 	err = f.read(ctx, repo, "contents", "branch "+branch, func(client *github.Client) error {
 		ref, _, err := client.Git.GetRef(ctx, repo.Owner, repo.Name, "heads/"+branch)
 		commit = ref.GetObject().GetSHA()
@@ -76,10 +75,11 @@ func (f *Forge) BranchHead(ctx context.Context, repo Repo, branch string) (commi
 
 // DefaultHead returns the default branch and its commit. An archived repository
 // is a [Refusal], since it takes no checks.
-func (f *Forge) DefaultHead(ctx context.Context, repo Repo) (branch, commit string, err error) {
+func (f *Forge) DefaultHead(ctx context.Context, repo task.Repo) (branch, commit string, err error) {
 	err = f.read(ctx, repo, "metadata", "the repository", func(client *github.Client) error {
 		found, _, err := client.Repositories.Get(ctx, repo.Owner, repo.Name)
-		if branch = found.GetDefaultBranch(); found.GetArchived() {
+		branch = found.GetDefaultBranch()
+		if found.GetArchived() {
 			return Refusal("it is archived")
 		}
 		return err
@@ -92,7 +92,7 @@ func (f *Forge) DefaultHead(ctx context.Context, repo Repo) (branch, commit stri
 }
 
 // CanWrite reports whether a user may push to a repository.
-func (f *Forge) CanWrite(ctx context.Context, repo Repo, user string) (can bool, err error) {
+func (f *Forge) CanWrite(ctx context.Context, repo task.Repo, user string) (can bool, err error) {
 	err = f.read(ctx, repo, "metadata", "the permission of "+user, func(client *github.Client) error {
 		level, _, err := client.Repositories.GetPermissionLevel(ctx, repo.Owner, repo.Name, user)
 		can = level.GetPermission() == "admin" || level.GetPermission() == "write"
@@ -106,14 +106,14 @@ func (f *Forge) CanWrite(ctx context.Context, repo Repo, user string) (can bool,
 
 // SharedSettings returns the settings file in the owner's .github repository,
 // or nil if there is none that the App can see.
-func (f *Forge) SharedSettings(ctx context.Context, repo Repo) (content []byte, err error) {
+func (f *Forge) SharedSettings(ctx context.Context, repo task.Repo) (content []byte, err error) {
 	f.mu.Lock()
 	absent := time.Now().Before(f.noShared[repo.InstallationID])
 	f.mu.Unlock()
 	if absent {
 		return nil, nil
 	}
-	shared := Repo{InstallationID: repo.InstallationID, Owner: repo.Owner, Name: SharedRepo}
+	shared := task.Repo{InstallationID: repo.InstallationID, Owner: repo.Owner, Name: SharedRepo}
 	err = f.read(ctx, shared, "contents", "the settings in "+shared.FullName(), func(client *github.Client) error {
 		file, _, _, err := client.Repositories.GetContents(ctx, shared.Owner, shared.Name, config.RepoFile, nil)
 		switch {
@@ -130,7 +130,9 @@ func (f *Forge) SharedSettings(ctx context.Context, repo Repo) (content []byte, 
 		content = []byte(text)
 		return err
 	})
-	if errors.Is(err, ErrNotFound) {
+	// A workflow's token is for its own repository, and may be refused for any other.
+	forbidden := ghapp.Status(err) == http.StatusForbidden && IsPermanent(err)
+	if forbidden || errors.Is(err, ErrNotFound) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.noShared[repo.InstallationID] = time.Now().Add(noSharedMemory)

@@ -9,16 +9,17 @@ import (
 	"github.com/google/go-github/v62/github"
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/task"
 )
 
 // Branch returns the commit that a branch is at, and the checks that rulesets and classic
 // protection require of it. Rules that GitHub refuses to show, as on a plan without them, require none.
-func (f *Forge) Branch(ctx context.Context, repo Repo, branch string) (head string, required []string, err error) {
+func (f *Forge) Branch(ctx context.Context, repo task.Repo, branch string) (head string, required []string, err error) {
 	if head, required, err = f.protectedBranch(ctx, repo, branch); err != nil {
 		return "", nil, err
 	}
 	more, err := f.rulesetChecks(ctx, repo, branch)
-	if err != nil && !Permanent(err) {
+	if err != nil && !IsPermanent(err) {
 		return "", nil, err
 	}
 	return head, append(more, required...), nil
@@ -32,7 +33,7 @@ type branchRule struct {
 	}
 }
 
-func (f *Forge) rulesetChecks(ctx context.Context, repo Repo, branch string) (checks []string, err error) {
+func (f *Forge) rulesetChecks(ctx context.Context, repo task.Repo, branch string) (checks []string, err error) {
 	err = f.read(ctx, repo, "metadata", "the rules of branch "+branch, func(client *github.Client) error {
 		rules, err := ghapp.All(func(page github.ListOptions) (rules []branchRule, response *github.Response, err error) {
 			path := fmt.Sprintf("repos/%s/rules/branches/%s?per_page=%d&page=%d", repo.FullName(), url.PathEscape(branch), page.PerPage, page.Page)
@@ -55,7 +56,7 @@ func (f *Forge) rulesetChecks(ctx context.Context, repo Repo, branch string) (ch
 
 // protectedBranch reads the summary that comes with a branch, since the
 // protection itself needs the administration permission.
-func (f *Forge) protectedBranch(ctx context.Context, repo Repo, branch string) (head string, required []string, err error) {
+func (f *Forge) protectedBranch(ctx context.Context, repo task.Repo, branch string) (head string, required []string, err error) {
 	var found struct {
 		Commit     struct{ SHA string }
 		Protection struct {

@@ -13,26 +13,27 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/app"
+	"github.com/pipeproof/pipeproof/app/executor"
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/localpg"
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/policy"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/jobs"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
 
 const (
 	// The local GitHub has no outages to wait out.
-	pace  = 100 * time.Millisecond
-	owner = "preview"
+	firstRetry = 100 * time.Millisecond
+	owner      = "preview"
 )
 
 // Options say how to run a [Stage].
 type Options struct {
-	Engine jobs.Engine
+	Engine executor.Engine
 	Models func(context.Context) (config.Models, error)
 	// Log gets the App's log, from LogLevel up.
 	Log      io.Writer
@@ -86,7 +87,7 @@ func (s *Stage) start(ctx context.Context) (err error) {
 			Host:        config.Host{DataDir: s.dir, CacheDir: s.dir},
 			DatabaseURL: s.db.URL("postgres"),
 			LogLevel:    s.options.LogLevel,
-			Pace:        pace,
+			Pace:        firstRetry,
 			Operators:   []string{fakehub.Maintainer},
 			// The local GitHub knows no other repositories to ask about.
 			Offline: true,
@@ -176,9 +177,9 @@ func (s *Stage) runJobs(ctx context.Context, repo *fakehub.Repo, branch string, 
 		Kind:       record.KindRun,
 		Source:     engine.Source{Dir: repo.Git().Dir, Commit: repo.Head(ctx, branch)},
 		Repository: repo.FullName(),
-		CacheScope: jobs.CacheScope(forge.Repo{ID: repo.ID, Owner: repo.Owner, Name: repo.Name}, store.PullLane(number)),
+		CacheScope: policy.CacheScope(task.Repo{ID: repo.ID, Owner: repo.Owner, Name: repo.Name}, task.PullLane(number)),
 		Settings:   settingsAt(ctx, repo.Git(), base),
-		Trigger:    engine.Trigger{Event: store.PullRequest, Branch: branch, BaseBranch: repo.DefaultBranch, BaseCommit: base, Number: number},
+		Trigger:    engine.Trigger{Event: task.PullRequest, Branch: branch, BaseBranch: repo.DefaultBranch, BaseCommit: base, Number: number},
 	})
 	if err != nil {
 		return nil, err

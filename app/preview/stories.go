@@ -2,15 +2,14 @@ package preview
 
 import (
 	"context"
-	_ "embed" // for the stories
+	_ "embed"
 	"slices"
 	"strings"
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/jobs"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 )
 
@@ -77,6 +76,6 @@ func (s Story) EndsIn(result *Result) bool {
 		return len(result.PullRequests) == 1
 	}
 	return slices.ContainsFunc(result.CheckRuns, func(run fakehub.CheckRun) bool {
-		return run.Name == jobs.CheckName(record.KindAttack) && run.Conclusion == string(store.Failure)
+		return run.Name == task.CheckName(record.KindAttack) && run.Conclusion == string(task.Failure)
 	})
 }

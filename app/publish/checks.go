@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
 )
@@ -21,19 +21,11 @@ const (
 	maxTitleBytes         = 255
 )
 
-// The buttons that a check run can have.
-const (
-	ApproveButton = "approve"
-	RunButton     = "run"
-	HardenButton  = "harden"
-	RerunButton   = "rerun"
-)
-
-var buttons = map[string]github.CheckRunAction{
-	ApproveButton: {Identifier: ApproveButton, Label: "Open the fix", Description: "Push the patch and open a draft PR"},
-	RunButton:     {Identifier: RunButton, Label: "Run in the sandbox", Description: "Let Pipeproof run this commit's code"},
-	RerunButton:   {Identifier: RerunButton, Label: "Re-run failed jobs", Description: "Have GitHub run the failed jobs again"},
-	HardenButton:  {Identifier: HardenButton, Label: "Harden", Description: "Write and verify fixes to the workflows"},
+var buttons = map[task.Button]github.CheckRunAction{
+	task.ApproveButton: {Label: "Open the fix", Description: "Push the patch and open a draft PR"},
+	task.RunButton:     {Label: "Run in the sandbox", Description: "Let Pipeproof run this commit's code"},
+	task.RerunButton:   {Label: "Re-run failed jobs", Description: "Have GitHub run the failed jobs again"},
+	task.HardenButton:  {Label: "Harden", Description: "Write and verify fixes to the workflows"},
 }
 
 // CheckRun is the state that a check run should have.
@@ -45,11 +37,12 @@ type CheckRun struct {
 	Name, ExternalID, Commit string
 	// Without a Conclusion the run is in progress, or else Queued.
 	Queued         bool
-	Conclusion     string
+	Conclusion     task.Conclusion
 	Title, Summary string
 	Annotations    []record.Finding
 	// Button and DetailsURL are empty for none.
-	Button, DetailsURL string
+	Button     task.Button
+	DetailsURL string
 }
 
 // checkRequest serves for creating and updating. go-github's own types cannot
@@ -66,7 +59,7 @@ type checkRequest struct {
 }
 
 // Checks creates or updates check runs, in order, and stops at the first error.
-func (p *Publisher) Checks(ctx context.Context, repo forge.Repo, runs []*CheckRun) error {
+func (p *Publisher) Checks(ctx context.Context, repo task.Repo, runs []*CheckRun) error {
 	return p.write(ctx, repo, ghapp.Permissions{"checks": "write"}, func(s session) error {
 		for _, run := range runs {
 			err := s.check(ctx, run)
@@ -92,7 +85,7 @@ func (s session) check(ctx context.Context, run *CheckRun) error {
 	for left := run.Annotations[min(sent, len(run.Annotations)):]; ; {
 		batch := left[:min(len(left), annotationsPerRequest)]
 		left = left[len(batch):]
-		request := run.request(batch, len(left) == 0)
+		request := run.request(batch, left)
 		method, path := http.MethodPatch, fmt.Sprintf("repos/%s/%s/check-runs/%d", s.owner, s.name, run.ID)
 		if run.ID == 0 {
 			method, path, request.HeadSHA = http.MethodPost, fmt.Sprintf("repos/%s/%s/check-runs", s.owner, s.name), run.Commit
@@ -101,7 +94,8 @@ func (s session) check(ctx context.Context, run *CheckRun) error {
 		if err := ghapp.Call(ctx, s.Client, method, path, request, &written); err != nil {
 			return err
 		}
-		if run.ID = written.GetID(); len(left) == 0 {
+		run.ID = written.GetID()
+		if len(left) == 0 {
 			return nil
 		}
 	}
@@ -134,18 +128,20 @@ func (s session) findCheck(ctx context.Context, run *CheckRun) (annotations int,
 	return 0, err
 }
 
-func (run *CheckRun) request(findings []record.Finding, last bool) checkRequest {
+// request sends some findings. It concludes the run only if none is left to send.
+func (run *CheckRun) request(findings, left []record.Finding) checkRequest {
 	request := checkRequest{
 		Name: run.Name, ExternalID: run.ExternalID, DetailsURL: run.DetailsURL, Status: "in_progress",
 		Output:  github.CheckRunOutput{Title: new(markdown.Clip(run.Title, maxTitleBytes)), Summary: &run.Summary},
 		Actions: []github.CheckRunAction{},
 	}
-	if last && run.Conclusion != "" {
-		request.Status, request.Conclusion = "completed", run.Conclusion
+	if len(left) == 0 && run.Conclusion != "" {
+		request.Status, request.Conclusion = "completed", string(run.Conclusion)
 	} else if run.Queued {
 		request.Status = "queued"
 	}
 	if button, ok := buttons[run.Button]; ok {
+		button.Identifier = string(run.Button)
 		request.Actions = append(request.Actions, button)
 	}
 	for _, f := range findings {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
 )
@@ -20,7 +20,7 @@ var writePulls = ghapp.Permissions{"pull_requests": "write"}
 
 // Comment edits the App's one comment on a pull request, or posts it, and
 // returns its ID. id is the ID from last time, or 0.
-func (p *Publisher) Comment(ctx context.Context, repo forge.Repo, pull int, id int64, body string) (int64, error) {
+func (p *Publisher) Comment(ctx context.Context, repo task.Repo, pull int, id int64, body string) (int64, error) {
 	comment := &github.IssueComment{Body: new(commentMarker + body)}
 	err := p.write(ctx, repo, writePulls, func(s session) (err error) {
 		if id != 0 {
@@ -44,7 +44,7 @@ func (p *Publisher) Comment(ctx context.Context, repo forge.Repo, pull int, id i
 }
 
 // EditComment brings the one comment up to date if there is one, and posts none.
-func (p *Publisher) EditComment(ctx context.Context, repo forge.Repo, pull int, body string) error {
+func (p *Publisher) EditComment(ctx context.Context, repo task.Repo, pull int, body string) error {
 	return p.write(ctx, repo, writePulls, func(s session) error {
 		id, err := p.findComment(ctx, s, pull)
 		if id != 0 {
@@ -73,7 +73,7 @@ func (p *Publisher) findComment(ctx context.Context, s session, pull int) (int64
 
 // Suggest offers the fixes of findings in one review, leaving out any that the
 // pull request has been offered before. Each fix must lie in the diff.
-func (p *Publisher) Suggest(ctx context.Context, repo forge.Repo, pull int, commit string, findings []record.Finding) error {
+func (p *Publisher) Suggest(ctx context.Context, repo task.Repo, pull int, commit string, findings []record.Finding) error {
 	login, err := p.app.Login(ctx)
 	if err != nil {
 		return err

@@ -15,11 +15,9 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
-
-// BranchPrefix begins the name of every branch that the App makes.
-const BranchPrefix = "pipeproof/fix-"
 
 // Each binary file is a request of its own, and GitHub allows 80 writes a minute.
 const maxFixBlobs = 60
@@ -42,12 +40,12 @@ type Opened struct {
 
 // branch is the same for the same change, so that it is proposed only once.
 func (f Fix) branch() string {
-	return fmt.Sprintf("%s%.7s-%.8s", BranchPrefix, f.Change.Parent, record.Fingerprint(f.Base, f.Change.Tree))
+	return fmt.Sprintf("%s%.7s-%.8s", task.FixBranchPrefix, f.Change.Parent, record.Fingerprint(f.Base, f.Change.Tree))
 }
 
 // OpenFix commits a change to a new branch and opens a draft pull request
 // against the failing one. It never moves a branch that exists.
-func (p *Publisher) OpenFix(ctx context.Context, repo forge.Repo, fix Fix) (Opened, error) {
+func (p *Publisher) OpenFix(ctx context.Context, repo task.Repo, fix Fix) (Opened, error) {
 	permissions := ghapp.Permissions{"contents": "write", "pull_requests": "write"}
 	if slices.ContainsFunc(fix.Change.Files, func(f forge.ChangedFile) bool { return strings.HasPrefix(f.Path, ".github/workflows/") }) {
 		permissions["workflows"] = "write"
@@ -148,7 +146,7 @@ func (s session) openPull(ctx context.Context, fix Fix) (*github.PullRequest, er
 	switch {
 	case refusedFor(err, "already exists"):
 		return nil, errors.New("the fix's pull request exists, but GitHub does not list it yet")
-	case ghapp.Permanent(err):
+	case ghapp.IsPermanent(err):
 		_, leftOver := s.Git.DeleteRef(ctx, s.owner, s.name, "heads/"+fix.branch())
 		return nil, errors.Join(err, leftOver)
 	}
@@ -157,7 +155,7 @@ func (s session) openPull(ctx context.Context, fix Fix) (*github.PullRequest, er
 
 // CloseFix closes a fix's pull request with a reason, and deletes its branch. It
 // reports false, and changes nothing, if someone has pushed to that branch.
-func (p *Publisher) CloseFix(ctx context.Context, repo forge.Repo, number int, why string) (closed bool, err error) {
+func (p *Publisher) CloseFix(ctx context.Context, repo task.Repo, number int, why string) (closed bool, err error) {
 	err = p.write(ctx, repo, ghapp.Permissions{"contents": "write", "pull_requests": "write"}, func(s session) error {
 		pull, _, err := s.PullRequests.Get(ctx, s.owner, s.name, number)
 		if err != nil {

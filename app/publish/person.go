@@ -10,17 +10,18 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/task"
 )
 
 // CloseAs closes a pull request with a person's own token.
-func (p *Publisher) CloseAs(ctx context.Context, person ghapp.Token, repo forge.Repo, number int) error {
+func (p *Publisher) CloseAs(ctx context.Context, person ghapp.Token, repo task.Repo, number int) error {
 	_, _, err := p.app.Client(person).PullRequests.Edit(ctx, repo.Owner, repo.Name, number, &github.PullRequest{State: new("closed")})
 	return err
 }
 
 // MergeAs merges a fix with a person's own token, so the branch's rules hold as they
 // would on GitHub. It refuses a branch that no longer holds just the verified patch.
-func (p *Publisher) MergeAs(ctx context.Context, person ghapp.Token, repo forge.Repo, number int) error {
+func (p *Publisher) MergeAs(ctx context.Context, person ghapp.Token, repo task.Repo, number int) error {
 	client := p.app.Client(person)
 	pull, _, err := client.PullRequests.Get(ctx, repo.Owner, repo.Name, number)
 	if err != nil || pull.GetMerged() {
@@ -42,14 +43,16 @@ func (p *Publisher) MergeAs(ctx context.Context, person ghapp.Token, repo forge.
 	// Not everyone who may merge may read which methods the repository allows.
 	for _, method := range []string{"merge", "squash", "rebase"} {
 		_, _, err = client.PullRequests.Merge(ctx, repo.Owner, repo.Name, number, "", &github.PullRequestOptions{SHA: head.GetSHA(), MergeMethod: method})
-		if ghapp.Status(err) != http.StatusMethodNotAllowed || !strings.Contains(ghapp.Explain(err), "not allowed") {
+		methodIsOff := ghapp.Status(err) == http.StatusMethodNotAllowed && strings.Contains(ghapp.Explain(err), "not allowed")
+		if !methodIsOff {
 			break
 		}
 	}
 	return err
 }
 
-// isAsPushed relies on a fix's branch being named after its base, parent and tree.
+// isAsPushed reports whether a fix's branch still holds just the verified commit. The branch's
+// name is made from that commit's base, parent and tree, so any change makes the name differ.
 func isAsPushed(pull *github.PullRequest, head *github.Commit) bool {
 	if len(head.Parents) != 1 {
 		return false

@@ -12,8 +12,8 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/task"
 )
 
 // Publisher writes to GitHub.
@@ -28,7 +28,7 @@ type session struct {
 	owner, name string
 }
 
-func (p *Publisher) write(ctx context.Context, repo forge.Repo, permissions ghapp.Permissions, calls func(session) error) error {
+func (p *Publisher) write(ctx context.Context, repo task.Repo, permissions ghapp.Permissions, calls func(session) error) error {
 	token, err := p.app.Mint(ctx, repo, permissions)
 	if err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/task"
 )
 
 const maxSARIFBytes = 10 << 20 // after gzip
@@ -21,7 +22,7 @@ const ErrNoCodeScanning = forge.Refusal("code scanning is not enabled for this r
 
 // SARIF uploads a commit's findings to code scanning. A second upload for the
 // same commit and ref replaces the first.
-func (p *Publisher) SARIF(ctx context.Context, repo forge.Repo, ref, commit string, document []byte) error {
+func (p *Publisher) SARIF(ctx context.Context, repo task.Repo, ref, commit string, document []byte) error {
 	var packed bytes.Buffer
 	zip := gzip.NewWriter(&packed)
 	_, err := zip.Write(document)
@@ -35,7 +36,7 @@ func (p *Publisher) SARIF(ctx context.Context, repo forge.Repo, ref, commit stri
 		_, _, err := s.CodeScanning.UploadSarif(ctx, s.owner, s.name, &github.SarifAnalysis{
 			CommitSHA: &commit, Ref: &ref, Sarif: new(base64.StdEncoding.EncodeToString(packed.Bytes())),
 		})
-		if ghapp.Status(err) == http.StatusForbidden && ghapp.Permanent(err) {
+		if ghapp.Status(err) == http.StatusForbidden && ghapp.IsPermanent(err) {
 			return ErrNoCodeScanning
 		}
 		return err

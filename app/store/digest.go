@@ -1,10 +1,7 @@
 package store
 
 import (
-	"context"
 	"slices"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -26,38 +23,69 @@ func passedIf(passed bool) Status {
 	return Failed
 }
 
-// scored keeps an audit that had no file to read from looking perfect.
+// scored is false for an audit that had no file to read, whose score would look perfect.
 func scored(run *record.Run) bool {
-	return run.Score != nil && (run.Kind != record.KindAudit || len(run.Files) > 0)
+	readNothing := run.Kind == record.KindAudit && len(run.Files) == 0
+	return run.Score != nil && !readNothing
 }
 
 // statusOf judges a run by itself, whatever its base had.
 func statusOf(run *record.Run) Status {
-	ended := func(c record.Conclusion) bool {
-		return slices.ContainsFunc(run.Jobs, func(job record.Job) bool { return job.Conclusion == c && !job.MayFail })
-	}
-	switch passed, _ := run.Gate(0); {
+	switch {
 	case run.Repair != nil:
-		if outcome := run.Repair.Outcome; outcome == record.Verified || outcome == record.Exhausted {
-			return passedIf(outcome == record.Verified)
-		}
+		return repairStatus(run.Repair)
 	case run.Search != nil:
 		return passedIf(run.Search.Accepted())
 	case run.Trust != nil:
-		failed := slices.ContainsFunc(run.Scenarios, func(s record.Scenario) bool { return s.Outcome == record.MarkFail })
-		if failed || !run.Trust.Partial {
-			return passedIf(!failed)
-		}
+		return siegeStatus(run)
 	case run.Hardening != nil:
 		return passedIf(run.Hardening.Patch != "")
-	case run.Kind == record.KindRun && (ended(record.JobFailure) || ended(record.JobSuccess)):
-		return passedIf(!ended(record.JobFailure))
-	case !passed || slices.ContainsFunc(run.Threats, func(t record.Threat) bool { return t.Verdict == record.ThreatFail }):
+	case run.Kind == record.KindRun && hasJob(run, record.JobFailure):
 		return Failed
-	case scored(run) && len(run.Skipped) == 0 && (len(run.Experiments) == 0 || !run.Score.StaticOnly):
+	case run.Kind == record.KindRun && hasJob(run, record.JobSuccess):
 		return Passed
 	}
+	return findingsStatus(run)
+}
+
+func hasJob(run *record.Run, conclusion record.Conclusion) bool {
+	return slices.ContainsFunc(run.Jobs, func(job record.Job) bool { return job.Conclusion == conclusion && !job.MayFail })
+}
+
+func repairStatus(repair *record.Repair) Status {
+	switch repair.Outcome {
+	case record.Verified:
+		return Passed
+	case record.Exhausted:
+		return Failed
+	}
 	return Inconclusive
+}
+
+func siegeStatus(run *record.Run) Status {
+	switch {
+	case slices.ContainsFunc(run.Scenarios, func(s record.Scenario) bool { return s.Outcome == record.MarkFail }):
+		return Failed
+	case run.Trust.Partial:
+		return Inconclusive
+	}
+	return Passed
+}
+
+func findingsStatus(run *record.Run) Status {
+	passedGate, _ := run.Gate(0)
+	threatSucceeded := slices.ContainsFunc(run.Threats, func(t record.Threat) bool { return t.Verdict == record.ThreatFail })
+	if !passedGate || threatSucceeded {
+		return Failed
+	}
+	if !scored(run) || len(run.Skipped) > 0 {
+		return Inconclusive
+	}
+	noExperimentConcluded := len(run.Experiments) > 0 && run.Score.StaticOnly
+	if noExperimentConcluded {
+		return Inconclusive
+	}
+	return Passed
 }
 
 // digestOf keeps what lists across runs need of a record, or returns nil if they need nothing.
@@ -83,13 +111,4 @@ func digestOf(run *record.Run) *record.Run {
 		return nil
 	}
 	return digest
-}
-
-// Digests returns the newest digests of one kind and source, oldest first.
-func (s *Store) Digests(ctx context.Context, scope Scope, kind record.Kind, source string, limit int) ([]*record.Run, error) {
-	runs, err := scoped(ctx, s, pgx.RowTo[*record.Run], scope, `
-		SELECT digest FROM runs WHERE digest IS NOT NULL AND kind = @kind AND source = @source AND `+scope.on("repository_id")+`
-		ORDER BY seq DESC LIMIT @limit`, pgx.NamedArgs{"kind": string(kind), "source": source, "limit": limit})
-	slices.Reverse(runs)
-	return runs, err
 }

@@ -1,19 +1,23 @@
 package store
 
-import "context"
+import (
+	"context"
+
+	"github.com/pipeproof/pipeproof/app/store/internal/query"
+)
 
 // expireAtOnce keeps each statement short. A backlog goes over several sweeps.
 const expireAtOnce = 2000
 
 // Expire deletes what is older than a number of days. It spares unfinished work, fixes that
-// are open or waiting, and the records behind each default branch's present standing.
+// are open or waiting, and the records behind each default branch's report.
 func (s *Store) Expire(ctx context.Context, days int) error {
 	const (
 		old    = ` < now() - make_interval(days => $1)`
 		needed = `(t.pending_since IS NOT NULL OR EXISTS (SELECT FROM fixes f WHERE f.task_id = t.id AND f.state IN ('ready', 'waiting', 'opened')))`
 	)
-	// A run leaves the sums of effort before it goes.
-	if err := s.exec(ctx, `UPDATE runs SET recent = false WHERE recent AND started_at`+old, days); err != nil {
+	// A trigger takes a run out of the totals when it stops being recent, so that must come first.
+	if err := query.Exec(ctx, s.db, `UPDATE runs SET recent = false WHERE recent AND started_at`+old, days); err != nil {
 		return err
 	}
 	for _, statement := range []string{
@@ -26,9 +30,23 @@ func (s *Store) Expire(ctx context.Context, days int) error {
 		`DELETE FROM scores WHERE ctid IN (SELECT ctid FROM scores WHERE scored_at` + old + ` AND NOT EXISTS (SELECT FROM runs WHERE id = run_id) LIMIT $2)`,
 		`DELETE FROM spending WHERE ctid IN (SELECT ctid FROM spending WHERE day` + old + ` LIMIT $2)`,
 	} {
-		if err := s.exec(ctx, statement, days, expireAtOnce); err != nil {
+		if err := query.Exec(ctx, s.db, statement, days, expireAtOnce); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// TotalsDays is how long a run counts in the dashboard's totals.
+const TotalsDays = 30
+
+// ForgetExpired drops the events of tasks that ended a while ago, and the sessions and
+// links that have run out. It takes old runs out of the totals.
+func (s *Store) ForgetExpired(ctx context.Context) error {
+	if err := query.Exec(ctx, s.db, `UPDATE runs SET recent = false WHERE recent AND started_at < now() - make_interval(days => $1)`, TotalsDays); err != nil {
+		return err
+	}
+	return query.Exec(ctx, s.db, `
+		WITH sessions AS (DELETE FROM sessions WHERE expires_at < now()), links AS (DELETE FROM setup_links WHERE expires_at < now())
+		DELETE FROM events USING tasks t WHERE t.id = task_id AND t.pending_since IS NULL AND t.created_at < now() - interval '1 hour'`)
 }

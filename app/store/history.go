@@ -6,18 +6,20 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/pipeproof/pipeproof/app/store/internal/query"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
 // PastAttack is what later attacks need of an earlier one.
 type PastAttack struct {
-	// Event is what its jobs believed had started them.
+	// Event is the event that the attack simulated.
 	Event string
 	Run   *record.Run
 }
 
 // SaveAttack stores an attack's record, and adds it to the history of the task's lane.
-func (s *Store) SaveAttack(ctx context.Context, t *Task, run *record.Run, reuseKey string) error {
+func (s *Store) SaveAttack(ctx context.Context, t *task.Task, run *record.Run, reuseKey string) error {
 	slim := *run
 	slim.Events, slim.Files, slim.NotRun, slim.Threats, slim.Jobs = nil, nil, nil, nil, slices.Clone(run.Jobs)
 	for i := range slim.Jobs {
@@ -28,18 +30,21 @@ func (s *Store) SaveAttack(ctx context.Context, t *Task, run *record.Run, reuseK
 		if err := s.SaveRun(ctx, t, run, reuseKey); err != nil {
 			return err
 		}
-		return s.exec(ctx, `INSERT INTO history (run_id, repository_id, lane, event, record) VALUES ($1, $2, $3, $4, $5)`,
+		return query.Exec(ctx, s.db, `INSERT INTO history (run_id, repository_id, lane, event, record) VALUES ($1, $2, $3, $4, $5)`,
 			run.ID, t.Repo.ID, t.Lane(), t.Event, slim)
 	})
 }
 
-// History returns the newest attacks of each lane, at most perLane of them, and
-// the one with the ID also, if any. The oldest comes first.
-func (s *Store) History(ctx context.Context, repoID int64, lanes []string, perLane int, also string) ([]PastAttack, error) {
-	return collect(ctx, s, pgx.RowToStructByPos[PastAttack], `
+// Evolution needs five tries to retire a kind of fault, and three to promote a variant.
+const historyPerLane = 20
+
+// History returns the newest attacks of each lane, oldest first. The attack with the ID
+// alsoRun is among them whatever its lane or age.
+func (s *Store) History(ctx context.Context, repoID int64, lanes []task.Lane, alsoRun string) ([]PastAttack, error) {
+	return query.Rows(ctx, s.db, pgx.RowToStructByPos[PastAttack], `
 		SELECT event, record FROM history WHERE repository_id = $1 AND run_id IN (
 			SELECT run_id FROM unnest($2::text[]) AS wanted, LATERAL (
 				SELECT run_id FROM history WHERE repository_id = $1 AND lane = wanted ORDER BY seq DESC LIMIT $3) AS newest
 			UNION SELECT $4::text)
-		ORDER BY seq`, repoID, lanes, perLane, also)
+		ORDER BY seq`, repoID, lanes, historyPerLane, alsoRun)
 }

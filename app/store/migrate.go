@@ -6,84 +6,96 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jackc/tern/v2/migrate"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivermigrate"
 )
 
-// Migrations run in the order of their names, and are never edited once released.
+// Migrations run in the order of their numbers, and are never edited once released.
 //
 //go:embed migrations/*.sql
 var migrations embed.FS
 
 const (
-	migrationLock     = 0x7069706570726f6f // "pipeproo"
-	migrationLockPoll = 50 * time.Millisecond
+	// versionTable is where tern keeps the number of the last migration.
+	versionTable  = "pipeproof_version"
+	migrationLock = 0x7069706570726f6f // "pipeproo"
 )
 
-// migrate runs River's migrations and the App's, one server at a time.
-func migrate(ctx context.Context, pool *pgxpool.Pool) error {
+// migrateUp runs River's migrations and the App's, one server at a time. Every lock is taken and
+// released within one transaction, so none is left on a connection that a pooler lends to others.
+func migrateUp(ctx context.Context, pool *pgxpool.Pool) error {
 	lent, err := pool.Acquire(ctx)
 	if err != nil {
 		return err
 	}
-	// The lock ends with the connection.
+	// After a failure the connection is closed and not rolled back. A failed transaction cannot
+	// release tern's own lock, and a pooler discards a connection that is left in a transaction.
 	conn := lent.Hijack()
 	defer conn.Close(context.WithoutCancel(ctx))
-	if err := lockMigrations(ctx, conn); err != nil {
-		return err
-	}
-	river, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
+	tx, err := conn.Begin(ctx)
 	if err != nil {
 		return err
 	}
-	if _, err := river.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
+	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock($1)`, int64(migrationLock)); err != nil {
 		return err
 	}
-	return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error { return migrateOwn(ctx, tx) })
-}
-
-// lockMigrations polls, since a blocked statement would keep a snapshot open,
-// and building an index concurrently waits for those.
-func lockMigrations(ctx context.Context, conn *pgx.Conn) error {
-	for {
-		var locked bool
-		if err := conn.QueryRow(ctx, `SELECT pg_try_advisory_lock($1)`, int64(migrationLock)).Scan(&locked); locked || err != nil {
-			return err
-		}
-		time.Sleep(migrationLockPoll)
-	}
-}
-
-func migrateOwn(ctx context.Context, tx pgx.Tx) error {
-	names, err := fs.Glob(migrations, "migrations/*.sql")
+	own, err := loadMigrations(ctx, conn)
 	if err != nil {
 		return err
 	}
-	if _, err := tx.Exec(ctx, `CREATE TABLE IF NOT EXISTS pipeproof_migrations (name text PRIMARY KEY, applied_at timestamptz NOT NULL DEFAULT now())`); err != nil {
+	if err := migrateRiver(ctx, pool); err != nil {
 		return err
 	}
-	var applied int
-	if err := tx.QueryRow(ctx, `SELECT count(*) FROM pipeproof_migrations`).Scan(&applied); err != nil {
+	if err := own.Migrate(ctx); err != nil {
 		return err
 	}
-	if applied > len(names) {
-		return fmt.Errorf("a newer Pipeproof has migrated it to version %d, and this one knows only %d", applied, len(names))
+	return tx.Commit(ctx)
+}
+
+// loadMigrations refuses a database that is newer than this program.
+func loadMigrations(ctx context.Context, conn *pgx.Conn) (*migrate.Migrator, error) {
+	migrator, err := migrate.NewMigratorEx(ctx, conn, versionTable, &migrate.MigratorOptions{DisableTx: true})
+	if err != nil {
+		return nil, err
 	}
-	for _, name := range names[applied:] {
-		statements, err := migrations.ReadFile(name)
-		if err != nil {
-			return err
-		}
-		if _, err := tx.Exec(ctx, string(statements)); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		if _, err := tx.Exec(ctx, `INSERT INTO pipeproof_migrations (name) VALUES ($1)`, name); err != nil {
-			return err
-		}
+	files, err := fs.Sub(migrations, "migrations")
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	if err := migrator.LoadMigrations(files); err != nil {
+		return nil, err
+	}
+	if _, err := conn.Exec(ctx, adoptFirstRelease); err != nil {
+		return nil, err
+	}
+	version, err := migrator.GetCurrentVersion(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if known := len(migrator.Migrations); int(version) > known {
+		return nil, fmt.Errorf("a newer Pipeproof has migrated it to version %d, and this one knows only %d", version, known)
+	}
+	return migrator, nil
+}
+
+// adoptFirstRelease gives tern the version of a database from the first release, which
+// has a row in pipeproof_migrations for each migration that it ran.
+const adoptFirstRelease = `
+	DO $$ BEGIN
+		IF to_regclass('pipeproof_migrations') IS NOT NULL THEN
+			UPDATE ` + versionTable + ` SET version = (SELECT count(*) FROM pipeproof_migrations) WHERE version = 0;
+		END IF;
+	END $$`
+
+func migrateRiver(ctx context.Context, pool *pgxpool.Pool) error {
+	migrator, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
+	return err
 }

@@ -3,12 +3,11 @@ package store
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/store/internal/query"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -19,7 +18,7 @@ const (
 )
 
 // SaveRun stores a task's record. With a reuse key, [Store.ReusableRun] can find it.
-func (s *Store) SaveRun(ctx context.Context, t *Task, run *record.Run, reuseKey string) error {
+func (s *Store) SaveRun(ctx context.Context, t *task.Task, run *record.Run, reuseKey string) error {
 	return s.insertRun(ctx, t, run, reuseKey, FromApp)
 }
 
@@ -28,21 +27,25 @@ var ErrRunExists = errors.New("the run's ID is taken")
 
 // SavePublishedRun stores a record from the command line, once however often it is sent.
 func (s *Store) SavePublishedRun(ctx context.Context, repoID int64, run *record.Run) error {
-	t := &Task{Repo: forge.Repo{ID: repoID}, Commit: run.Commit}
+	t := &task.Task{Repo: task.Repo{ID: repoID}, Commit: run.Commit}
 	if run.Plan != nil {
 		t.Branch = run.Plan.Branch
 	}
 	err := s.insertRun(ctx, t, run, "", FromCommandLine)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); !ok || refusal.Code != uniqueViolation {
+	if !hasCode(err, uniqueViolation) {
 		return err
 	}
-	if _, err = s.RunSummary(ctx, Only(repoID), run.ID); errors.Is(err, ErrNotFound) {
+	var owner int64
+	if err := s.db.QueryRow(ctx, `SELECT repository_id FROM runs WHERE id = $1`, run.ID).Scan(&owner); err != nil {
+		return err
+	}
+	if owner != repoID {
 		return ErrRunExists
 	}
-	return err
+	return nil
 }
 
-func (s *Store) insertRun(ctx context.Context, t *Task, run *record.Run, reuseKey, source string) error {
+func (s *Store) insertRun(ctx context.Context, t *task.Task, run *record.Run, reuseKey, source string) error {
 	var score *int
 	if scored(run) {
 		score = &run.Score.Value
@@ -53,7 +56,7 @@ func (s *Store) insertRun(ctx context.Context, t *Task, run *record.Run, reuseKe
 	if run.Repair != nil {
 		outcome = new(run.Repair.Outcome.String())
 	}
-	return s.exec(ctx, `
+	return query.Exec(ctx, s.db, `
 		INSERT INTO runs (id, repository_id, kind, commit_sha, reuse_key, score, findings, outcome, started_at, record,
 			task_id, source, status, branch, pull_number, on_base, seconds, tokens, cost, digest, waited)
 		VALUES ($1, $2, $3, $4, nullif($5, ''), $6, $7, $8, $9, $10, nullif($11::bigint, 0), $12, $13, $14, $15, $16, $17, $18, $19, $20,
@@ -78,61 +81,4 @@ func (s *Store) ReusableRun(ctx context.Context, repoID int64, commit, reuseKey 
 		return nil, nil
 	}
 	return run, err
-}
-
-// RunSummary is one line of a list of runs.
-type RunSummary struct {
-	ID         string      `json:"run_id"`
-	Repository string      `json:"repository"`
-	Kind       record.Kind `json:"kind"`
-	Commit     string      `json:"commit"`
-	Started    time.Time   `json:"started"`
-	Score      *int        `json:"score,omitempty"`
-	Findings   int         `json:"findings"`
-	Outcome    *string     `json:"outcome,omitempty"`
-	Status     Status      `json:"status"`
-	Source     string      `json:"source"`
-	Branch     string      `json:"branch,omitempty"`
-	Pull       int         `json:"pull,omitempty"`
-	// OnBase is set for a run on what a change is compared with.
-	OnBase  bool    `json:"on_base,omitempty"`
-	Seconds float64 `json:"seconds"`
-	RepoID  int64   `json:"-"`
-	// TaskID is 0 for a first audit and for a run from the command line.
-	TaskID int64 `json:"-"`
-}
-
-// RunFilter chooses runs. An empty field chooses all.
-type RunFilter struct {
-	ID     string
-	TaskID int64
-	Kind   record.Kind
-	Status Status
-	Source string
-	// Before is the ID of the last run on the page before.
-	Before string
-	Limit  int
-}
-
-// Runs lists runs, newest first.
-func (s *Store) Runs(ctx context.Context, scope Scope, filter RunFilter) ([]RunSummary, error) {
-	return scoped(ctx, s, pgx.RowToStructByPos[RunSummary], scope, `
-		SELECT id, (SELECT owner || '/' || name FROM repositories WHERE id = repository_id), kind, commit_sha, started_at, score,
-			findings, outcome, status, source, branch, pull_number, on_base, seconds, repository_id, coalesce(task_id, 0)
-		FROM runs WHERE `+scope.on("repository_id")+`
-			AND (@id = '' OR id = @id) AND (@task::bigint = 0 OR task_id = @task) AND (@kind = '' OR kind = @kind)
-			AND (@status = '' OR status = @status) AND (@source = '' OR source = @source)
-			AND (@before = '' OR seq < (SELECT seq FROM runs WHERE id = @before AND `+scope.on("repository_id")+`))
-		ORDER BY seq DESC LIMIT @limit`, pgx.NamedArgs{
-		"id": filter.ID, "task": filter.TaskID, "kind": string(filter.Kind), "status": string(filter.Status), "source": filter.Source,
-		"before": filter.Before, "limit": filter.Limit,
-	})
-}
-
-// RunSummary returns one run's line, or [ErrNotFound].
-func (s *Store) RunSummary(ctx context.Context, scope Scope, id string) (RunSummary, error) {
-	if id == "" {
-		return RunSummary{}, ErrNotFound
-	}
-	return first(s.Runs(ctx, scope, RunFilter{ID: id, Limit: 1}))
 }

@@ -6,7 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/store/internal/query"
+	"github.com/pipeproof/pipeproof/app/task"
 )
 
 // attackedToday selects the tasks that count against the daily cap of installation i.
@@ -15,13 +16,13 @@ const attackedToday = `FROM tasks t JOIN repositories owned ON owned.id = t.repo
 
 // ClaimAttack counts a task against its installation's daily cap, once however
 // often it is tried. It reports false if the cap is used up.
-func (s *Store) ClaimAttack(ctx context.Context, t *Task, dailyCap int) (claimed bool, err error) {
+func (s *Store) ClaimAttack(ctx context.Context, t *task.Task, dailyCap int) (claimed bool, err error) {
 	err = s.Transact(ctx, func(s *Store, _ pgx.Tx) error {
 		// A statement of its own, so that the count below sees the last holder's claim.
-		if err := s.exec(ctx, `SELECT FROM installations WHERE id = $1 FOR NO KEY UPDATE`, t.Repo.InstallationID); err != nil {
+		if err := query.Exec(ctx, s.db, `SELECT FROM installations WHERE id = $1 FOR NO KEY UPDATE`, t.Repo.InstallationID); err != nil {
 			return err
 		}
-		claimed, err = s.changed(ctx, `
+		claimed, err = query.Changed(ctx, s.db, `
 			UPDATE tasks own SET attacked_at = coalesce(own.attacked_at, now()) FROM installations i
 			WHERE own.id = $1 AND i.id = $2 AND (own.attacked_at IS NOT NULL OR (SELECT count(*) `+attackedToday+`) < $3)`,
 			t.ID, t.Repo.InstallationID, dailyCap)
@@ -32,14 +33,14 @@ func (s *Store) ClaimAttack(ctx context.Context, t *Task, dailyCap int) (claimed
 
 // ScheduleAttack says how long until a repository's default branch is due for an attack.
 func (s *Store) ScheduleAttack(ctx context.Context, repoID int64, wait time.Duration) error {
-	return s.exec(ctx, `UPDATE repositories SET attack_due = now() + $2::interval WHERE id = $1`, repoID, wait)
+	return query.Exec(ctx, s.db, `UPDATE repositories SET attack_due = now() + $2::interval WHERE id = $1`, repoID, wait)
 }
 
 // TakeDueRepos returns the longest overdue repository of each installation that
 // has room for a scheduled attack, and makes it due again after retry. An
 // installation runs one at a time, and they leave half of its daily cap to changes.
-func (s *Store) TakeDueRepos(ctx context.Context, dailyCap int, retry time.Duration) ([]forge.Repo, error) {
-	return collect(ctx, s, pgx.RowToStructByPos[forge.Repo], `
+func (s *Store) TakeDueRepos(ctx context.Context, dailyCap int, retry time.Duration) ([]task.Repo, error) {
+	return query.Rows(ctx, s.db, pgx.RowToStructByPos[task.Repo], `
 		WITH due AS (
 			SELECT (SELECT id FROM repositories WHERE installation_id = i.id AND attack_due <= now() ORDER BY attack_due, id LIMIT 1) AS id
 			FROM installations i

@@ -1,11 +1,6 @@
 package store
 
-import (
-	"context"
-	"slices"
-
-	"github.com/jackc/pgx/v5"
-)
+import "slices"
 
 // With more repositories than this, rows are filtered as they are read, and not looked up one repository at a time.
 const manyRepos = 256
@@ -29,8 +24,8 @@ func (scope Scope) Has(repoID int64, private bool) bool {
 	return scope.All || slices.Contains(scope.Repos, repoID)
 }
 
-// on returns the condition on a column of repository IDs, for [scoped] to run.
-func (scope Scope) on(column string) string {
+// On returns the SQL condition on a column of repository IDs. The query must pass Repos as @scope.
+func (scope Scope) On(column string) string {
 	switch {
 	case scope.Public:
 		return column + " IN (SELECT id FROM repositories WHERE NOT private)"
@@ -41,25 +36,4 @@ func (scope Scope) on(column string) string {
 		return "coalesce(" + column + " = ANY (@scope), false)"
 	}
 	return column + " = ANY (@scope)"
-}
-
-// scoped plans its query anew each time, since the best plan for a scope of two
-// repositories is the worst for one of two thousand.
-func scoped[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], scope Scope, sql string, args pgx.NamedArgs) ([]T, error) {
-	if args == nil {
-		args = pgx.NamedArgs{}
-	}
-	args["scope"] = scope.Repos
-	return collect(ctx, s, scan, sql, pgx.QueryExecModeCacheDescribe, args)
-}
-
-// first returns a list's first row, or [ErrNotFound].
-func first[T any](rows []T, err error) (row T, _ error) {
-	if err != nil {
-		return row, err
-	}
-	if len(rows) == 0 {
-		return row, ErrNotFound
-	}
-	return rows[0], nil
 }

@@ -3,18 +3,18 @@ package store
 import (
 	"context"
 
+	"github.com/pipeproof/pipeproof/app/store/internal/query"
 	"github.com/pipeproof/pipeproof/config"
-	"github.com/pipeproof/pipeproof/engine/record"
 )
 
 const today = `(now() AT TIME ZONE 'UTC')::date`
 
 // Spend counts a use of models against an installation's day.
-func (s *Store) Spend(ctx context.Context, installationID int64, usage record.Usage) error {
-	return s.exec(ctx, `
+func (s *Store) Spend(ctx context.Context, installationID int64, spent config.Allowance) error {
+	return query.Exec(ctx, s.db, `
 		INSERT INTO spending (installation_id, day, tokens, dollars) SELECT id, `+today+`, $2, $3 FROM installations WHERE id = $1
 		ON CONFLICT (installation_id, day) DO UPDATE SET tokens = spending.tokens + $2, dollars = spending.dollars + $3`,
-		installationID, usage.Tokens(), usage.Dollars)
+		installationID, spent.Tokens, spent.Dollars)
 }
 
 // SpentToday returns what models have cost an installation since midnight, UTC.

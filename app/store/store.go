@@ -1,5 +1,6 @@
-// Package store keeps the App's state in Postgres: deliveries, installations,
-// the tasks that events ask for, their checks, and run records.
+// Package store keeps the state of the App's work in Postgres: deliveries, installations, tasks,
+// checks, fixes and run records. What the dashboard lists is in store/dashboard, and who may
+// see it in store/auth.
 //
 // It is the binary's own and promises no stable API.
 package store
@@ -16,6 +17,9 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/pipeproof/pipeproof/app/store/internal/query"
+	"github.com/pipeproof/pipeproof/app/task"
 )
 
 const (
@@ -32,31 +36,32 @@ var ErrNotFound = pgx.ErrNoRows
 
 var errLockLost = errors.New("the connection that held a lock was lost")
 
-// Unstorable reports whether Postgres refused a value, such as text with a NUL.
-func Unstorable(err error) bool {
+// IsUnstorable reports whether Postgres refused a value, such as text with a NUL.
+func IsUnstorable(err error) bool {
 	const dataException = "22"
-	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && strings.HasPrefix(refusal.Code, dataException)
+	return hasCode(err, dataException)
 }
 
-// Unreachable reports whether Postgres is down or restarting.
-func Unreachable(err error) bool {
+// IsUnreachable reports whether Postgres is down or restarting.
+func IsUnreachable(err error) bool {
 	const connectionException, operatorIntervention = "08", "57P"
-	_, refused := errors.AsType[*pgconn.ConnectError](err)
-	said, ok := errors.AsType[*pgconn.PgError](err)
-	_, broken := errors.AsType[*net.OpError](err)
-	return refused || broken || errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, errLockLost) ||
-		ok && (strings.HasPrefix(said.Code, connectionException) || strings.HasPrefix(said.Code, operatorIntervention))
+	_, cannotConnect := errors.AsType[*pgconn.ConnectError](err)
+	_, networkFailed := errors.AsType[*net.OpError](err)
+	connectionLost := errors.Is(err, pgconn.ErrConnClosed) || errors.Is(err, errLockLost)
+	shuttingDown := hasCode(err, connectionException) || hasCode(err, operatorIntervention)
+	return cannotConnect || networkFailed || connectionLost || shuttingDown
+}
+
+// hasCode reports whether Postgres answered with an error code, or one of a class of them.
+func hasCode(err error, prefix string) bool {
+	answer, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && strings.HasPrefix(answer.Code, prefix)
 }
 
 // Store is the database, or one transaction on it.
 type Store struct {
 	pool *pgxpool.Pool
-	db   interface {
-		Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error)
-		Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
-		QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
-	}
+	db   query.DB
 }
 
 // Open connects to Postgres and brings its schema up to date.
@@ -65,7 +70,7 @@ func Open(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := migrate(ctx, s.pool); err != nil {
+	if err := migrateUp(ctx, s.pool); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("prepare the database: %w", err)
 	}
@@ -93,7 +98,7 @@ func Connect(ctx context.Context, url string) (*Store, error) {
 // Close ends every connection.
 func (s *Store) Close() { s.pool.Close() }
 
-// Pool returns the connections, for River to share.
+// Pool returns the connections, for River and the other parts of the store to share.
 func (s *Store) Pool() *pgxpool.Pool { return s.pool }
 
 // Transact runs work in a transaction. It gets the store bound to that
@@ -102,11 +107,11 @@ func (s *Store) Transact(ctx context.Context, work func(*Store, pgx.Tx) error) e
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return work(&Store{pool: s.pool, db: tx}, tx) })
 }
 
-// Exclusively runs work while no other job, on any server, is in the task's lane. The
-// lock goes with its connection, so the work's context ends if that is lost.
-func (s *Store) Exclusively(ctx context.Context, task *Task, work func(context.Context) error) error {
+// WithLaneLock runs work while no other job, on any server, holds the task's lane. If the
+// lock's connection is lost then so is the lock, and the work's context is cancelled.
+func (s *Store) WithLaneLock(ctx context.Context, t *task.Task, work func(context.Context) error) error {
 	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, $2))`, task.Lane(), task.Repo.ID); err != nil {
+		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, $2))`, t.Lane(), t.Repo.ID); err != nil {
 			return err
 		}
 		locked, release := context.WithCancel(ctx)
@@ -123,23 +128,4 @@ func (s *Store) Exclusively(ctx context.Context, task *Task, work func(context.C
 		}
 		return err
 	})
-}
-
-func (s *Store) exec(ctx context.Context, sql string, args ...any) error {
-	_, err := s.db.Exec(ctx, sql, args...)
-	return err
-}
-
-// changed runs a statement and reports whether it touched a row.
-func (s *Store) changed(ctx context.Context, sql string, args ...any) (bool, error) {
-	tag, err := s.db.Exec(ctx, sql, args...)
-	return tag.RowsAffected() > 0, err
-}
-
-func collect[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
-	rows, err := s.db.Query(ctx, sql, args...)
-	if err != nil {
-		return nil, err
-	}
-	return pgx.CollectRows(rows, scan)
 }

@@ -9,14 +9,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pipeproof/pipeproof/app/apptest"
-	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
 func TestMain(m *testing.M) { apptest.Main(m) }
 
-var shop = forge.Repo{ID: 1, InstallationID: 7, Owner: "acme", Name: "shop", DefaultBranch: "main"}
+var shop = task.Repo{ID: 1, InstallationID: 7, Owner: "acme", Name: "shop", DefaultBranch: "main"}
 
 func open(t *testing.T) (*store.Store, string) {
 	t.Helper()
@@ -28,13 +29,13 @@ func open(t *testing.T) (*store.Store, string) {
 	return s, url
 }
 
-func addTask(t *testing.T, s *store.Store) *store.Task {
+func addTask(t *testing.T, s *store.Store) *task.Task {
 	t.Helper()
-	task := &store.Task{Repo: shop, Event: store.Push, Commit: "abc", Subject: store.Subject{Branch: "main"}}
-	ids, err := s.AddTasks(t.Context(), task)
+	added := &task.Task{Kind: task.Audit, Repo: shop, Event: task.Push, Commit: "abc", Subject: task.Subject{Branch: "main"}}
+	id, err := s.AddTask(t.Context(), added)
 	require.NoError(t, err)
-	task.ID = ids[0]
-	return task
+	added.ID = id
+	return added
 }
 
 func TestServersMayMigrateAtOnce(t *testing.T) {
@@ -56,7 +57,7 @@ func TestServersMayMigrateAtOnce(t *testing.T) {
 
 func TestSchemaOfANewerReleaseIsRefused(t *testing.T) {
 	_, url := open(t)
-	apptest.Column[int](t, url, `INSERT INTO pipeproof_migrations (name) VALUES ('from the future')`)
+	apptest.Column[int](t, url, `UPDATE pipeproof_version SET version = version + 1`)
 	_, err := store.Open(t.Context(), url)
 	assert.ErrorContains(t, err, "a newer Pipeproof")
 }
@@ -69,34 +70,34 @@ func TestMalformedURLIsNotQuoted(t *testing.T) {
 
 func TestRenamedRepositoryKeepsItsTasksAndDefaultBranch(t *testing.T) {
 	s, _ := open(t)
-	task := addTask(t, s)
-	require.NoError(t, s.SaveRepo(t.Context(), forge.Repo{ID: 1, InstallationID: 8, Owner: "other", Name: "store", Private: true}))
+	added := addTask(t, s)
+	require.NoError(t, s.SaveRepo(t.Context(), task.Repo{ID: 1, InstallationID: 8, Owner: "other", Name: "store", Private: true}))
 	require.NoError(t, s.DeleteRepo(t.Context(), shop), "a late removal from the old installation")
 
-	task, err := s.Task(t.Context(), task.ID)
+	added, err := s.Task(t.Context(), added.ID)
 	require.NoError(t, err)
-	assert.Equal(t, forge.Repo{ID: 1, InstallationID: 8, Owner: "other", Name: "store", Private: true, DefaultBranch: "main"}, task.Repo)
+	assert.Equal(t, task.Repo{ID: 1, InstallationID: 8, Owner: "other", Name: "store", Private: true, DefaultBranch: "main"}, added.Repo)
 }
 
 func TestFirstResultOfACheckStands(t *testing.T) {
 	s, _ := open(t)
-	task := addTask(t, s)
-	for i, conclusion := range []store.Conclusion{store.Cancelled, store.Success} {
-		first, err := s.Conclude(t.Context(), task, record.KindAudit, store.Result{Conclusion: conclusion})
+	added := addTask(t, s)
+	for i, conclusion := range []task.Conclusion{task.Cancelled, task.Success} {
+		first, err := s.Conclude(t.Context(), added, record.KindAudit, task.Result{Conclusion: conclusion})
 		require.NoError(t, err)
 		assert.Equal(t, i == 0, first)
 	}
-	checks, err := s.Checks(t.Context(), task)
+	checks, err := s.Checks(t.Context(), added)
 	require.NoError(t, err)
-	assert.Equal(t, store.Cancelled, checks.Result(record.KindAudit).Conclusion)
+	assert.Equal(t, task.Cancelled, checks.Result(record.KindAudit).Conclusion)
 	assert.Nil(t, checks.Result(record.KindAttack))
 }
 
 func TestGivingUpSparesUnfinishedWork(t *testing.T) {
 	s, url := open(t)
 	unfinished, finished := addTask(t, s), addTask(t, s)
-	for _, kind := range finished.Kinds() {
-		_, err := s.Conclude(t.Context(), finished, kind, store.Result{})
+	for _, check := range finished.Kind.Traits().Checks {
+		_, err := s.Conclude(t.Context(), finished, check.Kind, task.Result{})
 		require.NoError(t, err)
 	}
 	require.NoError(t, s.GiveUp(t.Context(), 0))
@@ -115,14 +116,39 @@ func TestRunsAreKeptWholeAndPaged(t *testing.T) {
 	for i := range 3 {
 		run := record.New(record.KindRun)
 		run.ID, run.Jobs = fmt.Sprint("run", i), []record.Job{{Log: "a\x00b"}}
-		require.NoError(t, s.SaveRun(t.Context(), &store.Task{Repo: shop}, run, ""))
+		require.NoError(t, s.SaveRun(t.Context(), &task.Task{Repo: shop}, run, ""))
 	}
 	run, err := s.Run(t.Context(), "run1")
 	require.NoError(t, err)
 	assert.Equal(t, "a\x00b", run.Jobs[0].Log)
 
-	page, err := s.Runs(t.Context(), store.Scope{All: true}, store.RunFilter{Before: "run2", Limit: 1})
+	page, err := dashboard.New(s).Runs(t.Context(), store.Scope{All: true}, dashboard.RunFilter{Before: "run2", Limit: 1})
 	require.NoError(t, err)
 	require.Len(t, page, 1)
 	assert.Equal(t, []string{"run1", "acme/shop"}, []string{page[0].ID, page[0].Repository})
+}
+
+// The first release refuses a database where this table has more than five rows.
+func TestTheFirstReleaseSeesANewDatabaseAsNewer(t *testing.T) {
+	_, url := open(t)
+	assert.Len(t, apptest.Column[string](t, url, `SELECT name FROM pipeproof_migrations`), 6)
+}
+
+func TestAFailedMigrationChangesNothingAndHoldsNoLock(t *testing.T) {
+	url := apptest.EmptyDatabase(t)
+	apptest.Column[int](t, url, `CREATE TABLE heartbeats ()`) // the fourth migration makes it
+	_, err := store.Open(t.Context(), url)
+	require.ErrorContains(t, err, "0004_fleet.sql")
+	assert.Empty(t, apptest.Column[string](t, url, `SELECT tablename::text FROM pg_tables WHERE tablename IN ('tasks', 'pipeproof_version')`))
+
+	apptest.Column[int](t, url, `DROP TABLE heartbeats`)
+	s, err := store.Open(t.Context(), url)
+	require.NoError(t, err)
+	s.Close()
+}
+
+func TestATaskOfNoKindIsRefused(t *testing.T) {
+	s, _ := open(t)
+	_, err := s.AddTask(t.Context(), &task.Task{Repo: shop, Event: task.Push})
+	assert.ErrorContains(t, err, "not a kind of task")
 }

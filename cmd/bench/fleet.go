@@ -1,7 +1,7 @@
 package main
 
 import (
-	_ "embed" // for the SQL
+	_ "embed"
 	"fmt"
 	"strings"
 
@@ -35,7 +35,7 @@ func fleetRecords() map[string]any {
 	}
 	return map[string]any{
 		"attack": attack, "repair": repair, "siege": siege, "patch": []byte(repair.Repair.Patch),
-		"standing": store.Standing{Score: attack.Score, Findings: attack.Findings},
+		"standing": store.BranchReport{Score: attack.Score, Findings: attack.Findings},
 		"summary":  store.Summary{Basis: store.FullBasis, Trend: []int{60, 64, 61, 70, 72, 72, 68, 75}, Findings: map[record.Severity]int{record.Medium: 12}},
 	}
 }

@@ -19,8 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pipeproof/pipeproof/app"
-	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/auth"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/cmd/internal/rig"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
@@ -87,8 +88,8 @@ func TestHeavyLimitsOfRequests(t *testing.T) {
 	db, err := store.Open(t.Context(), r.DatabaseURL)
 	require.NoError(t, err)
 	defer db.Close()
-	require.NoError(t, db.SaveRepo(t.Context(), forge.Repo{ID: 1, InstallationID: 1, Owner: "acme", Name: "shop"}))
-	token, err := db.NewAPIToken(t.Context(), 1, "test", "maintainer")
+	require.NoError(t, db.SaveRepo(t.Context(), task.Repo{ID: 1, InstallationID: 1, Owner: "acme", Name: "shop"}))
+	token, err := auth.New(db).NewAPIToken(t.Context(), 1, "test", "maintainer")
 	require.NoError(t, err)
 
 	const hook, runs, orders = app.WebhookRoute, "/api/v1/runs", "/v1/execute"

@@ -12,8 +12,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pipeproof/pipeproof/app"
-	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/auth"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config"
 )
 
@@ -47,7 +49,7 @@ func TestPublishedRunShowsInStatusAndTop(t *testing.T) {
 	for _, args := range [][]string{{"--json"}, {"--json", "--url", server.URL}} {
 		out, code := runAppCommand(t, statusCommand(), args...)
 		require.Equal(t, exitPassed, code)
-		var snapshot store.Snapshot
+		var snapshot dashboard.Snapshot
 		require.NoError(t, json.Unmarshal(out, &snapshot))
 		require.Len(t, snapshot.Runs, 1)
 		assert.Equal(t, []string{"acme/shop", store.FromCommandLine}, []string{snapshot.Runs[0].Repository, snapshot.Runs[0].Source})
@@ -63,8 +65,8 @@ func newAPIToken(t *testing.T) string {
 	db, err := store.Connect(t.Context(), private.URL("postgres"))
 	require.NoError(t, err)
 	defer db.Close()
-	require.NoError(t, db.SaveRepo(t.Context(), forge.Repo{ID: 1, InstallationID: 1, Owner: "acme", Name: "shop"}))
-	token, err := db.NewAPIToken(t.Context(), 1, "test", "maintainer")
+	require.NoError(t, db.SaveRepo(t.Context(), task.Repo{ID: 1, InstallationID: 1, Owner: "acme", Name: "shop"}))
+	token, err := auth.New(db).NewAPIToken(t.Context(), 1, "test", "maintainer")
 	require.NoError(t, err)
 	return token
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/localpg"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/report"
@@ -33,7 +34,7 @@ func statusCommand() *cobra.Command {
 				}
 				result := struct {
 					Schema int `json:"schema"`
-					store.Snapshot
+					dashboard.Snapshot
 				}{record.Schema, snapshot}
 				return answer(cmd, result, func(w io.Writer) error { return printStatus(w, snapshot) })
 			})
@@ -48,7 +49,7 @@ func serverFlag(cmd *cobra.Command) {
 	cmd.Flags().String("url", "", "ask the server at `URL`, with PIPEPROOF_OPERATOR_TOKEN (default: read its database)")
 }
 
-type looker func(context.Context) (store.Snapshot, error)
+type looker func(context.Context) (dashboard.Snapshot, error)
 
 // watchServer gives use a way to look at the server that --url names, or else at the database that serve would use.
 func watchServer(cmd *cobra.Command, use func(looker) error) (err error) {
@@ -57,7 +58,7 @@ func watchServer(cmd *cobra.Command, use func(looker) error) (err error) {
 		if err != nil {
 			return fmt.Errorf("--url: %w", err)
 		}
-		return use(func(ctx context.Context) (snapshot store.Snapshot, err error) {
+		return use(func(ctx context.Context) (snapshot dashboard.Snapshot, err error) {
 			err = server.call(ctx, http.MethodGet, "/api/v1/status", "", &snapshot)
 			return snapshot, err
 		})
@@ -76,8 +77,8 @@ func watchServer(cmd *cobra.Command, use func(looker) error) (err error) {
 		return err
 	}
 	defer db.Close()
-	return use(func(ctx context.Context) (store.Snapshot, error) {
-		snapshot, err := db.Snapshot(ctx, store.Scope{All: true}, snapshotRows)
+	return use(func(ctx context.Context) (dashboard.Snapshot, error) {
+		snapshot, err := dashboard.New(db).Snapshot(ctx, store.Scope{All: true}, snapshotRows)
 		if err != nil {
 			err = fmt.Errorf("read the server's database: %w", err)
 		}
@@ -99,7 +100,7 @@ func openPrivateDatabase(ctx context.Context) (*localpg.Server, error) {
 
 func since(t time.Time) string { return max(0, time.Since(t)).Round(time.Second).String() }
 
-func printStatus(w io.Writer, s store.Snapshot) error {
+func printStatus(w io.Writer, s dashboard.Snapshot) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	server, webhook, mean, toFix := "not running", "none in 8 days", "", ""
 	if s.Serving {
@@ -111,14 +112,14 @@ func printStatus(w io.Writer, s store.Snapshot) error {
 	if s.Fleet.Scored > 0 {
 		mean = fmt.Sprint(", mean score ", s.Fleet.Mean)
 	}
-	if s.Effort.Verified > 0 {
-		toFix = fmt.Sprintf(", in %.0f s on average", s.Effort.SecondsToFix)
+	if s.Totals.Verified > 0 {
+		toFix = fmt.Sprintf(", in %.0f s on average", s.Totals.SecondsToFix)
 	}
 	fmt.Fprintf(table, "Server\t%s, on Postgres %s\n", server, report.Printable(s.Postgres))
 	fmt.Fprintf(table, "Last webhook\t%s\n", webhook)
 	fmt.Fprintf(table, "Repositories\t%d, of which %d audited%s\n", s.Fleet.Repositories, s.Fleet.Audited, mean)
-	fmt.Fprintf(table, "Repairs, %d days\t%d of %d verified%s; %d merged\n", store.EffortDays, s.Effort.Verified, s.Effort.Repairs, toFix, s.Effort.Merged)
-	fmt.Fprintf(table, "Models, %d days\t%d tokens, $%.2f\n", store.EffortDays, s.Effort.Tokens, s.Effort.Dollars)
+	fmt.Fprintf(table, "Repairs, %d days\t%d of %d verified%s; %d merged\n", store.TotalsDays, s.Totals.Verified, s.Totals.Repairs, toFix, s.Totals.Merged)
+	fmt.Fprintf(table, "Models, %d days\t%d tokens, $%.2f\n", store.TotalsDays, s.Totals.Tokens, s.Totals.Dollars)
 	fmt.Fprint(table, "\nQUEUE\tRUNNING\tWAITING\tRETRYING\tOLDEST\n")
 	for _, q := range s.Queues {
 		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%.0fs\n", report.Printable(q.Name), q.Running, q.Waiting, q.Retrying, q.OldestSeconds)

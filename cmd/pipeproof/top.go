@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/engine/report"
 )
 
@@ -105,7 +105,7 @@ func awaitQuit(keys io.Reader) {
 	}
 }
 
-func printTop(w io.Writer, s store.Snapshot) error {
+func printTop(w io.Writer, s dashboard.Snapshot) error {
 	if err := printStatus(w, s); err != nil {
 		return err
 	}

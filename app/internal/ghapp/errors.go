@@ -67,30 +67,35 @@ func RateLimited(err error) (time.Duration, bool) {
 	if seconds, err := strconv.Atoi(a.header.Get("Retry-After")); err == nil {
 		return time.Duration(max(1, seconds)) * time.Second, true
 	}
-	if reset, err := strconv.ParseInt(a.header.Get("X-RateLimit-Reset"), 10, 64); err == nil && a.header.Get("X-RateLimit-Remaining") == "0" {
+	usedUp := a.header.Get("X-RateLimit-Remaining") == "0"
+	if reset, err := strconv.ParseInt(a.header.Get("X-RateLimit-Reset"), 10, 64); usedUp && err == nil {
 		return max(time.Second, time.Until(time.Unix(reset, 0))), true
 	}
 	return time.Minute, a.status == http.StatusTooManyRequests || strings.Contains(a.message, "rate limit")
 }
 
-// Permanent reports whether trying again would meet the same answer. A 401 is
-// not permanent, since the next try has a new token.
-func Permanent(err error) bool {
+// IsPermanent reports whether trying again would meet the same answer.
+func IsPermanent(err error) bool {
 	if _, limited := RateLimited(err); limited {
 		return false
 	}
-	_, refusal := errors.AsType[Refusal](err)
-	_, missing := errors.AsType[MissingPermissions](err)
+	_, refused := errors.AsType[Refusal](err)
+	_, lacksPermission := errors.AsType[MissingPermissions](err)
 	status := Status(err)
-	return refusal || missing || status/100 == 4 && status != http.StatusUnauthorized && status != http.StatusRequestTimeout
+	badRequest := status/100 == 4 && !isTransientStatus(status)
+	return refused || lacksPermission || badRequest
 }
 
-// Passing reports whether an error is GitHub's own or the network's, and so is likely to pass.
-func Passing(err error) bool {
-	_, network := errors.AsType[*url.Error](err)
-	status := Status(err)
-	return network || status/100 == 5 || status == http.StatusUnauthorized || status == http.StatusRequestTimeout ||
-		errors.Is(err, ErrUnreachable) || errors.Is(err, io.ErrUnexpectedEOF)
+// IsTransient reports whether GitHub or the network failed, so that a later try is likely to work.
+func IsTransient(err error) bool {
+	_, networkFailed := errors.AsType[*url.Error](err)
+	cutShort := errors.Is(err, io.ErrUnexpectedEOF)
+	return networkFailed || cutShort || errors.Is(err, ErrUnreachable) || isTransientStatus(Status(err))
+}
+
+// isTransientStatus counts a 401, since the next try has a new token.
+func isTransientStatus(status int) bool {
+	return status/100 == 5 || status == http.StatusUnauthorized || status == http.StatusRequestTimeout
 }
 
 // Explain words an error for a check, without the request's URL.

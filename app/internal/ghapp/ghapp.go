@@ -4,15 +4,13 @@ package ghapp
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/bradleyfalzon/ghinstallation/v2"
 	"github.com/google/go-github/v62/github"
 	"github.com/palantir/go-githubapp/githubapp"
 	"github.com/rs/zerolog"
@@ -28,26 +26,6 @@ const (
 	PageSize = 100
 )
 
-// Repo is a repository that the App is installed on.
-type Repo struct {
-	ID, InstallationID int64
-	Owner, Name        string
-	Private            bool
-	DefaultBranch      string
-}
-
-// FullName is owner/name.
-func (r Repo) FullName() string { return r.Owner + "/" + r.Name }
-
-// Permissions maps a permission's name to read or write.
-type Permissions map[string]string
-
-// Token is an installation token.
-type Token struct {
-	Secret  string    `json:"token"`
-	Expires time.Time `json:"expires_at"`
-}
-
 // App is the App's identity on GitHub.
 type App struct {
 	// HTTP carries no credentials.
@@ -59,36 +37,54 @@ type App struct {
 
 type identity struct {
 	settings config.GitHub
-	client   *github.Client // signs as the App; nil without credentials
-	profile  atomic.Pointer[Profile]
+	// client calls GitHub as the App, and signer asks for installation tokens. Both are nil without credentials.
+	client  *github.Client
+	signer  *ghinstallation.AppsTransport
+	profile atomic.Pointer[Profile]
 }
 
 // New checks the App's key. Without one, every call that needs it is refused.
 func New(settings config.GitHub) (*App, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}
 	app := &App{HTTP: &http.Client{Transport: transport}}
-	if err := app.Become(settings); err != nil {
+	if err := app.SetIdentity(settings); err != nil {
 		return nil, err
 	}
 	return app, nil
 }
 
-// Become takes on another identity, as when set-up has registered one.
-func (a *App) Become(settings config.GitHub) (err error) {
-	next := &identity{settings: settings}
-	if settings.PrivateKey != "" {
-		next.client, err = githubapp.NewClientCreator(settings.APIURL, "", settings.AppID, []byte(settings.PrivateKey),
-			githubapp.WithTransport(a.HTTP.Transport),
-			githubapp.WithClientTimeout(requestTimeout),
-			githubapp.WithClientUserAgent(userAgent),
-			githubapp.WithClientMiddleware(githubapp.ClientLogging(zerolog.DebugLevel)),
-		).NewAppClient()
-		if err != nil {
-			return fmt.Errorf("GITHUB_APP_PRIVATE_KEY is not the App's PEM key: %w", err)
-		}
+// SetIdentity replaces the App's credentials, as when set-up has registered it.
+func (a *App) SetIdentity(settings config.GitHub) error {
+	if settings.PrivateKey == "" {
+		a.identity.Store(&identity{settings: settings})
+		return nil
 	}
-	a.identity.Store(next)
+	key, logging := []byte(settings.PrivateKey), githubapp.ClientLogging(zerolog.DebugLevel)
+	signer, err := ghinstallation.NewAppsTransport(logging(withUserAgent{a.HTTP.Transport}), settings.AppID, key)
+	if err != nil {
+		return fmt.Errorf("GITHUB_APP_PRIVATE_KEY is not the App's PEM key: %w", err)
+	}
+	signer.BaseURL = settings.APIURL
+	client, err := githubapp.NewClientCreator(settings.APIURL, "", settings.AppID, key,
+		githubapp.WithTransport(a.HTTP.Transport),
+		githubapp.WithClientTimeout(requestTimeout),
+		githubapp.WithClientUserAgent(userAgent),
+		githubapp.WithClientMiddleware(logging),
+	).NewAppClient()
+	if err != nil {
+		return err
+	}
+	a.identity.Store(&identity{settings: settings, client: client, signer: signer})
 	return nil
+}
+
+// withUserAgent names the App in ghinstallation's requests, as GitHub asks.
+type withUserAgent struct{ next http.RoundTripper }
+
+func (w withUserAgent) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Header.Set("User-Agent", userAgent)
+	return w.next.RoundTrip(request)
 }
 
 // Settings returns the present identity.
@@ -105,62 +101,6 @@ func clientOf(apiURL string, transport http.RoundTripper) *github.Client {
 	client.BaseURL, _ = url.Parse(apiURL + "/") // the settings have checked it
 	client.UserAgent = userAgent
 	return client
-}
-
-// Mint returns a token for one repository, named by its ID or else by its name,
-// with only the given permissions.
-func (a *App) Mint(ctx context.Context, repo Repo, permissions Permissions) (Token, error) {
-	// GitHub grants everything on an axis that the request leaves empty.
-	if len(permissions) == 0 || repo.ID == 0 && repo.Name == "" {
-		return Token{}, errors.New("a token needs a repository and a permission")
-	}
-	if a.given != nil {
-		return a.given.pick(permissions)
-	}
-	scope := map[string]any{"permissions": permissions, "repository_ids": []int64{repo.ID}}
-	if repo.ID == 0 {
-		scope = map[string]any{"permissions": permissions, "repositories": []string{repo.Name}}
-	}
-	var token Token
-	installation := fmt.Sprint("app/installations/", repo.InstallationID)
-	err := a.call(ctx, http.MethodPost, installation+"/access_tokens", scope, &token)
-	if Status(err) == http.StatusUnprocessableEntity && repo.ID == 0 {
-		return Token{}, ErrNotFound
-	} else if Status(err) == http.StatusUnprocessableEntity {
-		return Token{}, a.explainRefusal(ctx, installation, repo, permissions)
-	}
-	return token, err
-}
-
-// Revoke ends a token from [App.Mint] before its hour is over.
-func (a *App) Revoke(ctx context.Context, token Token) {
-	if a.given != nil {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), revokeTimeout)
-	defer cancel()
-	// A fresh client, since one that met a rate limit sends nothing more.
-	if _, err := a.Client(token).Apps.RevokeInstallationToken(ctx); err != nil {
-		zerolog.Ctx(ctx).Warn().Err(err).Msg("A token could not be revoked, and will expire within the hour")
-	}
-}
-
-// explainRefusal finds out whether permissions or the repository are lacking.
-func (a *App) explainRefusal(ctx context.Context, installation string, repo Repo, wanted Permissions) error {
-	var granted struct{ Permissions Permissions }
-	if err := a.call(ctx, http.MethodGet, installation, nil, &granted); err != nil {
-		return err
-	}
-	var missing MissingPermissions
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		if level := granted.Permissions[name]; level == "" || level == "read" && wanted[name] != "read" {
-			missing = append(missing, name+": "+wanted[name])
-		}
-	}
-	if missing == nil {
-		return fmt.Errorf("the App's access to %s: %w", repo.FullName(), ErrNotFound)
-	}
-	return missing
 }
 
 // Profile is how GitHub shows the App.

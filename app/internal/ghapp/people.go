@@ -86,7 +86,7 @@ func (a *App) Roles(ctx context.Context, person Token) (map[int64]Role, error) {
 			return list.Repositories, response, nil
 		})
 		// One suspended installation must not hide the others.
-		if err != nil && !Permanent(err) {
+		if err != nil && !IsPermanent(err) {
 			return nil, err
 		}
 		for _, repo := range repos {
@@ -101,7 +101,8 @@ func (a *App) RoleIn(ctx context.Context, person Token, repoID int64, fullName s
 	var repo github.Repository
 	err := Call(ctx, a.Client(person), http.MethodGet, fmt.Sprint("repos/", fullName), nil, &repo)
 	// The name may since have passed to another repository.
-	if Status(err) == http.StatusNotFound || err == nil && repo.GetID() != repoID {
+	isAnother := err == nil && repo.GetID() != repoID
+	if isAnother || Status(err) == http.StatusNotFound {
 		return NoRole, nil
 	}
 	return roleIn(&repo), err

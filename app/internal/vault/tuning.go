@@ -56,7 +56,8 @@ func (t Tuning) Bound(repo config.Repo) config.Repo {
 
 // lower takes zero for "not set" on either side.
 func lower[T int | float64](value *T, limit T) {
-	if limit > 0 && (*value == 0 || *value > limit) {
+	unsetOrTooHigh := *value == 0 || *value > limit
+	if limit > 0 && unsetOrTooHigh {
 		*value = limit
 	}
 }

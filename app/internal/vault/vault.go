@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/auth"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -23,7 +23,7 @@ const secretName = "settings"
 
 // Contents are everything in the vault.
 type Contents struct {
-	// GitHub and URL come from the set-up. The server's variables go before them.
+	// GitHub and URL come from the set-up. The server's variables override them.
 	GitHub config.GitHub
 	URL    string
 	Tuning
@@ -31,7 +31,7 @@ type Contents struct {
 
 // Vault is safe for concurrent use.
 type Vault struct {
-	store    *store.Store
+	store    *auth.Store
 	cipher   cipher.AEAD
 	settings config.Server
 	identity *ghapp.App
@@ -43,7 +43,7 @@ type Vault struct {
 }
 
 // Open reads the vault. From then on it keeps the App's identity and the redactor in line with it.
-func Open(ctx context.Context, db *store.Store, settings config.Server, identity *ghapp.App, redactor *record.Redactor) (*Vault, error) {
+func Open(ctx context.Context, db *auth.Store, settings config.Server, identity *ghapp.App, redactor *record.Redactor) (*Vault, error) {
 	v := &Vault{store: db, settings: settings, identity: identity, redactor: redactor}
 	var err error
 	if v.cipher, err = newCipher(settings.SecretKey, settings.Host.DataDir); err != nil {
@@ -73,8 +73,9 @@ func (v *Vault) Refresh(ctx context.Context) error {
 	}
 	v.redactor.SetSecrets(slices.Concat(
 		v.settings.Secrets(), config.Server{GitHub: contents.GitHub}.Secrets(), slices.Collect(maps.Values(contents.Keys)))...)
-	if v.settings.GitHub.PrivateKey == "" && contents.GitHub.PrivateKey != "" && contents.GitHub != v.identity.Settings() {
-		if err := v.identity.Become(contents.GitHub); err != nil {
+	usesStoredIdentity := v.settings.GitHub.PrivateKey == "" && contents.GitHub.PrivateKey != ""
+	if usesStoredIdentity && contents.GitHub != v.identity.Settings() {
+		if err := v.identity.SetIdentity(contents.GitHub); err != nil {
 			return err
 		}
 	}

@@ -9,16 +9,16 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 )
 
 type overview struct {
-	Effort       store.Effort
-	Fixes        store.FixCounts
-	Repositories []store.RepoLine
-	Recurring    []store.Recurring
+	Totals       dashboard.Totals `json:"effort"`
+	Fixes        dashboard.FixCounts
+	Repositories []dashboard.RepoLine
+	Recurring    []dashboard.Recurring
 	NextPage     int `json:"next_page"`
 }
 
@@ -40,16 +40,16 @@ func TestOverviewAddsUpWhatHappened(t *testing.T) {
 	require.Len(t, o.Repositories, 3, "a new repository shows at once")
 	assert.LessOrEqual(t, *o.Repositories[0].Score, *o.Repositories[1].Score)
 	assert.Equal(t, "acme/a-handbook", o.Repositories[2].Name, "no score comes last")
-	assert.Contains(t, o.Recurring, store.Recurring{Rule: "missing-timeout", Severity: record.Low, Repositories: 2, Findings: 2})
-	assert.Equal(t, store.FixCounts{Waiting: 1}, o.Fixes)
-	assert.Positive(t, o.Effort.SecondsToFix)
-	o.Effort.SecondsToFix = 0
-	assert.Equal(t, store.Effort{Repairs: 1, Verified: 1, Tokens: 3500, Dollars: 0.25}, o.Effort)
+	assert.Contains(t, o.Recurring, dashboard.Recurring{Rule: "missing-timeout", Severity: record.Low, Repositories: 2, Findings: 2})
+	assert.Equal(t, dashboard.FixCounts{Waiting: 1}, o.Fixes)
+	assert.Positive(t, o.Totals.SecondsToFix)
+	o.Totals.SecondsToFix = 0
+	assert.Equal(t, dashboard.Totals{Repairs: 1, Verified: 1, Tokens: 3500, Dollars: 0.25}, o.Totals)
 	assert.Len(t, c.overview("?q=BETT").Repositories, 1)
 	assert.Len(t, c.overview("?rule=missing-timeout").Repositories, 2)
 
 	s.column(`UPDATE runs SET started_at = now() - interval '31 days' RETURNING id`)
-	s.Await("old runs to stop counting", func() bool { return c.overview("").Effort == store.Effort{} })
+	s.Await("old runs to stop counting", func() bool { return c.overview("").Totals == dashboard.Totals{} })
 
 	s.column(`INSERT INTO repositories (id, installation_id, owner, name, private, default_branch)
 		SELECT n, (SELECT id FROM installations), 'acme', 'r' || n, true, 'main' FROM generate_series(1, 30) n RETURNING name`)
@@ -72,7 +72,7 @@ func TestPublishedRunsAreMarkedAndCountForNothing(t *testing.T) {
 		assert.Equal(t, http.StatusCreated, program.publish(run).status)
 	}
 	var shown struct {
-		Summary store.RunSummary
+		Summary dashboard.RunSummary
 		Record  record.Run
 	}
 	program.json("/api/v1/runs/"+run.ID, &shown)
@@ -126,7 +126,7 @@ func TestRunsAreFilteredAndPaged(t *testing.T) {
 		want = append([]string{run.ID}, want...)
 	}
 	list := func(query string) (page struct {
-		Runs []store.RunSummary
+		Runs []dashboard.RunSummary
 		Next string
 	},
 	) {

@@ -9,10 +9,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
-	"github.com/pipeproof/pipeproof/jobs"
+	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
 const (
@@ -21,11 +22,11 @@ const (
 )
 
 type approvalsScreen struct {
-	Counts   store.FixCounts `json:"counts"`
-	Fixes    []store.FixLine `json:"fixes"`
-	NextPage int             `json:"next_page,omitempty"`
-	Page     int             `json:"-"`
-	Show     string          `json:"-"`
+	Counts   dashboard.FixCounts `json:"counts"`
+	Fixes    []dashboard.FixLine `json:"fixes"`
+	NextPage int                 `json:"next_page,omitempty"`
+	Page     int                 `json:"-"`
+	Show     string              `json:"-"`
 }
 
 func (approvalsScreen) Title() string { return "Approvals" }
@@ -40,23 +41,23 @@ func (s *server) approvals(c *call) (a approvalsScreen, err error) {
 		return a, err
 	}
 	a.Show = cmp.Or(a.Show, "waiting")
-	filter := store.FixFilter{Offset: (a.Page - 1) * fixesPerPage, Limit: fixesPerPage + 1, States: map[string][]store.FixState{
-		"waiting": {store.FixWaiting},
-		"open":    {store.FixReady, store.FixOpened},
-		"past":    {store.FixMerged, store.FixClosed, store.FixRejected, store.FixRefused, store.FixOffered},
+	filter := dashboard.FixFilter{Offset: (a.Page - 1) * fixesPerPage, Limit: fixesPerPage + 1, States: map[string][]task.FixState{
+		"waiting": {task.FixWaiting},
+		"open":    {task.FixReady, task.FixOpened},
+		"past":    {task.FixMerged, task.FixClosed, task.FixRejected, task.FixRefused, task.FixOffered},
 	}[a.Show]}
-	if a.Fixes, err = s.Store.Fixes(c.ctx, c.viewer.scope, filter); err != nil {
+	if a.Fixes, err = s.Dashboard.Fixes(c.ctx, c.viewer.scope, filter); err != nil {
 		return a, err
 	}
 	if len(a.Fixes) > fixesPerPage {
 		a.Fixes, a.NextPage = a.Fixes[:fixesPerPage], a.Page+1
 	}
-	a.Counts, err = s.Store.FixCounts(c.ctx, c.viewer.scope)
+	a.Counts, err = s.Dashboard.FixCounts(c.ctx, c.viewer.scope)
 	return a, err
 }
 
 type approvalScreen struct {
-	Fix store.FixLine `json:"fix"`
+	Fix dashboard.FixLine `json:"fix"`
 	// Patch is what would be pushed, and Record the run that verified it.
 	Patch  string      `json:"patch"`
 	Record *record.Run `json:"record"`
@@ -67,9 +68,9 @@ func (a approvalScreen) Title() string { return "A fix for " + a.Fix.Repository 
 
 func (a approvalScreen) refreshEvery() time.Duration {
 	switch a.Fix.State {
-	case store.FixReady:
+	case task.FixReady:
 		return liveRefresh
-	case store.FixWaiting, store.FixOpened:
+	case task.FixWaiting, task.FixOpened:
 		return 2 * liveRefresh
 	}
 	return 0
@@ -91,29 +92,29 @@ func (a approvalScreen) version(number int) *record.Version {
 }
 
 // namedFix returns the fix that the address names, with its task.
-func (s *server) namedFix(c *call) (*store.Task, *store.Fix, error) {
-	work, err := s.Store.WorkByKey(c.ctx, c.viewer.scope, c.PathValue("key"))
+func (s *server) namedFix(c *call) (*task.Task, *task.Fix, error) {
+	work, err := s.Dashboard.WorkByKey(c.ctx, c.viewer.scope, c.PathValue("key"))
 	if err != nil {
 		return nil, nil, err
 	}
-	task, err := s.Store.Task(c.ctx, work.ID)
+	t, err := s.Store.Task(c.ctx, work.ID)
 	if err != nil {
 		return nil, nil, err
 	}
-	fix, err := s.Store.Fix(c.ctx, task)
+	fix, err := s.Store.Fix(c.ctx, t)
 	if fix == nil && err == nil {
 		err = errNotFound
 	}
-	return task, fix, err
+	return t, fix, err
 }
 
 func (s *server) approval(c *call) (a approvalScreen, err error) {
-	task, fix, err := s.namedFix(c)
+	t, fix, err := s.namedFix(c)
 	if err != nil {
 		return a, err
 	}
-	a.Patch, a.RepoID = string(fix.Patch), task.Repo.ID
-	if a.Fix, err = s.Store.FixLine(c.ctx, c.viewer.scope, task.ID); err != nil {
+	a.Patch, a.RepoID = string(fix.Patch), t.Repo.ID
+	if a.Fix, err = s.Dashboard.FixLine(c.ctx, c.viewer.scope, t.ID); err != nil {
 		return a, err
 	}
 	_, a.Record, err = s.loadRun(c, fix.Run)
@@ -121,57 +122,57 @@ func (s *server) approval(c *call) (a approvalScreen, err error) {
 }
 
 // decision is a verdict on a fix by someone who may write. It returns what to log of it.
-type decision func(c *call, task *store.Task, fix *store.Fix) (detail string, err error)
+type decision func(c *call, t *task.Task, fix *task.Fix) (detail string, err error)
 
 func (s *server) decide(done string, decide decision) func(*call) error {
 	return func(c *call) error {
-		task, fix, err := s.namedFix(c)
+		t, fix, err := s.namedFix(c)
 		if err != nil {
 			return err
 		}
 		var detail string
-		if err = s.require(c, ghapp.Writer, task.Repo.ID, task.Repo.FullName()); err == nil {
-			detail, err = decide(c, task, fix)
+		if err = s.require(c, ghapp.Writer, t.Repo.ID, t.Repo.FullName()); err == nil {
+			detail, err = decide(c, t, fix)
 		}
-		if errors.Is(err, jobs.ErrNotWaiting) {
+		if errors.Is(err, queue.ErrNotWaiting) {
 			err = problem{http.StatusConflict, "This fix no longer waits for approval."}
 		}
 		if err != nil {
 			return pageAfter(c, "approval", s.approval, err)
 		}
-		if err := c.logDeed(task.Repo.ID, done+" the fix for "+markdown.Short(task.Commit), detail); err != nil {
+		if err := c.audit(t.Repo.ID, done+" the fix for "+markdown.Short(t.Commit), detail); err != nil {
 			return err
 		}
-		return c.redirect("/approvals/" + task.Key + "?done=" + done)
+		return c.redirect("/approvals/" + t.Key + "?done=" + done)
 	}
 }
 
-func (s *server) approve(c *call, task *store.Task, _ *store.Fix) (string, error) {
-	return "", s.Queue.Approve(c.ctx, task, c.viewer.Name)
+func (s *server) approve(c *call, t *task.Task, _ *task.Fix) (string, error) {
+	return "", s.Queue.Approve(c.ctx, t, c.viewer.Name)
 }
 
-func (s *server) reject(c *call, task *store.Task, _ *store.Fix) (string, error) {
+func (s *server) reject(c *call, t *task.Task, _ *task.Fix) (string, error) {
 	reason := s.Redactor.Text(c.field("reason"))
 	if reason == "" || utf8.RuneCountInString(reason) > maxReason {
 		return "", badInput("Say why, in at most %d characters.", maxReason)
 	}
-	return reason, s.Queue.Reject(c.ctx, task, c.viewer.Name, reason)
+	return reason, s.Queue.Reject(c.ctx, t, c.viewer.Name, reason)
 }
 
-func (s *server) merge(c *call, task *store.Task, fix *store.Fix) (string, error) {
-	return s.endPull(c, task, fix, "merge", func() error { return s.Publisher.MergeAs(c.ctx, c.viewer.person, task.Repo, fix.Pull) })
+func (s *server) merge(c *call, t *task.Task, fix *task.Fix) (string, error) {
+	return s.endPull(c, t, fix, "merge", func() error { return s.Publisher.MergeAs(c.ctx, c.viewer.person, t.Repo, fix.Pull) })
 }
 
-func (s *server) close(c *call, task *store.Task, fix *store.Fix) (string, error) {
-	return s.endPull(c, task, fix, "close", func() error { return s.Publisher.CloseAs(c.ctx, c.viewer.person, task.Repo, fix.Pull) })
+func (s *server) close(c *call, t *task.Task, fix *task.Fix) (string, error) {
+	return s.endPull(c, t, fix, "close", func() error { return s.Publisher.CloseAs(c.ctx, c.viewer.person, t.Repo, fix.Pull) })
 }
 
-func (s *server) endPull(c *call, task *store.Task, fix *store.Fix, verb string, end func() error) (string, error) {
-	if fix.State != store.FixOpened {
+func (s *server) endPull(c *call, t *task.Task, fix *task.Fix, verb string, end func() error) (string, error) {
+	if fix.State != task.FixOpened {
 		return "", problem{http.StatusConflict, "This fix has no open pull request."}
 	}
 	if err := end(); err != nil {
 		return "", s.fromGitHub(verb+" the pull request", err)
 	}
-	return fmt.Sprint("Pull request ", fix.Pull), s.Queue.FixPullDecided(c.ctx, task.Repo.ID, fix.Pull)
+	return fmt.Sprint("Pull request ", fix.Pull), s.Queue.ReviewFixPull(c.ctx, t.Repo.ID, fix.Pull)
 }

@@ -7,7 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 )
@@ -31,7 +32,7 @@ func TestRejectingRecordsWhyAndDropsThePatch(t *testing.T) {
 
 	s.UpdatePull(s.pull, "add-discounts", fakehub.Files{"README.md": "Again"})
 	s.failPull(s.pull)
-	assert.Equal(t, store.FixCounts{}, writer.overview("").Fixes, "the same patch does not wait again")
+	assert.Equal(t, dashboard.FixCounts{}, writer.overview("").Fixes, "the same patch does not wait again")
 	assert.Empty(t, s.Repo.Activity().PullRequests)
 }
 
@@ -39,14 +40,14 @@ func TestMergingIsThePersonsOwnAct(t *testing.T) {
 	s := startSite(t)
 	writer := s.signIn("writer")
 	s.decide(writer, "approve")
-	require.Equal(t, store.FixCounts{Open: 1}, writer.overview("").Fixes)
+	require.Equal(t, dashboard.FixCounts{Open: 1}, writer.overview("").Fixes)
 
 	s.Hub.Inject(fakehub.Fault{Route: "PUT /repos/{owner}/{repo}/pulls/{pull_number}/merge", Status: http.StatusForbidden, Times: 1})
 	assert.Contains(t, s.decide(writer, "merge").body, "Could not merge the pull request: GitHub answered 403")
 	assert.Equal(t, http.StatusSeeOther, s.decide(writer, "merge").status)
 	pull := s.Repo.Activity().PullRequests[0]
 	assert.Equal(t, "writer", pull.MergedBy)
-	assert.Equal(t, 1, writer.overview("").Effort.Merged)
+	assert.Equal(t, 1, writer.overview("").Totals.Merged)
 	assert.Contains(t, writer.get("/approvals?show=past").body, s.fixKey())
 }
 
@@ -60,5 +61,5 @@ func TestAFixThatHasChangedCanBeClosedButNotMerged(t *testing.T) {
 	s.decide(writer, "close")
 	pull = s.Repo.Activity().PullRequests[0]
 	assert.Equal(t, []string{"", "writer"}, []string{pull.MergedBy, pull.ClosedBy})
-	assert.Equal(t, []string{string(store.FixClosed)}, s.column(`SELECT state FROM fixes`))
+	assert.Equal(t, []string{string(task.FixClosed)}, s.column(`SELECT state FROM fixes`))
 }

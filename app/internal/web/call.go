@@ -14,6 +14,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 )
 
 const maxFormBytes = 64 << 10
@@ -51,7 +52,7 @@ var (
 // fromGitHub words a failed request to GitHub.
 func (s *server) fromGitHub(doing string, err error) error {
 	status := http.StatusBadGateway
-	if ghapp.Permanent(err) {
+	if ghapp.IsPermanent(err) {
 		status = http.StatusConflict
 	}
 	return problem{status, s.Redactor.Text(fmt.Sprintf("Could not %s: %s.", doing, strings.TrimSuffix(ghapp.Explain(err), ".")))}
@@ -78,14 +79,12 @@ func (s *server) admit(c *call, needs audience) error {
 	if err := s.identify(c); err != nil && needs != anyone {
 		return err
 	}
-	switch v := c.viewer; {
-	case needs == installers && !v.Operator && v.setupCookie == "":
-		return errNoSetupLink
-	case needs != installers && needs != anyone && v.Name == "":
-		return errSignedOut
-	case needs == operators && !v.Operator:
-		return forbidden("Only this server's operators may see its settings.")
-	case c.Method != http.MethodPost || c.isAPI() || c.Pattern == "/":
+	if err := c.viewer.checkIn(needs); err != nil {
+		return err
+	}
+	// The API has no forms, and "/" is the route for unknown addresses.
+	isForm := c.Method == http.MethodPost && !c.isAPI() && c.Pattern != "/"
+	if !isForm {
 		return nil
 	}
 	c.Body = http.MaxBytesReader(c.w, c.Body, maxFormBytes)
@@ -113,7 +112,7 @@ func (c *call) problemIn(err error) problem {
 		return known
 	case errors.Is(err, store.ErrNotFound):
 		return errNotFound
-	case store.Unstorable(err):
+	case store.IsUnstorable(err):
 		return problem{http.StatusBadRequest, "The request holds a value that cannot be stored, such as text that is not UTF-8."}
 	case c.ctx.Err() == nil:
 		zerolog.Ctx(c.ctx).Error().Err(err).Str("route", c.Pattern).Msg("A request to the dashboard failed")
@@ -190,9 +189,9 @@ func pageAfter[T screen](c *call, name string, load func(*call) (T, error), fail
 	return c.render(name, data, p)
 }
 
-// logDeed records who did what, in the database and in the server's log.
-func (c *call) logDeed(repoID int64, action, detail string) error {
-	deed := store.Deed{Actor: cmp.Or(c.viewer.Name, "set-up link"), Action: action, Detail: detail}
-	zerolog.Ctx(c.ctx).Info().Str("user", deed.Actor).Int64("repository_id", repoID).Str("detail", detail).Msg("In the dashboard: " + action)
-	return c.server.Store.LogDeed(context.WithoutCancel(c.ctx), repoID, deed)
+// audit records who did what, in the database and in the server's log.
+func (c *call) audit(repoID int64, action, detail string) error {
+	entry := dashboard.AuditEntry{Actor: cmp.Or(c.viewer.Name, "set-up link"), Action: action, Detail: detail}
+	zerolog.Ctx(c.ctx).Info().Str("user", entry.Actor).Int64("repository_id", repoID).Str("detail", detail).Msg("In the dashboard: " + action)
+	return c.server.Dashboard.AddAuditEntry(context.WithoutCancel(c.ctx), repoID, entry)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 )
 
 // spark is a trend, drawn in a box of 80 by 24.
@@ -31,13 +32,13 @@ func sparkline(scores []int) *spark {
 
 // chartPoint is placed in percent, so that the chart fits any width and its text keeps its size.
 type chartPoint struct {
-	store.ScorePoint
+	dashboard.ScorePoint
 	X, Y string
 	// FromX and FromY are those of the last score with the same basis, if any.
 	FromX, FromY string
 }
 
-func scoreChart(scores []store.ScorePoint) []chartPoint {
+func scoreChart(scores []dashboard.ScorePoint) []chartPoint {
 	points, last := make([]chartPoint, len(scores)), map[store.Basis]chartPoint{}
 	for i, score := range scores {
 		x := 50.0

@@ -11,17 +11,18 @@ import (
 
 	"github.com/pipeproof/pipeproof/app"
 	"github.com/pipeproof/pipeproof/app/apptest"
+	"github.com/pipeproof/pipeproof/app/executor"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/jobs"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub/hubtest"
 )
 
 // heldEngine is the real one, but keeps a repair's result back until a test has seen the run live.
 type heldEngine struct {
-	jobs.Engine
+	executor.Engine
 	release chan struct{}
 }
 
@@ -89,7 +90,7 @@ func TestFromAnEmptyDatabaseToADraftInChromium(t *testing.T) {
 	var details string
 	await(t, func() bool {
 		for _, check := range repo.Activity().CheckRuns {
-			if check.Name == jobs.CheckName(record.KindRepair) {
+			if check.Name == task.CheckName(record.KindRepair) {
 				details = check.DetailsURL
 			}
 		}

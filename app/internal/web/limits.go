@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/app/internal/vault"
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/sandbox/backends"
 )
@@ -81,12 +81,12 @@ func (s settingsScreen) LimitGroups() (groups [][]limitView) {
 	return groups
 }
 
-func setLimits(c *call, tuning *vault.Tuning) (store.Deed, error) {
+func setLimits(c *call, tuning *vault.Tuning) (dashboard.AuditEntry, error) {
 	var changes []string
 	for _, l := range c.server.limitsOf(tuning) {
 		value, err := c.number(l.name, l.label, l.least, l.most)
 		if err != nil {
-			return store.Deed{}, err
+			return dashboard.AuditEntry{}, err
 		}
 		if value != l.value() {
 			changes = append(changes, l.name+" "+plainNumber(value))
@@ -94,8 +94,8 @@ func setLimits(c *call, tuning *vault.Tuning) (store.Deed, error) {
 		if l.whole == nil {
 			*l.fraction = value
 		} else if *l.whole = int(value); float64(*l.whole) != value {
-			return store.Deed{}, badInput("%s must be a whole number.", l.label)
+			return dashboard.AuditEntry{}, badInput("%s must be a whole number.", l.label)
 		}
 	}
-	return store.Deed{Action: "changed the limits", Detail: strings.Join(changes, ", ")}, nil
+	return dashboard.AuditEntry{Action: "changed the limits", Detail: strings.Join(changes, ", ")}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -17,15 +18,15 @@ const (
 )
 
 type overviewScreen struct {
-	Fleet        store.Fleet         `json:"fleet"`
-	Effort       store.Effort        `json:"effort"`
-	Fixes        store.FixCounts     `json:"fixes"`
-	Repositories []store.RepoLine    `json:"repositories"`
-	NextPage     int                 `json:"next_page,omitempty"`
-	Recurring    []store.Recurring   `json:"recurring"`
-	Queues       []store.QueueHealth `json:"queues"`
-	Working      []store.Work        `json:"working"`
-	Page         int                 `json:"-"`
+	Fleet        dashboard.Fleet       `json:"fleet"`
+	Totals       dashboard.Totals      `json:"effort"`
+	Fixes        dashboard.FixCounts   `json:"fixes"`
+	Repositories []dashboard.RepoLine  `json:"repositories"`
+	NextPage     int                   `json:"next_page,omitempty"`
+	Recurring    []dashboard.Recurring `json:"recurring"`
+	Queues       []store.QueueHealth   `json:"queues"`
+	Working      []dashboard.Work      `json:"working"`
+	Page         int                   `json:"-"`
 }
 
 func (overviewScreen) Title() string { return "Overview" }
@@ -64,22 +65,22 @@ func (s *server) overview(c *call) (o overviewScreen, err error) {
 		return o, err
 	}
 	scope := c.viewer.scope
-	filter := store.RepoFilter{Search: c.query("q"), Rule: c.query("rule"), Offset: (o.Page - 1) * reposPerPage, Limit: reposPerPage + 1}
+	filter := dashboard.RepoFilter{Search: c.query("q"), Rule: c.query("rule"), Offset: (o.Page - 1) * reposPerPage, Limit: reposPerPage + 1}
 	var all errgroup.Group
 	all.SetLimit(3)
-	all.Go(func() (err error) { o.Recurring, err = s.Store.Recurring(c.ctx, scope, shortList); return err })
-	all.Go(func() (err error) { o.Repositories, err = s.Store.Repos(c.ctx, scope, filter); return err })
-	all.Go(func() (err error) { o.Fleet, err = s.Store.Fleet(c.ctx, scope); return err })
-	all.Go(func() (err error) { o.Effort, err = s.Store.Effort(c.ctx, scope); return err })
-	all.Go(func() (err error) { o.Fixes, err = s.Store.FixCounts(c.ctx, scope); return err })
+	all.Go(func() (err error) { o.Recurring, err = s.Dashboard.Recurring(c.ctx, scope, shortList); return err })
+	all.Go(func() (err error) { o.Repositories, err = s.Dashboard.Repos(c.ctx, scope, filter); return err })
+	all.Go(func() (err error) { o.Fleet, err = s.Dashboard.Fleet(c.ctx, scope); return err })
+	all.Go(func() (err error) { o.Totals, err = s.Dashboard.Totals(c.ctx, scope); return err })
+	all.Go(func() (err error) { o.Fixes, err = s.Dashboard.FixCounts(c.ctx, scope); return err })
 	all.Go(func() (err error) { o.Queues, err = s.Store.Queues(c.ctx, scope); return err })
-	all.Go(func() (err error) { o.Working, err = s.Store.Working(c.ctx, scope, "", shortList); return err })
+	all.Go(func() (err error) { o.Working, err = s.Dashboard.Working(c.ctx, scope, "", shortList); return err })
 	if err = all.Wait(); len(o.Repositories) > reposPerPage {
 		o.Repositories, o.NextPage = o.Repositories[:reposPerPage], o.Page+1
 	}
 	return o, err
 }
 
-func (s *server) status(c *call) (store.Snapshot, error) {
-	return s.Store.Snapshot(c.ctx, c.viewer.scope, reposPerPage)
+func (s *server) status(c *call) (dashboard.Snapshot, error) {
+	return s.Dashboard.Snapshot(c.ctx, c.viewer.scope, reposPerPage)
 }

@@ -68,6 +68,8 @@ func parseRecord(data []byte) (*record.Run, error) {
 	err := json.Unmarshal(data, &run)
 	const digits, letters = "0123456789", "abcdefghijklmnopqrstuvwxyz"
 	outOfRange := func(value int) bool { return value < 0 || value > 100 }
+	badScore := run.Score != nil && outOfRange(run.Score.Value)
+	badTrust := run.Trust != nil && outOfRange(run.Trust.Value)
 	switch {
 	case err != nil:
 		return nil, badInput("The body is not the record of a run: %v.", err)
@@ -81,7 +83,7 @@ func parseRecord(data []byte) (*record.Run, error) {
 		return nil, badInput("The commit must be a hash, or empty.")
 	case run.Started.Before(time.Unix(0, 0)) || run.Started.After(time.Now().Add(24*time.Hour)):
 		return nil, badInput("The time in started is missing, or lies in the future.")
-	case run.Score != nil && outOfRange(run.Score.Value) || run.Trust != nil && outOfRange(run.Trust.Value):
+	case badScore || badTrust:
 		return nil, badInput("A score must be from 0 to 100.")
 	}
 	// The folder is on the sender's machine.

@@ -116,7 +116,7 @@ func (s *server) registered(c *call) error {
 	}); err != nil {
 		return err
 	}
-	if err := c.logDeed(0, "registered the App", wanted.WebURL); err != nil {
+	if err := c.audit(0, "registered the App", wanted.WebURL); err != nil {
 		return err
 	}
 	profile, err := s.GitHub.Profile(c.ctx)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/auth"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/report"
 )
@@ -19,22 +21,22 @@ const (
 )
 
 type repositoryScreen struct {
-	Repository store.RepoLine `json:"repository"`
-	// Standing is nil until the first audit.
-	Standing *store.Standing    `json:"standing"`
-	Scores   []store.ScorePoint `json:"scores"`
-	Flaky    []record.FlakyTest `json:"flaky_tests"`
-	Runs     []store.RunSummary `json:"runs"`
-	Deeds    []store.Deed       `json:"activity"`
+	Repository dashboard.RepoLine `json:"repository"`
+	// BranchReport is nil until the first audit.
+	BranchReport *store.BranchReport    `json:"standing"`
+	Scores       []dashboard.ScorePoint `json:"scores"`
+	Flaky        []record.FlakyTest     `json:"flaky_tests"`
+	Runs         []dashboard.RunSummary `json:"runs"`
+	Activity     []dashboard.AuditEntry `json:"activity"`
 	// Tokens are listed for admins. NewToken is shown once.
-	Tokens   []store.APIToken `json:"-"`
-	NewToken string           `json:"-"`
+	Tokens   []auth.APIToken `json:"-"`
+	NewToken string          `json:"-"`
 }
 
 func (r repositoryScreen) Title() string { return r.Repository.Name }
 
 func (r repositoryScreen) refreshEvery() time.Duration {
-	if r.Standing == nil {
+	if r.BranchReport == nil {
 		return liveRefresh
 	}
 	return 6 * calmRefresh
@@ -45,11 +47,11 @@ func (r repositoryScreen) Chart() []chartPoint { return scoreChart(r.Scores) }
 
 // Findings groups the open ones.
 func (r repositoryScreen) Findings(gitHub string) findingList {
-	return listFindings(r.Standing.Findings, nil, blobURL(gitHub, r.Repository.Name, r.Standing.Commit))
+	return listFindings(r.BranchReport.Findings, nil, blobURL(gitHub, r.Repository.Name, r.BranchReport.Commit))
 }
 
-func (s *server) namedRepo(c *call, scope store.Scope) (store.RepoLine, error) {
-	return s.Store.RepoNamed(c.ctx, scope, c.PathValue("owner"), c.PathValue("name"))
+func (s *server) namedRepo(c *call, scope store.Scope) (dashboard.RepoLine, error) {
+	return s.Dashboard.RepoNamed(c.ctx, scope, c.PathValue("owner"), c.PathValue("name"))
 }
 
 func (s *server) repository(c *call) (r repositoryScreen, err error) {
@@ -57,24 +59,24 @@ func (s *server) repository(c *call) (r repositoryScreen, err error) {
 		return r, err
 	}
 	id := r.Repository.ID
-	if r.Standing, err = s.Store.Standing(c.ctx, id); err != nil {
+	if r.BranchReport, err = s.Store.BranchReport(c.ctx, id); err != nil {
 		return r, err
 	}
-	if r.Scores, err = s.Store.Scores(c.ctx, id, chartScores); err != nil {
+	if r.Scores, err = s.Dashboard.Scores(c.ctx, id, chartScores); err != nil {
 		return r, err
 	}
-	repairs, err := s.Store.Digests(c.ctx, store.Only(id), record.KindRepair, store.FromApp, flakeHistory)
+	repairs, err := s.Dashboard.Digests(c.ctx, store.Only(id), record.KindRepair, store.FromApp, flakeHistory)
 	if err != nil {
 		return r, err
 	}
 	r.Flaky = append([]record.FlakyTest{}, record.FlakeHistory(repairs)...)
-	if r.Runs, err = s.Store.Runs(c.ctx, store.Only(id), store.RunFilter{Limit: shortList}); err != nil {
+	if r.Runs, err = s.Dashboard.Runs(c.ctx, store.Only(id), dashboard.RunFilter{Limit: shortList}); err != nil {
 		return r, err
 	}
-	if r.Deeds, err = s.Store.Deeds(c.ctx, id, shortList); err != nil || !c.viewer.CanAdminister(id) {
+	if r.Activity, err = s.Dashboard.AuditEntries(c.ctx, id, shortList); err != nil || !c.viewer.CanAdminister(id) {
 		return r, err
 	}
-	r.Tokens, err = s.Store.APITokens(c.ctx, id)
+	r.Tokens, err = s.Auth.APITokens(c.ctx, id)
 	return r, err
 }
 
@@ -84,7 +86,8 @@ func (s *server) badge(c *call) error {
 		return err
 	}
 	public := !repo.Private || repo.Badge
-	if repo.Score == nil || !public && !c.viewer.scope.Has(repo.ID, true) {
+	visible := public || c.viewer.scope.Has(repo.ID, repo.Private)
+	if repo.Score == nil || !visible {
 		return errNotFound
 	}
 	if public {
@@ -95,7 +98,7 @@ func (s *server) badge(c *call) error {
 	return nil
 }
 
-func (s *server) administeredRepo(c *call) (store.RepoLine, error) {
+func (s *server) administeredRepo(c *call) (dashboard.RepoLine, error) {
 	repo, err := s.namedRepo(c, c.viewer.scope)
 	if err != nil {
 		return repo, err
@@ -109,10 +112,10 @@ func (s *server) setBadge(c *call) error {
 		return err
 	}
 	public := c.field("public") != ""
-	if err := s.Store.SetBadge(c.ctx, repo.ID, public); err != nil {
+	if err := s.Dashboard.SetBadge(c.ctx, repo.ID, public); err != nil {
 		return err
 	}
-	if err := c.logDeed(repo.ID, "made the badge "+map[bool]string{true: "public", false: "private"}[public], ""); err != nil {
+	if err := c.audit(repo.ID, "made the badge "+map[bool]string{true: "public", false: "private"}[public], ""); err != nil {
 		return err
 	}
 	return c.redirect("/repos/" + repo.Name + "?done=badge")
@@ -127,11 +130,11 @@ func (s *server) createToken(c *call) error {
 	if name == "" || utf8.RuneCountInString(name) > maxTokenName {
 		return pageAfter(c, "repository", s.repository, badInput("A token's name must have 1 to %d characters.", maxTokenName))
 	}
-	secret, err := s.Store.NewAPIToken(c.ctx, repo.ID, name, c.viewer.Name)
+	secret, err := s.Auth.NewAPIToken(c.ctx, repo.ID, name, c.viewer.Name)
 	if err != nil {
 		return err
 	}
-	if err := c.logDeed(repo.ID, "created an API token", name); err != nil {
+	if err := c.audit(repo.ID, "created an API token", name); err != nil {
 		return err
 	}
 	screen, err := s.repository(c)
@@ -148,11 +151,11 @@ func (s *server) revokeToken(c *call) error {
 		return err
 	}
 	id, _ := strconv.ParseInt(c.PathValue("id"), 10, 64) // 0 names no token
-	name, err := s.Store.RevokeAPIToken(c.ctx, repo.ID, id)
+	name, err := s.Auth.RevokeAPIToken(c.ctx, repo.ID, id)
 	if err != nil {
 		return err
 	}
-	if err := c.logDeed(repo.ID, "revoked an API token", name); err != nil {
+	if err := c.audit(repo.ID, "revoked an API token", name); err != nil {
 		return err
 	}
 	return c.redirect("/repos/" + repo.Name + "?done=revoked")

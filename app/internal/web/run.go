@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -16,12 +18,12 @@ const maxShownEvents = 300
 
 // runScreen is a run, the task that asked for it, or both.
 type runScreen struct {
-	Summary *store.RunSummary `json:"summary,omitempty"`
-	Record  *record.Run       `json:"record,omitempty"`
-	Task    *store.Work       `json:"task,omitempty"`
-	Stages  []stage           `json:"stages"`
+	Summary *dashboard.RunSummary `json:"summary,omitempty"`
+	Record  *record.Run           `json:"record,omitempty"`
+	Task    *dashboard.Work       `json:"task,omitempty"`
+	Stages  []stage               `json:"stages"`
 	// Runs are all of the task's.
-	Runs []store.RunSummary `json:"runs,omitempty"`
+	Runs []dashboard.RunSummary `json:"runs,omitempty"`
 	// Events are those of work under way, and Cursor is the value of after that continues them.
 	Events []record.Event `json:"events,omitempty"`
 	Cursor int64          `json:"cursor,omitempty"`
@@ -44,11 +46,11 @@ func (r runScreen) refreshEvery() time.Duration {
 }
 
 // About says which commit the page is about, whether or not there is a run yet.
-func (r runScreen) About() store.RunSummary {
+func (r runScreen) About() dashboard.RunSummary {
 	if r.Summary != nil {
 		return *r.Summary
 	}
-	return store.RunSummary{Repository: r.Task.Repository, Commit: r.Task.Commit, Branch: r.Task.Branch, Pull: r.Task.Pull, Started: r.Task.Created}
+	return dashboard.RunSummary{Repository: r.Task.Repository, Commit: r.Task.Commit, Branch: r.Task.Branch, Pull: r.Task.Pull, Started: r.Task.Created}
 }
 
 // Graphs draws the run's jobs.
@@ -103,8 +105,8 @@ func (r runScreen) ActionsOf(turn record.Turn) []record.Action {
 }
 
 // loadRun is the only way to a record, and checks the viewer's scope.
-func (s *server) loadRun(c *call, id string) (*store.RunSummary, *record.Run, error) {
-	summary, err := s.Store.RunSummary(c.ctx, c.viewer.scope, id)
+func (s *server) loadRun(c *call, id string) (*dashboard.RunSummary, *record.Run, error) {
+	summary, err := s.Dashboard.RunSummary(c.ctx, c.viewer.scope, id)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -117,7 +119,7 @@ func (s *server) run(c *call) (r runScreen, err error) {
 		r.Stages = []stage{}
 		return r, err
 	}
-	work, err := s.Store.WorkOf(c.ctx, *r.Summary)
+	work, err := s.Dashboard.WorkOf(c.ctx, *r.Summary)
 	if err != nil {
 		return r, err
 	}
@@ -126,7 +128,7 @@ func (s *server) run(c *call) (r runScreen, err error) {
 }
 
 func (s *server) task(c *call) (r runScreen, err error) {
-	work, err := s.Store.WorkByKey(c.ctx, c.viewer.scope, c.PathValue("key"))
+	work, err := s.Dashboard.WorkByKey(c.ctx, c.viewer.scope, c.PathValue("key"))
 	if err != nil {
 		return r, err
 	}
@@ -135,17 +137,17 @@ func (s *server) task(c *call) (r runScreen, err error) {
 }
 
 // addTask also picks the run to show, if the address named none.
-func (s *server) addTask(c *call, r *runScreen, work store.Work) error {
-	task := &store.Task{ID: work.ID}
-	checks, err := s.Store.Checks(c.ctx, task)
+func (s *server) addTask(c *call, r *runScreen, work dashboard.Work) error {
+	t := &task.Task{ID: work.ID}
+	checks, err := s.Store.Checks(c.ctx, t)
 	if err != nil {
 		return err
 	}
-	fix, err := s.Store.Fix(c.ctx, task)
+	fix, err := s.Store.Fix(c.ctx, t)
 	if err != nil {
 		return err
 	}
-	if r.Runs, err = s.Store.Runs(c.ctx, c.viewer.scope, store.RunFilter{TaskID: work.ID, Limit: runsPerPage}); err != nil {
+	if r.Runs, err = s.Dashboard.Runs(c.ctx, c.viewer.scope, dashboard.RunFilter{TaskID: work.ID, Limit: runsPerPage}); err != nil {
 		return err
 	}
 	slices.Reverse(r.Runs)
@@ -160,28 +162,36 @@ func (s *server) addTask(c *call, r *runScreen, work store.Work) error {
 	if r.Record != nil {
 		return nil
 	}
-	return s.addEvents(c, r, task)
+	return s.addEvents(c, r, t)
 }
 
 // checkToShow returns the check of a run, or the one asked for, or the one that is furthest on.
-func checkToShow(checks store.Checks, run *store.RunSummary, wanted record.Kind) (shown *store.Check) {
-	for _, check := range checks {
-		switch result := check.Result; {
-		case run != nil:
-			if result != nil && result.Run == run.ID {
+func checkToShow(checks task.Checks, run *dashboard.RunSummary, wanted record.Kind) *task.Check {
+	if run != nil {
+		for _, check := range checks {
+			if check.Result != nil && check.Result.Run == run.ID {
 				return check
 			}
-		case check.Kind == wanted:
+		}
+		return nil
+	}
+	if i := slices.IndexFunc(checks, func(check *task.Check) bool { return check.Kind == wanted }); i >= 0 {
+		return checks[i]
+	}
+	var furthest *task.Check
+	for _, check := range checks {
+		if check.Result == nil {
 			return check
-		case shown != nil && shown.Result == nil:
-		case shown == nil || result == nil || result.Run != "" && result.Conclusion != store.Skipped:
-			shown = check
+		}
+		didWork := check.Result.HasRun() && check.Result.Conclusion != task.Skipped
+		if furthest == nil || didWork {
+			furthest = check
 		}
 	}
-	return shown
+	return furthest
 }
 
-func (s *server) addResult(c *call, r *runScreen, result *store.Result) (err error) {
+func (s *server) addResult(c *call, r *runScreen, result *task.Result) (err error) {
 	if r.Record == nil && result.Run != "" {
 		if r.Summary, r.Record, err = s.loadRun(c, result.Run); err != nil {
 			return err
@@ -197,11 +207,11 @@ func (s *server) addResult(c *call, r *runScreen, result *store.Result) (err err
 	return err
 }
 
-func (s *server) addEvents(c *call, r *runScreen, task *store.Task) (err error) {
+func (s *server) addEvents(c *call, r *runScreen, t *task.Task) (err error) {
 	if r.Cursor, err = strconv.ParseInt(cmp.Or(c.query("after"), "0"), 10, 64); err != nil {
 		return badInput("The value of after must be the cursor of an earlier answer.")
 	}
-	events, err := s.Store.Events(c.ctx, task, r.Cursor, maxShownEvents)
+	events, err := s.Dashboard.Events(c.ctx, t.ID, r.Cursor, maxShownEvents)
 	for _, event := range events {
 		r.Events, r.Cursor = append(r.Events, event.Event), event.Seq
 	}

@@ -7,27 +7,31 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
 const runsPerPage = 50
 
 type runsScreen struct {
-	Runs []store.RunSummary `json:"runs"`
+	Runs []dashboard.RunSummary `json:"runs"`
 	// Next is the value of before for the next page.
-	Next    string       `json:"next,omitempty"`
-	Working []store.Work `json:"working"`
+	Next    string           `json:"next,omitempty"`
+	Working []dashboard.Work `json:"working"`
 }
 
 func (runsScreen) Title() string { return "Runs" }
 
 func (runsScreen) refreshEvery() time.Duration { return calmRefresh }
 
+// runKinds lists the kinds of run that tasks make, and then those that have no check of their own.
 func runKinds() []record.Kind {
-	return []record.Kind{
-		record.KindAudit, record.KindAttack, record.KindRepair, record.KindHarden, record.KindSiege,
-		record.KindCompare, record.KindRun, record.KindValidate, record.KindSolve,
+	var kinds []record.Kind
+	for _, check := range task.AllChecks() {
+		kinds = append(kinds, check.Kind)
 	}
+	return append(kinds, record.KindCompare, record.KindRun, record.KindValidate)
 }
 
 func runStatuses() []store.Status {
@@ -58,21 +62,23 @@ func (s *server) runs(c *call) (r runsScreen, err error) {
 	}
 	scope := c.viewer.scope
 	if owner, name, _ := strings.Cut(c.query("repo"), "/"); owner+name != "" {
-		repo, err := s.Store.RepoNamed(c.ctx, scope, owner, name)
+		repo, err := s.Dashboard.RepoNamed(c.ctx, scope, owner, name)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return r, err
 		}
 		scope = store.Only(repo.ID)
 	}
-	filter := store.RunFilter{Kind: kind, Status: status, Source: source, Before: c.query("before"), Limit: runsPerPage + 1}
-	if r.Runs, err = s.Store.Runs(c.ctx, scope, filter); err != nil {
+	filter := dashboard.RunFilter{Kind: kind, Status: status, Source: source, Before: c.query("before"), Limit: runsPerPage + 1}
+	if r.Runs, err = s.Dashboard.Runs(c.ctx, scope, filter); err != nil {
 		return r, err
 	}
 	if len(r.Runs) > runsPerPage {
 		r.Runs, r.Next = r.Runs[:runsPerPage], r.Runs[runsPerPage-1].ID
 	}
-	if r.Working = []store.Work{}; filter.Before == "" && status == "" && source != store.FromCommandLine {
-		r.Working, err = s.Store.Working(c.ctx, scope, kind, shortList)
+	r.Working = []dashboard.Work{}
+	listsUnfinished := filter.Before == "" && status == "" && source != store.FromCommandLine
+	if listsUnfinished {
+		r.Working, err = s.Dashboard.Working(c.ctx, scope, kind, shortList)
 	}
 	return r, err
 }

@@ -13,16 +13,20 @@ import (
 	"github.com/pipeproof/pipeproof/app/internal/vault"
 	"github.com/pipeproof/pipeproof/app/publish"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/auth"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/jobs"
+	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
 // Options are what the dashboard is made of.
 type Options struct {
 	Settings  config.Server
 	Store     *store.Store
-	Queue     jobs.Queue
+	Dashboard *dashboard.Store
+	Auth      *auth.Store
+	Queue     *queue.Queue
 	GitHub    *ghapp.App
 	Publisher *publish.Publisher
 	Vault     *vault.Vault

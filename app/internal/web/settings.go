@@ -11,6 +11,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/internal/vault"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/llm"
 )
@@ -22,11 +23,11 @@ type settingsScreen struct {
 	Chains    []chainView    `json:"chains"`
 	Providers []providerView `json:"providers"`
 	// ModelTrouble says what is wrong with the models that the server's own settings name.
-	ModelTrouble string       `json:"model_trouble,omitempty"`
-	Limits       []limitView  `json:"limits"`
-	Runtime      runtimeView  `json:"runtime"`
-	Deeds        []store.Deed `json:"activity"`
-	Probes       []llm.Health `json:"-"`
+	ModelTrouble string                 `json:"model_trouble,omitempty"`
+	Limits       []limitView            `json:"limits"`
+	Runtime      runtimeView            `json:"runtime"`
+	Activity     []dashboard.AuditEntry `json:"activity"`
+	Probes       []llm.Health           `json:"-"`
 }
 
 func (settingsScreen) Title() string { return "Settings" }
@@ -45,7 +46,7 @@ type providerView struct {
 }
 
 type runtimeView struct {
-	store.Vitals
+	dashboard.Vitals
 	Version      string              `json:"version"`
 	Started      time.Time           `json:"started"`
 	MemoryMiB    int                 `json:"memory_mib"`
@@ -89,7 +90,7 @@ func (s *server) settings(c *call) (screen settingsScreen, err error) {
 		screen.Providers = append(screen.Providers, providerView{name, tuning.Keys[name] != ""})
 	}
 	screen.Limits = s.limitViews(tuning)
-	if screen.Deeds, err = s.Store.Deeds(c.ctx, 0, shortList); err != nil {
+	if screen.Activity, err = s.Dashboard.AuditEntries(c.ctx, 0, shortList); err != nil {
 		return screen, err
 	}
 	screen.Runtime, err = s.runtime(c.ctx)
@@ -115,10 +116,10 @@ func (s *server) runtime(ctx context.Context) (view runtimeView, err error) {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		view.Version = build.Main.Version
 	}
-	if view.Vitals, err = s.Store.Vitals(ctx); err != nil {
+	if view.Vitals, err = s.Dashboard.Vitals(ctx); err != nil {
 		return view, err
 	}
-	if view.Operators, err = s.Store.Operators(ctx); err != nil {
+	if view.Operators, err = s.Auth.Operators(ctx); err != nil {
 		return view, err
 	}
 	view.Operators = append(view.Operators, s.Settings.Operators...)

@@ -9,8 +9,10 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/auth"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/jobs"
 )
 
 const setupLife = 24 * time.Hour
@@ -18,7 +20,7 @@ const setupLife = 24 * time.Hour
 var errNoSetupLink = forbidden("Set-up needs the link that the server printed when it started. A link works once: restart the server to get another.")
 
 // SetupLink returns a link that lets one browser in to the set-up page.
-func SetupLink(ctx context.Context, db *store.Store, origin string) (string, error) {
+func SetupLink(ctx context.Context, db *auth.Store, origin string) (string, error) {
 	secret, err := db.NewSetupLink(ctx, setupLife)
 	return origin + "/setup?token=" + secret, err
 }
@@ -33,8 +35,8 @@ type setupScreen struct {
 	// Trouble says why GitHub could not be asked.
 	Trouble     string
 	Undelivered []ghapp.Delivery
-	store.Vitals
-	Fleet                   store.Fleet
+	dashboard.Vitals
+	Fleet                   dashboard.Fleet
 	AuditCheck, AttackCheck string
 }
 
@@ -53,7 +55,7 @@ func (s setupScreen) refreshEvery() time.Duration {
 
 // enterSetup trades a link for a cookie, so that the link's secret leaves the address bar.
 func (s *server) enterSetup(c *call) error {
-	good, err := s.Store.UseSetupLink(c.ctx, c.query("token"))
+	good, err := s.Auth.UseSetupLink(c.ctx, c.query("token"))
 	switch {
 	case err != nil:
 		return err
@@ -62,7 +64,7 @@ func (s *server) enterSetup(c *call) error {
 	case !good:
 		return pageAfter(c, "setup", s.setup, nil)
 	}
-	cookie, err := s.Store.NewSession(c.ctx, store.Session{Kind: store.SetupSession}, setupLife)
+	cookie, err := s.Auth.NewSession(c.ctx, auth.Session{Kind: auth.SetupSession}, setupLife)
 	if err != nil {
 		return err
 	}
@@ -77,7 +79,7 @@ func (s *server) setup(c *call) (screen setupScreen, err error) {
 	app := s.GitHub.Settings()
 	screen = setupScreen{
 		Registered: app.PrivateKey != "", URL: cmp.Or(s.Vault.URL(), c.origin()), GitHubURL: app.WebURL, FixedURL: s.Settings.URL != "",
-		AuditCheck: jobs.CheckName(record.KindAudit), AttackCheck: jobs.CheckName(record.KindAttack),
+		AuditCheck: task.CheckName(record.KindAudit), AttackCheck: task.CheckName(record.KindAttack),
 	}
 	if !screen.Registered {
 		return screen, nil
@@ -88,10 +90,10 @@ func (s *server) setup(c *call) (screen setupScreen, err error) {
 	if err != nil {
 		screen.Trouble = s.fromGitHub("ask GitHub about the App", err).Error()
 	}
-	if screen.Vitals, err = s.Store.Vitals(c.ctx); err != nil {
+	if screen.Vitals, err = s.Dashboard.Vitals(c.ctx); err != nil {
 		return screen, err
 	}
-	screen.Fleet, err = s.Store.Fleet(c.ctx, store.Scope{All: true})
+	screen.Fleet, err = s.Dashboard.Fleet(c.ctx, store.Scope{All: true})
 	return screen, err
 }
 
@@ -120,7 +122,7 @@ func (s *server) becomeOperator(c *call) error {
 	if s.GitHub.Settings().ClientID == "" {
 		return problem{http.StatusConflict, "Register the App first."}
 	}
-	link, err := SetupLink(c.ctx, s.Store, s.Vault.URL())
+	link, err := SetupLink(c.ctx, s.Auth, s.Vault.URL())
 	if err != nil {
 		return err
 	}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/pipeproof/pipeproof/app"
 	"github.com/pipeproof/pipeproof/app/apptest"
+	"github.com/pipeproof/pipeproof/app/executor"
 	"github.com/pipeproof/pipeproof/config"
-	"github.com/pipeproof/pipeproof/jobs"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub/hubtest"
 )
@@ -25,7 +25,7 @@ func bareSettings(t *testing.T) config.Server {
 	return config.Server{Host: config.Host{DataDir: t.TempDir(), CacheDir: t.TempDir()}, DatabaseURL: apptest.EmptyDatabase(t), Offline: true}
 }
 
-func startApp(t *testing.T, settings config.Server, engine jobs.Engine) *app.App {
+func startApp(t *testing.T, settings config.Server, engine executor.Engine) *app.App {
 	settings.Pace = 50 * time.Millisecond
 	server, err := app.Start(t.Context(), app.Options{Settings: settings, Addr: "127.0.0.1:0", Engine: engine, Log: io.Discard})
 	require.NoError(t, err)

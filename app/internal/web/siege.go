@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -11,8 +12,8 @@ import (
 const rankedSieges = 100
 
 type siegeScreen struct {
-	Working []store.Work       `json:"working"`
-	Runs    []store.RunSummary `json:"runs"`
+	Working []dashboard.Work       `json:"working"`
+	Runs    []dashboard.RunSummary `json:"runs"`
 	// Anyone with an API token can claim any result, so those are ranked apart.
 	Leaderboard []record.Standing `json:"leaderboard"`
 	Published   []record.Standing `json:"published_leaderboard"`
@@ -32,19 +33,19 @@ func (s siegeScreen) refreshEvery() time.Duration {
 func (s *server) siege(c *call) (screen siegeScreen, err error) {
 	scope := c.viewer.scope
 	for source, board := range map[string]*[]record.Standing{store.FromApp: &screen.Leaderboard, store.FromCommandLine: &screen.Published} {
-		sieges, err := s.Store.Digests(c.ctx, scope, record.KindSiege, source, rankedSieges)
+		sieges, err := s.Dashboard.Digests(c.ctx, scope, record.KindSiege, source, rankedSieges)
 		if err != nil {
 			return screen, err
 		}
 		*board = record.Leaderboard(sieges)
 	}
-	if screen.Runs, err = s.Store.Runs(c.ctx, scope, store.RunFilter{Kind: record.KindSiege, Limit: shortList}); err != nil {
+	if screen.Runs, err = s.Dashboard.Runs(c.ctx, scope, dashboard.RunFilter{Kind: record.KindSiege, Limit: shortList}); err != nil {
 		return screen, err
 	}
-	if screen.Working, err = s.Store.Working(c.ctx, scope, record.KindSiege, shortList); err != nil || len(screen.Working) == 0 {
+	if screen.Working, err = s.Dashboard.Working(c.ctx, scope, record.KindSiege, shortList); err != nil || len(screen.Working) == 0 {
 		return screen, err
 	}
-	events, err := s.Store.Events(c.ctx, &store.Task{ID: screen.Working[0].ID}, 0, runsPerPage)
+	events, err := s.Dashboard.Events(c.ctx, screen.Working[0].ID, 0, runsPerPage)
 	for _, event := range events {
 		screen.Events = append(screen.Events, event.Event)
 	}

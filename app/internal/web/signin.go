@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/auth"
 )
 
 const (
@@ -85,30 +85,30 @@ func (s *server) finishSignIn(c *call) error {
 	}
 	if c.viewer.setupCookie != "" {
 		c.viewer.Name = person.Login
-		if err := s.Store.AddOperator(c.ctx, person.ID, person.Login); err != nil {
+		if err := s.Auth.AddOperator(c.ctx, person.ID, person.Login); err != nil {
 			return err
 		}
 		c.setCookie(setupCookie, "", -time.Second)
-		if err := c.logDeed(0, "became an operator", ""); err != nil {
+		if err := c.audit(0, "became an operator", ""); err != nil {
 			return err
 		}
 	}
-	return s.beginSession(c, store.Session{Kind: store.PersonSession, UserID: person.ID, Login: person.Login}, person.Token.Secret, pending.Next)
+	return s.beginSession(c, auth.Session{Kind: auth.PersonSession, UserID: person.ID, Login: person.Login}, person.Token.Secret, pending.Next)
 }
 
 func (s *server) signInWithToken(c *call) error {
 	if !s.isOperatorToken(c.field("token")) {
 		return pageAfter(c, "login", s.login, problem{http.StatusForbidden, "That is not the operator token."})
 	}
-	return s.beginSession(c, store.Session{Kind: store.OperatorSession}, c.field("token"), ownPath(c.field("next")))
+	return s.beginSession(c, auth.Session{Kind: auth.OperatorSession}, c.field("token"), ownPath(c.field("next")))
 }
 
-func (s *server) beginSession(c *call, session store.Session, token, next string) error {
-	if err := s.Store.EndSession(c.ctx, c.cookie(sessionCookie)); err != nil {
+func (s *server) beginSession(c *call, session auth.Session, token, next string) error {
+	if err := s.Auth.EndSession(c.ctx, c.cookie(sessionCookie)); err != nil {
 		return err
 	}
 	session.Sealed = s.Vault.Seal(sessionCookie, []byte(token))
-	cookie, err := s.Store.NewSession(c.ctx, session, sessionLife)
+	cookie, err := s.Auth.NewSession(c.ctx, session, sessionLife)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,7 @@ func (s *server) beginSession(c *call, session store.Session, token, next string
 }
 
 func (s *server) signOut(c *call) error {
-	if err := s.Store.EndSession(c.ctx, c.cookie(sessionCookie)); err != nil {
+	if err := s.Auth.EndSession(c.ctx, c.cookie(sessionCookie)); err != nil {
 		return err
 	}
 	c.setCookie(sessionCookie, "", -time.Second)

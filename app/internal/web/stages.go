@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -19,7 +20,7 @@ type stage struct {
 	Current bool   `json:"-"`
 }
 
-func stagesOf(work store.Work, checks store.Checks, shown *store.Check, fix *store.Fix) []stage {
+func stagesOf(work dashboard.Work, checks task.Checks, shown *task.Check, fix *task.Fix) []stage {
 	stages := []stage{{Name: "event", State: "done", Detail: words(work.Event)}}
 	for i, check := range checks {
 		next := stage{Name: string(check.Kind), State: "running", Link: "/tasks/" + work.Key + "?check=" + string(check.Kind), Current: check == shown}
@@ -47,7 +48,7 @@ func stagesOf(work store.Work, checks store.Checks, shown *store.Check, fix *sto
 	return append(stages, last)
 }
 
-func fixStage(work store.Work, fix *store.Fix) stage {
+func fixStage(work dashboard.Work, fix *task.Fix) stage {
 	next := stage{Name: "fix", State: string(fix.State), Link: "/approvals/" + work.Key}
 	if fix.Pull != 0 {
 		next.Detail = fmt.Sprint("Pull request ", fix.Pull)

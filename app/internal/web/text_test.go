@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -71,7 +71,7 @@ func FuzzPublishedRecord(f *testing.F) {
 	require.NoError(f, err)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if run, err := parseRecord(data); err == nil {
-			screen := runScreen{Summary: &store.RunSummary{Score: new(0)}, Record: run}
+			screen := runScreen{Summary: &dashboard.RunSummary{Score: new(0)}, Record: run}
 			require.NoError(t, page.Execute(io.Discard, frame{Data: screen, call: &call{Request: httptest.NewRequest(http.MethodGet, "/", nil)}}))
 		}
 	})

@@ -11,7 +11,7 @@ import (
 	"unicode"
 
 	"github.com/pipeproof/pipeproof/app/internal/vault"
-	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/config"
 )
 
@@ -20,11 +20,11 @@ const maxChainModels = 10
 var errChangedMeanwhile = problem{http.StatusConflict, "The settings have changed since the page was loaded. Here they are as they stand."}
 
 // tune makes a handler of a form's edit, which returns what to log of it.
-func (s *server) tune(edit func(*call, *vault.Tuning) (store.Deed, error)) func(*call) error {
+func (s *server) tune(edit func(*call, *vault.Tuning) (dashboard.AuditEntry, error)) func(*call) error {
 	return func(c *call) error {
-		var deed store.Deed
+		var entry dashboard.AuditEntry
 		err := s.Vault.Change(c.ctx, func(contents *vault.Contents) (err error) {
-			deed, err = edit(c, &contents.Tuning)
+			entry, err = edit(c, &contents.Tuning)
 			// A key goes with the last model at its provider.
 			used := providersOf(contents.Models)
 			maps.DeleteFunc(contents.Keys, func(provider, _ string) bool { return !slices.Contains(used, provider) })
@@ -33,7 +33,7 @@ func (s *server) tune(edit func(*call, *vault.Tuning) (store.Deed, error)) func(
 		if err != nil {
 			return pageAfter(c, "settings", s.settings, err)
 		}
-		if err := c.logDeed(0, deed.Action, visible(deed.Detail)); err != nil {
+		if err := c.audit(0, entry.Action, visible(entry.Detail)); err != nil {
 			return err
 		}
 		return c.redirect("/settings?done=saved")
@@ -63,27 +63,27 @@ func (c *call) number(name, label string, least, most float64) (float64, error) 
 
 func plainNumber(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) }
 
-func addModel(c *call, tuning *vault.Tuning) (deed store.Deed, err error) {
+func addModel(c *call, tuning *vault.Tuning) (entry dashboard.AuditEntry, err error) {
 	const maxPrice = 10_000
 	chain, err := namedChain(c, &tuning.Models)
 	if err != nil {
-		return deed, err
+		return entry, err
 	}
 	model := config.Model{Name: c.field("model"), API: c.field("api"), URL: strings.TrimRight(c.field("endpoint"), "/")}
 	if err := model.Check(); err != nil {
-		return deed, badInput("The model was not added: %v.", err)
+		return entry, badInput("The model was not added: %v.", err)
 	}
 	if model.InputPrice, err = c.number("input_price", "The input price", 0, maxPrice); err != nil {
-		return deed, err
+		return entry, err
 	}
 	if model.OutputPrice, err = c.number("output_price", "The output price", 0, maxPrice); err != nil {
-		return deed, err
+		return entry, err
 	}
 	if len(*chain) == maxChainModels {
-		return deed, badInput("A chain holds at most %d models.", maxChainModels)
+		return entry, badInput("A chain holds at most %d models.", maxChainModels)
 	}
 	*chain = append(*chain, model)
-	return store.Deed{Action: "added a model", Detail: model.Name + " at " + vault.Provider(model)}, takeKey(c, tuning, vault.Provider(model))
+	return dashboard.AuditEntry{Action: "added a model", Detail: model.Name + " at " + vault.Provider(model)}, takeKey(c, tuning, vault.Provider(model))
 }
 
 // takeKey keeps the stored key when the field is empty.
@@ -96,35 +96,35 @@ func takeKey(c *call, tuning *vault.Tuning, provider string) error {
 	return nil
 }
 
-func changeChain(c *call, tuning *vault.Tuning) (deed store.Deed, err error) {
+func changeChain(c *call, tuning *vault.Tuning) (entry dashboard.AuditEntry, err error) {
 	chain, err := namedChain(c, &tuning.Models)
 	if err != nil {
-		return deed, err
+		return entry, err
 	}
 	models := *chain
 	i, err := strconv.Atoi(c.field("index"))
 	if err != nil || i < 0 || i >= len(models) || models[i].Name != c.field("name") {
-		return deed, errChangedMeanwhile
+		return entry, errChangedMeanwhile
 	}
 	if c.field("move") == "up" {
 		above := max(0, i-1)
 		models[above], models[i] = models[i], models[above]
-		return store.Deed{Action: "moved a model up", Detail: c.field("name")}, nil
+		return dashboard.AuditEntry{Action: "moved a model up", Detail: c.field("name")}, nil
 	}
 	*chain = slices.Delete(models, i, i+1)
-	return store.Deed{Action: "removed a model", Detail: c.field("name")}, nil
+	return dashboard.AuditEntry{Action: "removed a model", Detail: c.field("name")}, nil
 }
 
-func setKey(c *call, tuning *vault.Tuning) (deed store.Deed, err error) {
+func setKey(c *call, tuning *vault.Tuning) (entry dashboard.AuditEntry, err error) {
 	provider := c.field("provider")
 	switch {
 	case !slices.Contains(providersOf(tuning.Models), provider):
-		return deed, errChangedMeanwhile
+		return entry, errChangedMeanwhile
 	case c.field("remove") != "":
 		delete(tuning.Keys, provider)
-		return store.Deed{Action: "removed a key", Detail: provider}, nil
+		return dashboard.AuditEntry{Action: "removed a key", Detail: provider}, nil
 	case c.field("key") == "":
-		return deed, badInput("Paste the new key for %s.", provider)
+		return entry, badInput("Paste the new key for %s.", provider)
 	}
-	return store.Deed{Action: "replaced a key", Detail: provider}, takeKey(c, tuning, provider)
+	return dashboard.AuditEntry{Action: "replaced a key", Detail: provider}, takeKey(c, tuning, provider)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
 	"github.com/pipeproof/pipeproof/app/store"
+	"github.com/pipeproof/pipeproof/app/store/auth"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 	// GitHub's tokens for people last this long.
 	sessionLife = 8 * time.Hour
 	// What GitHub said that a person may read is trusted this long. Writing is checked each time.
-	accessTrust    = 5 * time.Minute
+	maxAccessAge   = 5 * time.Minute
 	recheckTimeout = 2 * time.Minute
 )
 
@@ -32,13 +33,31 @@ type viewer struct {
 	Operator bool
 
 	scope  store.Scope
-	access store.Access
+	access auth.Access
 	// person is the GitHub token of someone who signed in there.
 	person ghapp.Token
 	// publishesTo is the repository of an API token.
-	publishesTo *store.RepoLine
+	publishesTo *auth.TokenRepo
 	// setupCookie is set only while it is good.
 	setupCookie string
+}
+
+// checkIn says why the viewer is not in an audience, or returns nil.
+func (v viewer) checkIn(needed audience) error {
+	signedIn, hasSetupLink := v.Name != "", v.setupCookie != ""
+	switch {
+	case needed == anyone || v.Operator:
+		return nil
+	case needed == installers && hasSetupLink:
+		return nil
+	case needed == installers:
+		return errNoSetupLink
+	case !signedIn:
+		return errSignedOut
+	case needed == operators:
+		return forbidden("Only this server's operators may see its settings.")
+	}
+	return nil
 }
 
 func (v viewer) role(repoID int64) ghapp.Role {
@@ -75,7 +94,8 @@ func (c *call) cookie(name string) string {
 
 // setCookie deletes the cookie when its life is negative.
 func (c *call) setCookie(name, value string, life time.Duration) {
-	secure := c.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(c.server.Vault.URL(), "https:") && !IsLoopback(c.Host)
+	viaPublicHTTPS := strings.HasPrefix(c.server.Vault.URL(), "https:") && !IsLoopback(c.Host)
+	secure := viaPublicHTTPS || c.Header.Get("X-Forwarded-Proto") == "https"
 	http.SetCookie(c.w, &http.Cookie{
 		Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()), HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode,
 	})
@@ -95,11 +115,11 @@ func (s *server) identify(c *call) error {
 		return s.identifyBearer(c, strings.TrimPrefix(header, "Bearer "))
 	}
 	if cookie := c.cookie(setupCookie); cookie != "" {
-		session, err := s.Store.Session(c.ctx, cookie, accessTrust)
+		session, err := s.Auth.Session(c.ctx, cookie, maxAccessAge)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
-		if session.Kind == store.SetupSession {
+		if session.Kind == auth.SetupSession {
 			c.viewer.setupCookie = cookie
 		}
 	}
@@ -120,7 +140,7 @@ func (s *server) identifyBearer(c *call, token string) error {
 		c.viewer.holdOperatorToken()
 		return nil
 	}
-	repo, err := s.Store.UseAPIToken(c.ctx, token)
+	repo, err := s.Auth.UseAPIToken(c.ctx, token)
 	if errors.Is(err, store.ErrNotFound) {
 		return problem{http.StatusUnauthorized, "The token is not known. It may have been revoked."}
 	} else if err != nil {
@@ -132,16 +152,18 @@ func (s *server) identifyBearer(c *call, token string) error {
 
 // identifySession returns [store.ErrNotFound] for a session that is no longer good.
 func (s *server) identifySession(c *call, cookie string) error {
-	session, err := s.Store.Session(c.ctx, cookie, accessTrust)
+	session, err := s.Auth.Session(c.ctx, cookie, maxAccessAge)
 	if err != nil {
 		return err
 	}
 	token, err := s.Vault.Unseal(sessionCookie, session.Sealed)
 	switch {
-	case err == nil && session.Kind == store.OperatorSession && s.isOperatorToken(string(token)):
+	case err != nil:
+		return store.ErrNotFound
+	case session.Kind == auth.OperatorSession && s.isOperatorToken(string(token)): // the token may have been changed since
 		c.viewer.holdOperatorToken()
 		return nil
-	case err != nil || session.Kind != store.PersonSession:
+	case session.Kind != auth.PersonSession:
 		return store.ErrNotFound
 	}
 	person := ghapp.Token{Secret: string(token)}
@@ -157,32 +179,33 @@ func (s *server) identifySession(c *call, cookie string) error {
 }
 
 // recheck asks GitHub once for all of a session's waiting requests. If it cannot say, they see nothing.
-func (s *server) recheck(ctx context.Context, cookie string, person ghapp.Token, now time.Time) (store.Access, error) {
+func (s *server) recheck(ctx context.Context, cookie string, person ghapp.Token, now time.Time) (auth.Access, error) {
 	shared, err, _ := s.rechecking.Do(cookie, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recheckTimeout)
 		defer cancel()
 		roles, err := s.GitHub.Roles(ctx, person)
 		if ghapp.Status(err) == http.StatusUnauthorized {
-			return nil, errors.Join(store.ErrNotFound, s.Store.EndSession(ctx, cookie))
+			return nil, errors.Join(store.ErrNotFound, s.Auth.EndSession(ctx, cookie))
 		} else if err != nil {
 			return nil, s.fromGitHub("ask GitHub what you may see", err)
 		}
-		var access store.Access
+		var access auth.Access
 		for _, id := range slices.Sorted(maps.Keys(roles)) {
 			if roles[id] >= ghapp.Reader {
 				access.Repos, access.Roles = append(access.Repos, id), append(access.Roles, byte(roles[id]))
 			}
 		}
-		return access, s.Store.SaveAccess(ctx, cookie, access, now)
+		return access, s.Auth.SaveAccess(ctx, cookie, access, now)
 	})
-	access, _ := shared.(store.Access)
+	access, _ := shared.(auth.Access)
 	return access, err
 }
 
-// require asks GitHub for the viewer's role at this moment. The operator token
-// administers what is the server's own, but stands for nobody on GitHub.
+// require asks GitHub for the viewer's role at this moment. The operator token may change
+// a repository's settings on this server, but may not act for anyone on GitHub.
 func (s *server) require(c *call, least ghapp.Role, repoID int64, name string) (err error) {
-	if least == ghapp.Admin && c.viewer.scope.All {
+	hasOperatorToken := c.viewer.scope.All
+	if hasOperatorToken && least == ghapp.Admin {
 		return nil
 	}
 	role := ghapp.NoRole
