@@ -29,7 +29,7 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
-    # Imports run one way: cmd > app > handlers > jobs > app/{store,forge,publish} > engine > sandbox.
+    # Imports run one way: cmd > app > handlers > jobs > app/{policy,store,forge,publish,executor} > app/task > engine > sandbox.
     # Tests may reach further up, to drive a package through the whole App.
     depguard:
       rules:

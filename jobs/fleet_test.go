@@ -120,7 +120,7 @@ func TestOldRecordsExpireButNotWhatIsStillNeeded(t *testing.T) {
 	w.Await("the sweep", func() bool {
 		return slices.Equal(query(t, w, `SELECT event FROM tasks ORDER BY id`), []string{"push", "workflow_run"})
 	})
-	assert.Equal(t, []string{"audit", "repair"}, query(t, w, `SELECT kind FROM runs ORDER BY kind`), "the branch's standing, and the open fix")
+	assert.Equal(t, []string{"audit", "repair"}, query(t, w, `SELECT kind FROM runs ORDER BY kind`), "the branch's report, and the open fix")
 }
 
 func TestALateEventBringsNothingBackAfterAnUninstall(t *testing.T) {

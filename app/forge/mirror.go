@@ -85,7 +85,9 @@ func (d Diff) Changes(path string, first, last int) bool {
 		}
 		for _, line := range hunk.Lines {
 			if line.New() {
-				added = added || line.Op == gitdiff.OpAdd && first <= number && number <= last
+				if line.Op == gitdiff.OpAdd && first <= number && number <= last {
+					added = true
+				}
 				number++
 			}
 		}

@@ -37,10 +37,13 @@ func findBinaries(wanted string) (string, error) {
 	best, newest := "", 0
 	for _, folder := range folders {
 		out, _ := exec.Command(filepath.Join(folder, "postgres"), "--version").Output() // a client-only install has none
-		if match := majorVersion.FindSubmatch(out); match != nil && (wanted == "" || wanted == string(match[1])) {
-			if version, _ := strconv.Atoi(string(match[1])); version > newest {
-				best, newest = folder, version
-			}
+		match := majorVersion.FindSubmatch(out)
+		if match == nil {
+			continue
+		}
+		suitable := wanted == "" || wanted == string(match[1])
+		if version, _ := strconv.Atoi(string(match[1])); suitable && version > newest {
+			best, newest = folder, version
 		}
 	}
 	switch {

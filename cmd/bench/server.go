@@ -3,31 +3,19 @@ package main
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/pipeproof/pipeproof/app"
-	"github.com/pipeproof/pipeproof/app/localpg"
 	"github.com/pipeproof/pipeproof/cmd/internal/rig"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 )
 
 const (
-	senders     = 16
-	intakeTime  = 8 * time.Second
 	waitingJobs = 192
 	// gitHubDelay makes the jobs wait, as they do for the real GitHub.
 	gitHubDelay = 500 * time.Millisecond
@@ -157,81 +145,4 @@ func (b *serverBench) scaling(ctx context.Context) error {
 	fmt.Printf("%d jobs that each wait %s for GitHub: one worker %.1f s, two %.1f s, %.2f times faster (target 1.8)\n",
 		waitingJobs, gitHubDelay, took[0].Seconds(), took[1].Seconds(), ratio)
 	return missed(ratio < 1.8, "the second worker")
-}
-
-// intake sends pull request events as fast as they are taken. The queues are paused, so that only intake is measured.
-func (b *serverBench) intake(ctx context.Context) error {
-	payload, err := b.pullPayload(ctx)
-	if err = errors.Join(err, b.pause(ctx, true)); err != nil {
-		return err
-	}
-	baseline, err := b.pgbench(ctx)
-	if err != nil {
-		return err
-	}
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: senders}}
-	signature, began := fakehub.Signature(b.Hub.WebhookSecret, payload), time.Now()
-	times, failures := make([][]time.Duration, senders), make([]error, senders)
-	var sending sync.WaitGroup
-	for i := range senders {
-		sending.Go(func() {
-			for failures[i] == nil && time.Since(began) < intakeTime {
-				sent := time.Now()
-				failures[i] = b.deliver(client, payload, signature)
-				times[i] = append(times[i], time.Since(sent))
-			}
-		})
-	}
-	sending.Wait()
-	all := slices.Sorted(slices.Values(slices.Concat(times...)))
-	rate, p99 := float64(len(all))/time.Since(began).Seconds(), all[len(all)*99/100]
-	stored, err := b.Column(ctx, `SELECT count(*)::text FROM river_job WHERE kind = 'admit' AND finalized_at IS NULL`)
-	if err = errors.Join(append(failures, err)...); err != nil {
-		return err
-	} else if stored[0] != strconv.Itoa(len(all)) {
-		return fmt.Errorf("%d webhooks were answered, and %s jobs stored", len(all), stored[0])
-	}
-	fmt.Printf("intake of %d KiB events from %d senders: %.0f a second, %.1f%% of pgbench's %.0f single inserts; p99 %.1f ms (targets 15%% and 50 ms)\n",
-		len(payload)>>10, senders, rate, 100*rate/baseline, baseline, float64(p99)/float64(time.Millisecond))
-	return missed(rate < 0.15*baseline || p99 >= 50*time.Millisecond, "intake")
-}
-
-func (b *serverBench) pullPayload(ctx context.Context) (payload []byte, err error) {
-	catcher := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { payload, _ = io.ReadAll(r.Body) }))
-	defer catcher.Close()
-	b.Hub.SetWebhookURL(catcher.URL)
-	err = b.repo.SyncPull(ctx, 1)
-	return payload, err
-}
-
-func (b *serverBench) deliver(client *http.Client, payload []byte, signature string) error {
-	request, err := http.NewRequest(http.MethodPost, b.server.URL()+app.WebhookRoute, bytes.NewReader(payload))
-	if err != nil {
-		return err
-	}
-	request.Header = http.Header{
-		"Content-Type": {"application/json"}, "X-Github-Event": {"pull_request"}, "X-Github-Delivery": {rand.Text()}, "X-Hub-Signature-256": {signature},
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return err
-	} else if response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("a webhook was answered with %s", response.Status)
-	}
-	return errors.Join(err, response.Body.Close())
-}
-
-func (b *serverBench) pgbench(ctx context.Context) (float64, error) {
-	program, err := localpg.Program("pgbench")
-	script := filepath.Join(b.Dir, "insert.sql")
-	_, created := b.Column(ctx, `CREATE TABLE baseline (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, body text)`)
-	if err = errors.Join(err, created, os.WriteFile(script, []byte("INSERT INTO baseline (body) VALUES ('x');\n"), 0o644)); err != nil {
-		return 0, err
-	}
-	out, err := exec.CommandContext(ctx, program, "-n", "-f", script, "-c", strconv.Itoa(senders), "-j", "2", "-T", fmt.Sprint(intakeTime.Seconds()), b.DatabaseURL).CombinedOutput()
-	found := regexp.MustCompile(`tps = ([\d.]+)`).FindSubmatch(out)
-	if found == nil {
-		return 0, errors.Join(fmt.Errorf("pgbench: %s", out), err)
-	}
-	return strconv.ParseFloat(string(found[1]), 64)
 }

@@ -15,8 +15,11 @@ func IsLoopback(hostPort string) bool {
 	if err != nil {
 		host = strings.Trim(hostPort, "[]")
 	}
+	if host == "localhost" {
+		return true
+	}
 	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
+	return err == nil && address.IsLoopback()
 }
 
 func hostOf(origin string) string {
@@ -38,7 +41,12 @@ func (c *call) origin() string {
 // ownPath returns a path on this site that is safe to send a browser to.
 func ownPath(target string) string {
 	parsed, err := url.Parse(target)
-	if err != nil || parsed.Scheme+parsed.Host != "" || !strings.HasPrefix(target, "/") || strings.HasPrefix(target, "//") || strings.Contains(target, `\`) {
+	if err != nil || !strings.HasPrefix(target, "/") {
+		return "/"
+	}
+	// Browsers read a backslash as a slash, and two slashes as the start of a host.
+	mayNameAHost := parsed.Scheme+parsed.Host != "" || strings.HasPrefix(target, "//") || strings.Contains(target, `\`)
+	if mayNameAHost {
 		return "/"
 	}
 	return target

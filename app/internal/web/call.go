@@ -79,7 +79,7 @@ func (s *server) admit(c *call, needs audience) error {
 	if err := s.identify(c); err != nil && needs != anyone {
 		return err
 	}
-	if err := c.viewer.checkIn(needs); err != nil {
+	if err := c.viewer.requireAudience(needs); err != nil {
 		return err
 	}
 	// The API has no forms, and "/" is the route for unknown addresses.

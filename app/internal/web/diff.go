@@ -87,7 +87,8 @@ func hunkLines(hunk *gitdiff.TextFragment) []diffLine {
 		case gitdiff.OpDelete:
 			line.Kind, unpaired = "del", append(unpaired, len(lines))
 		case gitdiff.OpAdd:
-			if line.Kind = "add"; len(unpaired) > 0 {
+			line.Kind = "add"
+			if len(unpaired) > 0 {
 				partner := &lines[unpaired[0]]
 				partner.Pieces, line.Pieces = markChange(partner.Pieces[0].Text, line.Pieces[0].Text)
 				unpaired = unpaired[1:]

@@ -67,7 +67,8 @@ func (r runScreen) Replay() string {
 
 // ReplaysRecord reports whether pipeproof replay has anything to do with the record.
 func (r runScreen) ReplaysRecord() bool {
-	return r.Record.Siege != nil || r.Record.Kind == record.KindAttack && len(r.Record.Experiments) > 0
+	hasExperiments := r.Record.Kind == record.KindAttack && len(r.Record.Experiments) > 0
+	return hasExperiments || r.Record.Siege != nil
 }
 
 // shellLine quotes each word, since a pull request chooses the names of its jobs.

@@ -93,7 +93,10 @@ func setLimits(c *call, tuning *vault.Tuning) (dashboard.AuditEntry, error) {
 		}
 		if l.whole == nil {
 			*l.fraction = value
-		} else if *l.whole = int(value); float64(*l.whole) != value {
+			continue
+		}
+		*l.whole = int(value)
+		if float64(*l.whole) != value {
 			return dashboard.AuditEntry{}, badInput("%s must be a whole number.", l.label)
 		}
 	}

@@ -42,7 +42,8 @@ func parseLog(log string) (view logView) {
 				line.Kind, line.Text = kind, rest
 			}
 		}
-		if line.Text = visible(line.Text); line.Text != "##[endgroup]" {
+		line.Text = visible(line.Text)
+		if line.Text != "##[endgroup]" {
 			view.Lines = append(view.Lines, line)
 		}
 	}

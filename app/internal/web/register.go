@@ -63,7 +63,8 @@ func (s *server) readRegistration(c *call) (r registration, err error) {
 	if r.WebURL, err = config.ParseOrigin(c.field("github")); err != nil {
 		return r, badInput("GitHub's address: %v.", err)
 	}
-	if r.APIURL = config.APIOf(r.WebURL); r.WebURL == s.Settings.GitHub.WebURL {
+	r.APIURL = config.APIOf(r.WebURL)
+	if r.WebURL == s.Settings.GitHub.WebURL {
 		r.APIURL = s.Settings.GitHub.APIURL
 	}
 	switch name := c.field("name"); {

@@ -73,7 +73,8 @@ func (s *server) repository(c *call) (r repositoryScreen, err error) {
 	if r.Runs, err = s.Dashboard.Runs(c.ctx, store.Only(id), dashboard.RunFilter{Limit: shortList}); err != nil {
 		return r, err
 	}
-	if r.Activity, err = s.Dashboard.AuditEntries(c.ctx, id, shortList); err != nil || !c.viewer.CanAdminister(id) {
+	r.Activity, err = s.Dashboard.AuditEntries(c.ctx, id, shortList)
+	if err != nil || !c.viewer.CanAdminister(id) {
 		return r, err
 	}
 	r.Tokens, err = s.Auth.APITokens(c.ctx, id)

@@ -115,7 +115,8 @@ func (s *server) loadRun(c *call, id string) (*dashboard.RunSummary, *record.Run
 }
 
 func (s *server) run(c *call) (r runScreen, err error) {
-	if r.Summary, r.Record, err = s.loadRun(c, c.PathValue("id")); err != nil || r.Summary.TaskID == 0 {
+	r.Summary, r.Record, err = s.loadRun(c, c.PathValue("id"))
+	if err != nil || r.Summary.TaskID == 0 {
 		r.Stages = []stage{}
 		return r, err
 	}

@@ -56,12 +56,13 @@ func (s setupScreen) refreshEvery() time.Duration {
 // enterSetup trades a link for a cookie, so that the link's secret leaves the address bar.
 func (s *server) enterSetup(c *call) error {
 	good, err := s.Auth.UseSetupLink(c.ctx, c.query("token"))
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case !good && !c.viewer.Operator && c.viewer.setupCookie == "":
-		return errNoSetupLink
-	case !good:
+	}
+	if !good {
+		if err := c.viewer.requireAudience(installers); err != nil {
+			return err
+		}
 		return pageAfter(c, "setup", s.setup, nil)
 	}
 	cookie, err := s.Auth.NewSession(c.ctx, auth.Session{Kind: auth.SetupSession}, setupLife)
@@ -84,7 +85,8 @@ func (s *server) setup(c *call) (screen setupScreen, err error) {
 	if !screen.Registered {
 		return screen, nil
 	}
-	if screen.App, err = s.GitHub.Profile(c.ctx); err == nil {
+	screen.App, err = s.GitHub.Profile(c.ctx)
+	if err == nil {
 		screen.Undelivered, err = s.GitHub.Undelivered(c.ctx)
 	}
 	if err != nil {

@@ -42,7 +42,8 @@ func (s *server) siege(c *call) (screen siegeScreen, err error) {
 	if screen.Runs, err = s.Dashboard.Runs(c.ctx, scope, dashboard.RunFilter{Kind: record.KindSiege, Limit: shortList}); err != nil {
 		return screen, err
 	}
-	if screen.Working, err = s.Dashboard.Working(c.ctx, scope, record.KindSiege, shortList); err != nil || len(screen.Working) == 0 {
+	screen.Working, err = s.Dashboard.Working(c.ctx, scope, record.KindSiege, shortList)
+	if err != nil || len(screen.Working) == 0 {
 		return screen, err
 	}
 	events, err := s.Dashboard.Events(c.ctx, screen.Working[0].ID, 0, runsPerPage)

@@ -42,8 +42,8 @@ type viewer struct {
 	setupCookie string
 }
 
-// checkIn says why the viewer is not in an audience, or returns nil.
-func (v viewer) checkIn(needed audience) error {
+// requireAudience says why the viewer is not in an audience, or returns nil.
+func (v viewer) requireAudience(needed audience) error {
 	signedIn, hasSetupLink := v.Name != "", v.setupCookie != ""
 	switch {
 	case needed == anyone || v.Operator:
