@@ -81,9 +81,9 @@ func ParseExpr(source string) (Expr, error) {
 	if recent := slot.Load(); recent != nil && recent.source == source {
 		return recent.expr, nil
 	}
-	expr, err := actionlint.NewExprParser().Parse(actionlint.NewExprLexer(source + " " + exprClose))
+	expr, err := parseAsGitHub(source)
 	if err != nil {
-		return nil, fmt.Errorf("the expression %.60q is not valid: %s", source, err.Message)
+		return nil, fmt.Errorf("the expression %.60q is not valid: %w", source, err)
 	}
 	slot.Store(&parsedExpr{strings.Clone(source), expr})
 	return expr, nil

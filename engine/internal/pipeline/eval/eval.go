@@ -2,9 +2,11 @@
 package eval
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
+	"unicode"
 
 	"github.com/rhysd/actionlint"
 )
@@ -43,7 +45,9 @@ func (s Scope) Value(node actionlint.ExprNode) (any, error) {
 	if items, ok := value.(filtered); ok {
 		value = []any(items)
 	}
-	if _, isText := value.(string); s.Read != nil && (isText || value == nil) {
+	_, isText := value.(string)
+	isTextOrMissing := isText || value == nil
+	if s.Read != nil && isTextOrMissing {
 		if path := pathOf(node); strings.Contains(path, ".") {
 			value = s.Read(path, value)
 		}
@@ -75,8 +79,11 @@ func pathOf(node actionlint.ExprNode) string {
 
 // Holds computes an `if`. Without a status function it also needs success().
 func (s Scope) Holds(node actionlint.ExprNode) (bool, error) {
-	if node == nil || (!s.Status.Success && !callsStatus(node)) {
+	if node == nil {
 		return s.Status.Success, nil
+	}
+	if !s.Status.Success && !callsStatus(node) {
+		return false, nil
 	}
 	value, err := s.Value(node)
 	return Truthy(value), err
@@ -157,7 +164,9 @@ func (s Scope) values(nodes []actionlint.ExprNode) ([]any, error) {
 func index(receiver, key any) any {
 	switch r := receiver.(type) {
 	case *Object:
-		return r.Get(Text(key))
+		if isPrimitive(key) {
+			return r.Get(Text(key))
+		}
 	case Func:
 		return r(Text(key))
 	case []any:
@@ -214,18 +223,39 @@ func compare(op actionlint.CompareOpNodeKind, left, right any) bool {
 // Equal is the == operator.
 func Equal(left, right any) bool { return compare(actionlint.CompareOpNodeKindEq, left, right) }
 
-// orderOf compares two strings without regard to case, an object only with
-// itself, and everything else as numbers.
-func orderOf(left, right any) (order float64, ordered bool) {
+// orderOf compares two strings without regard to case, an object or an array only
+// with itself, and everything else as numbers.
+func orderOf(left, right any) (order int, ordered bool) {
 	switch l := left.(type) {
 	case string:
 		if r, ok := right.(string); ok {
-			return float64(strings.Compare(strings.ToUpper(l), strings.ToUpper(r))), true
+			return strings.Compare(upper(l), upper(r)), true
 		}
 	case *Object:
 		r, ok := right.(*Object)
 		return 0, ok && l == r
+	case []any:
+		r, ok := right.([]any)
+		return 0, ok && len(l) > 0 && len(l) == len(r) && &l[0] == &r[0]
 	}
-	order = Number(left) - Number(right)
-	return order, !math.IsNaN(order)
+	l, r := Number(left), Number(right)
+	return cmp.Compare(l, r), !math.IsNaN(l) && !math.IsNaN(r)
+}
+
+// upper leaves the dotless ı alone, as GitHub does, so that it does not equal i.
+func upper(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r == 'ı' {
+			return r
+		}
+		return unicode.ToUpper(r)
+	}, text)
+}
+
+func isPrimitive(value any) bool {
+	switch value.(type) {
+	case []any, *Object, Func:
+		return false
+	}
+	return true
 }

@@ -1,6 +1,7 @@
 package eval_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -51,7 +52,20 @@ func TestValues(t *testing.T) {
 		`endsWith(matrix, 'ect')`:             false,
 		`format('{{{0}}} {1}', 1.50, null)`:   "{1.5} ",
 		`toJSON(fromJSON('{"z":1,"a":"<"}'))`: "{\n  \"z\": 1,\n  \"a\": \"<\"\n}",
-		`case(false, 'a', 1 < 2, 'b', 'c')`:   "b",
+		`join(needs[ * ].result)`:             "failure,success",
+		`'[*] (1e+2'`:                         "[*] (1e+2",
+		`format('{0} {1} {2} {3} {4}', 5e+2, +.5, 0o17, -0.0, -Infinity)`: "500 0.5 15 0 -Infinity",
+		`NaN == NaN || 'inf' > 1`:           false,
+		`' Infinity' == Infinity`:           true,
+		`5 < 4 < 1`:                         true,
+		`5 < (4 < 1)`:                       false,
+		`true == 4 < 5`:                     true,
+		`7 == 7 == true`:                    true,
+		`!(1 == 2) && (needs).a.result`:     "success",
+		`matrix.os == matrix.os`:            true,
+		`'ı' == 'i'`:                        false,
+		`join(matrix.os, needs)`:            "linux,mac",
+		`case(false, 'a', 1 < 2, 'b', 'c')`: "b",
 	} {
 		got, err := compute(scope(t), source)
 		require.NoError(t, err, source)
@@ -61,12 +75,16 @@ func TestValues(t *testing.T) {
 
 func TestErrorsNameTheirCause(t *testing.T) {
 	for source, want := range map[string]string{
-		`fromJSON('')`:      "is not JSON",
-		`format('{1}', 1)`:  "names no argument",
-		`contains('a')`:     "cannot take 1 arguments",
-		`unknown()`:         "no function unknown",
-		`hashFiles('a')`:    "only in a step",
-		`case(true, 'one')`: "then a default",
+		`fromJSON('')`:                   "is not JSON",
+		`format('{1}', 1)`:               "names no argument",
+		`contains('a')`:                  "cannot take 1 arguments",
+		`-0x1`:                           "is not a number",
+		`(1, 2)`:                         "must hold one value",
+		`case('yes', 1, 2)`:              "true or false",
+		strings.Repeat("!", 60) + "true": "limit of 50 levels",
+		`unknown()`:                      "no function unknown",
+		`hashFiles('a')`:                 "only in a step",
+		`case(true, 'one')`:              "then a default",
 	} {
 		_, err := compute(scope(t), source)
 		assert.ErrorContains(t, err, want, source)

@@ -69,7 +69,11 @@ func (s Scope) firstCase(args []actionlint.ExprNode) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		if Truthy(condition) {
+		holds, isBool := condition.(bool)
+		if !isBool {
+			return nil, errors.New("each condition of case must be true or false")
+		}
+		if holds {
 			return s.Value(args[1])
 		}
 	}
@@ -84,13 +88,7 @@ func contains(_ Scope, args []any) (any, error) {
 }
 
 func testText(test func(text, part string) bool, args []any) bool {
-	for _, arg := range args {
-		switch arg.(type) {
-		case []any, *Object, Func:
-			return false
-		}
-	}
-	return test(strings.ToUpper(Text(args[0])), strings.ToUpper(Text(args[1])))
+	return isPrimitive(args[0]) && isPrimitive(args[1]) && test(upper(Text(args[0])), upper(Text(args[1])))
 }
 
 func format(_ Scope, args []any) (any, error) {
@@ -120,11 +118,13 @@ func format(_ Scope, args []any) (any, error) {
 
 func join(_ Scope, args []any) (any, error) {
 	list, ok := args[0].([]any)
-	if !ok {
+	if isPrimitive(args[0]) {
 		return Text(args[0]), nil
+	} else if !ok {
+		return "", nil
 	}
 	separator := ","
-	if len(args) > 1 {
+	if len(args) > 1 && isPrimitive(args[1]) {
 		separator = Text(args[1])
 	}
 	if len(list)*len(separator) > maxText {

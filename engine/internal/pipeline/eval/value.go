@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pipeproof/pipeproof/config/lazy"
 )
 
 // A value is nil, a bool, a float64, a string, a []any or an *Object.
@@ -173,7 +175,7 @@ func Text(value any) string {
 	case bool:
 		return strconv.FormatBool(v)
 	case float64:
-		return strconv.FormatFloat(v, 'G', 15, 64)
+		return formatNumber(v)
 	case string:
 		return v
 	case *Object:
@@ -218,16 +220,31 @@ func Number(value any) float64 {
 	}
 }
 
+var decimal = lazy.Regexp(`^[+-]?(Infinity|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)$`)
+
 func parseNumber(text string) float64 {
-	if text == "" {
+	switch {
+	case text == "":
 		return 0
-	}
-	if strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0o") {
-		if n, err := strconv.ParseInt(text, 0, 64); err == nil {
+	case decimal().MatchString(text):
+		n, _ := strconv.ParseFloat(text, 64) // one that is out of range is infinite
+		return n
+	case strings.HasPrefix(text, "0x"), strings.HasPrefix(text, "0o"):
+		if n, err := strconv.ParseInt(text, 0, 64); err == nil && !strings.Contains(text, "_") {
 			return float64(n)
 		}
-	} else if n, err := strconv.ParseFloat(text, 64); err == nil && !math.IsInf(n, 0) {
-		return n
 	}
 	return math.NaN()
+}
+
+func formatNumber(n float64) string {
+	switch {
+	case n == 0:
+		return "0" // also for -0
+	case math.IsInf(n, 1):
+		return "Infinity"
+	case math.IsInf(n, -1):
+		return "-Infinity"
+	}
+	return strconv.FormatFloat(n, 'G', 15, 64)
 }
