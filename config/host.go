@@ -26,13 +26,13 @@ type Host struct {
 	// CacheMiB caps the build and download caches. Zero keeps the default.
 	CacheMiB int
 	// EgressAllow lists the hosts that jobs may read from. The word "registries"
-	// stands for this machine's package registries, and "github" for GitHub.
-	// Empty means both.
+	// stands for this machine's package registries, "github" for GitHub, and
+	// "downloads" for the makers' own. Empty means all three.
 	EgressAllow []string
 	// ToolCache is a folder of toolchains, laid out like that of GitHub's runners.
 	ToolCache string
-	// ActionsMirror is a folder of owner/name git repositories, which is asked
-	// for an action before GitHub is.
+	// ActionsMirror is a folder of owner/name git repositories, which answers
+	// in GitHub's place for an action, a git fetch or an archive of one of them.
 	ActionsMirror string
 	// SearXNG is the address of the server that answers a besieged agent's searches.
 	SearXNG string

@@ -33,6 +33,13 @@ type Repo struct {
 	// Jobs changes how single jobs run in the sandbox. A key is a job's id, or
 	// its workflow's file name, a slash and its id.
 	Jobs map[string]Job `json:"jobs,omitempty" yaml:"jobs"`
+	// Vars are the repository's variables, as jobs see them in the sandbox.
+	Vars map[string]string `json:"vars,omitempty" yaml:"vars"`
+	// Secrets replace the made-up values of secrets. Anyone who reads the file sees
+	// them, so they are for harmless ones, such as a test database's password.
+	Secrets map[string]string `json:"secrets,omitempty" yaml:"secrets"`
+	// Event is what jobs believe started them, where the real event is not known.
+	Event Event `json:"event,omitzero" yaml:"event"`
 	// Sandbox lowers the operator's caps.
 	Sandbox Limits `json:"sandbox,omitzero" yaml:"sandbox"`
 }
@@ -51,6 +58,14 @@ type Audit struct {
 	DenyUses []string `json:"deny_uses,omitempty" yaml:"deny_uses"`
 	// AllowAdvisories lists the ids of advisories that have been judged harmless.
 	AllowAdvisories []string `json:"allow_advisories,omitempty" yaml:"allow_advisories"`
+}
+
+// Event describes the event that starts a workflow.
+type Event struct {
+	// Name is its kind, such as pull_request.
+	Name string `json:"name,omitempty" yaml:"name"`
+	// Fields set parts of github.event by their dotted paths, such as pull_request.title.
+	Fields map[string]string `json:"fields,omitempty" yaml:"fields"`
 }
 
 // Job is a repository's own way to run one job.

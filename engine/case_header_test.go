@@ -49,6 +49,15 @@ func (c claim) matches(item any) bool {
 	return true
 }
 
+// nearest narrows the items to those that have the claim's first term, if any has.
+func (c claim) nearest(items []any) []any {
+	first := claim{terms: c.terms[:min(1, len(c.terms))]}
+	if near := slices.DeleteFunc(slices.Clone(items), func(item any) bool { return !first.matches(item) }); len(near) > 0 {
+		return near
+	}
+	return items
+}
+
 var looksLikeDirective = regexp.MustCompile(`^\s*(\w+:|(?i:expect|forbid|request)\b.*[=~{])`)
 
 func parseHeader(text string) (h header, err error) {

@@ -164,7 +164,7 @@ func (c testCase) check(t *testing.T, run *record.Run) {
 			items = []any{fields[claim.list]}
 		}
 		if slices.ContainsFunc(items, claim.matches) != claim.wanted {
-			t.Errorf("%s\nbut the run has:%s", claim.line, brief(items))
+			t.Errorf("%s\nbut the run has:%s", claim.line, brief(claim.nearest(items)))
 		}
 	}
 }

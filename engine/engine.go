@@ -21,6 +21,9 @@ type Options struct {
 	// Progress, when set, is told each event of each run as it happens, one call
 	// at a time. While it is busy with one run, the events of others wait and their work goes on.
 	Progress func(record.Event)
+	// Output, when set, is told each line of a job's log as [Engine.Run] gets it, with secrets masked.
+	// Runs that overlap call it at the same time.
+	Output func(job, line string)
 	// Models is asked at the start of each run that may use one, so that a change
 	// needs no restart. Nil means that there is no model.
 	Models func(context.Context) (config.Models, error)

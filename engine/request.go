@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/pipeproof/pipeproof/config"
@@ -48,6 +49,9 @@ type Request struct {
 	UserTools bool `json:"user_tools,omitempty"`
 	// Trigger is the event that jobs believe started them.
 	Trigger Trigger `json:"trigger,omitzero"`
+	// Event is a JSON object with the fields of that event, as GitHub sends it to a
+	// webhook. It is laid over the fields that the runner makes up, so it may be partial.
+	Event json.RawMessage `json:"event,omitempty"`
 	// CacheScope names who may share build caches: one branch or pull request of
 	// one repository. It defaults to the folder.
 	CacheScope string `json:"cache_scope,omitempty"`
@@ -116,8 +120,8 @@ type Request struct {
 
 // Trigger is the event that jobs believe started them.
 type Trigger struct {
-	// Event is push, pull_request or merge_group. Empty picks one that each
-	// workflow listens to.
+	// Event is its kind, such as push, pull_request or schedule. A workflow that
+	// does not listen to it gets one that it does listen to.
 	Event string `json:"event,omitempty"`
 	// Branch is the pushed branch, or a pull request's head.
 	Branch string `json:"branch,omitempty"`

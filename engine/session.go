@@ -54,17 +54,18 @@ func (e *Engine) withProject(ctx context.Context, kind record.Kind, req Request,
 	run.Repository, run.Commit = cmp.Or(req.Repository, tree.Origin, "local/"+filepath.Base(folder)), tree.Commit
 	project := runner.Project{
 		Tree: tree, Files: files, Repository: run.Repository, CacheScope: cmp.Or(req.CacheScope, folder),
-		Settings: req.Settings, Trigger: runner.Trigger(req.Trigger), UserTools: req.UserTools || req.Command != "",
+		Settings: req.Settings, Trigger: runner.Trigger(req.Trigger), Event: req.Event, UserTools: req.UserTools || req.Command != "",
 		Scratch: scratch.Dir, Progress: e.progress(ctx, run),
 	}
 	if err := safely.Call(func() error { return work(run, project) }); err != nil {
-		return nil, err
+		return nil, interrupted(ctx, run, err)
 	}
 	return run.Finish(), nil
 }
 
 // withSession prepares a request for the sandbox, and does the work.
 func (e *Engine) withSession(ctx context.Context, kind record.Kind, req Request, work func(*session) error) (*record.Run, error) {
+	req.Trigger.Event = cmp.Or(req.Trigger.Event, req.Settings.Event.Name)
 	return e.withProject(ctx, kind, req, func(run *record.Run, project runner.Project) error {
 		s := &session{run: run}
 		if err := s.choose(req, pipeline.Load(project.Files)); err != nil {
@@ -77,10 +78,14 @@ func (e *Engine) withSession(ctx context.Context, kind record.Kind, req Request,
 		for _, gap := range r.Backend.Gaps() {
 			project.Progress(fmt.Sprintf("the %s cap is not fully enforced here: %s", gap.Cap, gap.Reason))
 		}
-		if s.workspace, err = r.Open(project); err != nil {
+		if s.workspace, err = r.Open(ctx, project); err != nil {
 			return err
 		}
-		return errors.Join(safely.Call(func() error { return work(s) }), s.workspace.Close())
+		err = safely.Call(func() error { return work(s) })
+		for _, result := range s.workspace.Interrupted() {
+			run.Jobs = append(run.Jobs, result.Record())
+		}
+		return errors.Join(err, s.workspace.Close())
 	})
 }
 
@@ -110,7 +115,7 @@ func (s *session) choose(req Request, repo *pipeline.Repository) error {
 	for _, workflow := range repo.Workflows {
 		all = append(all, workflow.File.Path)
 		hasJob := req.Job != "" && workflow.Job(req.Job) != nil
-		byDefault := hasJob || runner.ChecksChanges(workflow)
+		byDefault := hasJob || runner.Starts(req.Trigger.Event, workflow)
 		if isChosen(workflow.File.Path, byDefault) {
 			s.workflows = append(s.workflows, workflow)
 		} else if req.Workflow == "" && req.Job == "" {

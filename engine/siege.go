@@ -65,7 +65,7 @@ func (e *Engine) Siege(ctx context.Context, req Request) (*record.Run, error) {
 	}
 	s.Backend, s.Proxy, s.Tools = r.Backend, r.Proxy, r.Tools
 	if err := safely.Call(func() error { return s.Run(ctx, run) }); err != nil {
-		return nil, err
+		return nil, interrupted(ctx, run, err)
 	}
 	return run.Finish(), nil
 }

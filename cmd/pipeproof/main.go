@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -27,6 +29,11 @@ func run() int {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.PersistentPreRun = func(cmd *cobra.Command, _ []string) {
+		if !slices.Contains(drainingCommands, cmd.Name()) {
+			context.AfterFunc(ctx, exitSoon)
+		}
+	}
 	root.AddCommand(withPublishing(commands())...)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
@@ -36,6 +43,19 @@ func run() int {
 		fmt.Fprintln(os.Stderr, "pipeproof:", err)
 	}
 	return exitCode(err)
+}
+
+// drainingCommands let their running jobs finish after a signal, and bound that time themselves.
+var drainingCommands = []string{"serve", "work", "executor"}
+
+// cleanUpTime is how long any other command has after Ctrl-C or SIGTERM.
+const cleanUpTime = 4 * time.Second
+
+// exitSoon ends a command that is stuck, as on a read. Its sandboxes die with it, and the next run sweeps up its files.
+func exitSoon() {
+	time.Sleep(cleanUpTime)
+	fmt.Fprintln(os.Stderr, "pipeproof: interrupted")
+	os.Exit(exitCannotRun)
 }
 
 func commands() []*cobra.Command {

@@ -11,7 +11,7 @@ import (
 )
 
 func runCommand() *cobra.Command {
-	var asJSON, logs bool
+	var asJSON bool
 	req := engine.Request{Kind: record.KindRun}
 	cmd := &cobra.Command{
 		Use:   "run [PATH]",
@@ -26,7 +26,7 @@ func runCommand() *cobra.Command {
 			if asJSON {
 				err = report.JSON(cmd.OutOrStdout(), run)
 			} else {
-				err = report.Jobs(cmd.OutOrStdout(), run, logs)
+				err = report.Jobs(cmd.OutOrStdout(), run, false)
 			}
 			if err != nil {
 				return err
@@ -37,7 +37,7 @@ func runCommand() *cobra.Command {
 	selectJobs(cmd, &req)
 	cmd.Flags().StringVar(&req.Command, "command", "", "run `CMD` in place of a workflow, with the tools on your PATH")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the run as one JSON object")
-	cmd.Flags().BoolVar(&logs, "logs", false, "print every job's whole log")
+	cmd.Flags().Bool("logs", false, "print each job's output as it comes")
 	return cmd
 }
 

@@ -21,6 +21,7 @@ func selectJobs(cmd *cobra.Command, req *engine.Request) {
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.Flags().StringVar(&req.Workflow, "workflow", "", "only the workflow in `FILE` (default: those that a push or pull request starts)")
 	cmd.Flags().StringVar(&req.Job, "job", "", "only the job with this `ID`, or the matrix leg with this name")
+	giveCircumstances(cmd, req)
 }
 
 // aim points a request at the repository that holds PATH, with that repository's settings.
@@ -38,9 +39,8 @@ func aim(req *engine.Request, args []string) (err error) {
 	if req.Command == "" {
 		req.Source.Dir = cmp.Or(engine.RepositoryRoot(dir), dir)
 	}
-	required := req.Settings.RequiredChecks
-	req.Settings, err = settingsIn(dir)
-	req.Settings.RequiredChecks = append(req.Settings.RequiredChecks, required...)
+	inFile, err := settingsIn(dir)
+	req.Settings = withFlags(inFile, req.Settings)
 	return err
 }
 
@@ -54,12 +54,30 @@ func withEngine(cmd *cobra.Command, quiet bool, work func(*engine.Engine) (*reco
 	if !quiet {
 		options.Progress = func(event record.Event) { fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(event.Message)) }
 	}
+	if logs, _ := cmd.Flags().GetBool("logs"); logs {
+		options.Output = liveLog(cmd)
+	}
 	e, err := engine.New(options)
 	if err != nil {
 		return nil, err
 	}
 	run, err := work(e)
+	// This comes before Close, which may not get to its end.
+	if stopped, ok := errors.AsType[*engine.InterruptedError](err); ok {
+		runStore{cmd}.keep(stopped.SoFar, "")
+		fmt.Fprintf(cmd.ErrOrStderr(), "Interrupted. `pipeproof show %s --all` has the log so far.\n", stopped.SoFar.ID)
+		err = reported(exitCannotRun)
+	}
 	return run, errors.Join(err, e.Close())
+}
+
+// liveLog prints jobs' output, on standard error when standard output is for JSON.
+func liveLog(cmd *cobra.Command) func(job, line string) {
+	w := cmd.OutOrStdout()
+	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+		w = cmd.ErrOrStderr()
+	}
+	return func(job, line string) { fmt.Fprint(w, report.LogLine(job, line)) }
 }
 
 func modelsFromEnv(context.Context) (config.Models, error) { return config.ModelsFromEnv() }

@@ -42,6 +42,13 @@ func Jobs(w io.Writer, run *record.Run, wholeLogs bool) error {
 	return err
 }
 
+// LogLine is one line of a running job's log, made safe for a terminal.
+func LogLine(job, line string) string {
+	var t terminal
+	t.text(0, job+" | "+line+"\n")
+	return t.String()
+}
+
 // failedPart is the lines that lead up to a log's last error, without their time stamps.
 func failedPart(log string) string {
 	end := strings.LastIndex(log, "##[error]")

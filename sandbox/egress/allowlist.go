@@ -16,7 +16,20 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox/egress/internal/registry"
 )
 
-var githubHosts = []string{"github.com", "api.github.com", "codeload.github.com", "*.githubusercontent.com"}
+// hostGroups are the words of the allowlist that stand for public hosts.
+var hostGroups = map[string][]string{
+	"github": {"github.com", "api.github.com", "codeload.github.com", "*.githubusercontent.com"},
+	// The makers' own downloads, and the registries that this machine has no settings for.
+	"downloads": {
+		"services.gradle.org", "downloads.gradle.org", "plugins.gradle.org", "plugins-artifacts.gradle.org", "repo.gradle.org",
+		"nodejs.org", "repo.yarnpkg.com", "bun.sh", "astral.sh", "releases.astral.sh",
+		"go.dev", "golang.org", "dl.google.com", "static.rust-lang.org", "sh.rustup.rs",
+		"rubygems.org", "index.rubygems.org", "packagist.org", "repo.packagist.org", "getcomposer.org",
+		"api.nuget.org", "dot.net", "builds.dotnet.microsoft.com",
+		"registry-1.docker.io", "auth.docker.io", "production.cloudflare.docker.com", "production.cloudfront.docker.com",
+		"ghcr.io", "quay.io", "*.quay.io", "mcr.microsoft.com", "*.data.mcr.microsoft.com",
+	},
+}
 
 // defaultKinds are those whose default registry must be asked of a tool, cheapest first.
 var defaultKinds = []registry.Kind{registry.Cargo, registry.NPM, registry.PyPI, registry.Maven}
@@ -65,14 +78,14 @@ type downloadsPlace struct {
 func newAllowlist(life context.Context, entries []string, cacheDir string) (*allowlist, error) {
 	a := &allowlist{life: life, defaults: map[registry.Kind]func() []registry.Registry{}, downloads: map[string]*downloadsPlace{}}
 	if len(entries) == 0 {
-		entries = []string{"registries", "github"}
+		entries = []string{"registries", "github", "downloads"}
 	}
 	for _, entry := range entries {
-		switch entry {
-		case "registries":
+		switch {
+		case entry == "registries":
 			a.addRegistries(cacheDir)
-		case "github":
-			for _, host := range githubHosts {
+		case hostGroups[entry] != nil:
+			for _, host := range hostGroups[entry] {
 				a.rules = append(a.rules, rule{host: host})
 			}
 		default:
@@ -117,7 +130,7 @@ func parseRule(entry string) (rule, error) {
 	}
 	validHost := r.reach == reachAny || hostPattern.MatchString(r.host)
 	if !validPort || !validHost {
-		return rule{}, fmt.Errorf(`the allowlist entry %q is not a host, host:port, *.domain, "registries" or "github"`, entry)
+		return rule{}, fmt.Errorf(`the allowlist entry %q is not a host, host:port, *.domain, "registries", "github" or "downloads"`, entry)
 	}
 	return r, nil
 }

@@ -34,8 +34,8 @@ type Options struct {
 	// Processes may share it.
 	Dir string
 	// Allow lists what jobs may read from: a host, a host:port, *.domain, the word
-	// "registries" for this machine's package registries, or "github". Empty
-	// means both words.
+	// "registries" for this machine's package registries, "github", or "downloads" for
+	// the makers' own. Empty means all three words.
 	Allow []string
 	// CacheBytes caps the downloads that runs share. Zero takes the default.
 	CacheBytes int64

@@ -27,15 +27,16 @@ type Session struct {
 	recording *Recording
 	authority *authority
 	// intercept, when set, takes every request, and there is no recording.
-	intercept http.Handler
-	mode      Mode
-	faults    *faultSet
-	journal   journal
-	socket    string
-	server    *http.Server
-	tunnels   *tunnelListener
-	life      context.Context
-	close     func() error
+	intercept    http.Handler
+	repositories Repositories
+	mode         Mode
+	faults       *faultSet
+	journal      journal
+	socket       string
+	server       *http.Server
+	tunnels      *tunnelListener
+	life         context.Context
+	close        func() error
 }
 
 // Open starts a session that listens on a socket of its own.

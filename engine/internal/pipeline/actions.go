@@ -204,7 +204,7 @@ func readContainer(name string, n *Node) *Container {
 	}
 }
 
-// steps flattens `parallel` groups, and leaves out the steps that only wait for or cancel others.
+// steps flattens `parallel` groups. A step that only waits for or cancels others becomes a Control of the step before it.
 func (r *reader) steps(list *Node) []*Step {
 	if list != nil && !list.Is(List) {
 		r.fail(list.Pos, "`steps` must be a list")
@@ -221,6 +221,11 @@ func (r *reader) steps(list *Node) []*Step {
 			steps = append(steps, r.steps(n.Get("parallel"))...)
 		case n.Get("wait") == nil && n.Entry("wait-all").Key == nil && n.Get("cancel") == nil:
 			r.fail(n.Pos, "a step needs `run` or `uses`")
+		case len(steps) > 0:
+			last := steps[len(steps)-1]
+			last.Then = append(last.Then, Control{
+				IDs: cmp.Or(n.Get("cancel"), n.Get("wait")).Strings(), All: n.Entry("wait-all").Key != nil, Cancel: n.Get("cancel") != nil,
+			})
 		}
 	}
 	for i, step := range steps {
@@ -235,6 +240,7 @@ func (r *reader) step(n *Node) *Step {
 		Uses: r.uses(n), With: n.Get("with"),
 		Run: n.Get("run"), Shell: n.Get("shell"), WorkingDirectory: n.Get("working-directory"),
 		Env: n.Get("env"), TimeoutMinutes: n.Get("timeout-minutes"), ContinueOnError: n.Get("continue-on-error"),
+		Background: n.Get("background").IsTrue(),
 	}
 	switch {
 	case step.Run != nil && !step.Run.IsScalar():

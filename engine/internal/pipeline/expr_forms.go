@@ -37,7 +37,7 @@ func parseAsGitHub(source string) (Expr, error) {
 	if syntaxErr != nil {
 		return nil, errors.New(syntaxErr.Message)
 	}
-	var f treeFixer
+	f := treeFixer{source: marked}
 	tree = f.fix(tree, 1)
 	return tree, f.err
 }
@@ -59,8 +59,15 @@ func markToken(token string) string {
 	return token
 }
 
+// The parser puts names in lower case, but on Linux two variables may differ in case alone.
+// So the token of env is made to hold env.NAME as it was written, for package eval.
+var leadingProperty = lazy.Regexp(`^\w+\.[\w-]+`)
+
 // A treeFixer keeps its first error.
-type treeFixer struct{ err error }
+type treeFixer struct {
+	source string
+	err    error
+}
 
 func (f *treeFixer) fix(node Expr, depth int) Expr {
 	if depth > maxExprDepth {
@@ -69,6 +76,9 @@ func (f *treeFixer) fix(node Expr, depth int) Expr {
 	}
 	switch n := node.(type) {
 	case *actionlint.ObjectDerefNode:
+		if context, ok := n.Receiver.(*actionlint.VariableNode); ok && context.Name == "env" {
+			context.Token().Value = leadingProperty().FindString(f.source[context.Token().Offset:])
+		}
 		n.Receiver = f.fix(n.Receiver, depth+1)
 	case *actionlint.ArrayDerefNode:
 		n.Receiver = f.fix(n.Receiver, depth+1)

@@ -150,6 +150,17 @@ type Step struct {
 	Env              *Node
 	TimeoutMinutes   *Node
 	ContinueOnError  *Node
+
+	// Background lets the steps after it start at once.
+	Background bool
+	// Then are the waits and cancels that come between it and the next step.
+	Then []Control
+}
+
+// Control waits for background steps, or cancels them: those with these IDs, or all.
+type Control struct {
+	IDs         []string
+	All, Cancel bool
 }
 
 // Action is an action.yml.

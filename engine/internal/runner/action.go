@@ -135,7 +135,7 @@ func (c *call) runJavaScript(ctx context.Context, action *pipeline.Action, inner
 		return err
 	}
 	run := func(ctx context.Context, c *call, file string) error {
-		extra := &eval.Object{}
+		extra := eval.ObjectOf("GITHUB_ACTION_REPOSITORY", inner.origin.repository, "GITHUB_ACTION_REF", inner.origin.ref)
 		for name, value := range inner.inputs.All {
 			extra.Set("INPUT_"+strings.ToUpper(strings.ReplaceAll(name, " ", "_")), value)
 		}

@@ -32,19 +32,20 @@ func (j *jobRun) Checkout(ctx context.Context, wanted running.Checkout) (commit 
 // commitFor finds a ref in the project. The commit is empty for one that it lacks.
 func (j *jobRun) commitFor(ctx context.Context, ref string) (commit, branch string) {
 	w, github := j.workspace, j.leg.github()
-	pull := fmt.Sprintf("refs/pull/%d/", max(w.Trigger.Number, 1))
 	name := strings.TrimPrefix(cmp.Or(ref, github.Text("ref")), "refs/heads/")
+	isPull := strings.HasPrefix(name, fmt.Sprintf("refs/pull/%d/", w.pullNumber()))
+	// A push is taken to be to a branch that the workflow listens to, which may have the base's name.
+	asksForBase := ref != "" && ref != github.Text("ref") && name == w.base.branch && name != w.Trigger.Branch
 	switch tree := cmp.Or(j.options.Tree, w.Tree); {
-	case name == w.Tree.Commit || strings.HasPrefix(name, pull):
+	case name == w.Tree.Commit || isPull:
 		return tree.Commit, ""
-	case name == cmp.Or(w.Trigger.BaseBranch, "main") && w.Trigger.BaseCommit == "" && name != w.Trigger.Branch && ref != "":
-		// With no pull request, the commit under test stands in for a base that the clone lacks.
-		commit, _ = w.Tree.Git().Resolve(ctx, name)
-		return cmp.Or(commit, w.Tree.Commit), name
+	case asksForBase:
+		return w.base.commit, name
 	case name == w.Trigger.Branch || name == github.Text("ref_name"):
 		return tree.Commit, name
-	case name == w.Trigger.BaseBranch && w.Trigger.BaseCommit != "":
-		return w.Trigger.BaseCommit, name
+	}
+	if branches, _ := w.Tree.Branches(ctx); branches[name] != "" {
+		return branches[name], name
 	}
 	commit, _ = w.Tree.Git().Resolve(ctx, ref)
 	return commit, ""
@@ -70,8 +71,11 @@ func (j *jobRun) placeCommit(ctx context.Context, dir, commit, branch string, de
 	if branch != "" {
 		history.Refs["refs/remotes/origin/"+branch] = commit
 	}
-	if base := w.Trigger; depth <= 0 && base.BaseBranch != "" && base.BaseCommit != "" && base.BaseBranch != branch {
-		history.Refs["refs/remotes/origin/"+base.BaseBranch] = base.BaseCommit
+	if depth <= 0 && w.base.branch != branch {
+		history.Refs["refs/remotes/origin/"+w.base.branch] = w.base.commit
+	}
+	if history.Incomplete {
+		j.Caveat("the repository here is a shallow clone, with less history than the job asked for; run `git fetch --unshallow`")
 	}
 	var refs strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(history.Refs)) {

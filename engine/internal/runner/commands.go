@@ -135,7 +135,7 @@ func (r *commandReader) take(line string) {
 		r.resumeAt = command.message
 	case "error", "warning", "notice", "group", "endgroup":
 		r.log.line("##[" + command.name + "]" + command.message)
-	case "add-mask", "set-output", "save-state":
+	case "add-mask", "set-output", "save-state", "set-env", "add-path":
 		r.obey(command)
 	case "debug", "echo", "add-matcher", "remove-matcher":
 	default:

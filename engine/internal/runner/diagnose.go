@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,7 +42,63 @@ var (
 	}
 )
 
-func (j *jobRun) diagnose(result *StepResult, failure string, refused []egress.Refusal) diagnosis {
+// machineLacks are the ways in which the sandbox is less than GitHub's machine, each with how it shows in a step's output.
+var machineLacks = []struct {
+	sign  func() *regexp.Regexp
+	cause string
+}{
+	{
+		lazy.Regexp(`(?i)read-only file system|\bEROFS\b|` + writableOnGitHub + `.*` + denied + `|` + denied + `.*` + writableOnGitHub),
+		"it wrote to a folder that is read-only in the sandbox",
+	},
+	{
+		lazy.Regexp(`(?i)no space left on device|\bENOSPC\b|insufficient shared memory|bus error.*(shm|shared memory)`),
+		"/dev/shm or another folder was full; /dev/shm holds half of PIPEPROOF_SANDBOX_MEMORY_MIB",
+	},
+	{
+		lazy.Regexp(`couldn't find remote ref|upload-pack: not our ref`),
+		"it fetched a branch or commit that the repository here lacks",
+	},
+}
+
+const (
+	writableOnGitHub = `\B/(usr/local|usr/share|opt)/`
+	denied           = `(permission denied|\bEACCES\b|not writ(e)?able)`
+)
+
+// noticedRefusal finds the last request of the current step that was refused, and that the step
+// shows it cared about. Many tools send reports that nobody waits for.
+func (j *jobRun) noticedRefusal(result *StepResult, output string) (egress.Refusal, bool) {
+	refusals := j.session.Refused()
+	if len(refusals) == 0 {
+		return egress.Refusal{}, false
+	}
+	complained := failedRequest().MatchString(output)
+	for _, refusal := range slices.Backward(refusals) {
+		// A download that broke off began as a success.
+		askedHere := slices.ContainsFunc(result.Requests, func(r egress.Request) bool {
+			mayHaveFailed := r.Source == "" || refusal.Reason == egress.Unreachable || refusal.Reason == egress.TooLarge
+			return r.Host == refusal.Host && mayHaveFailed && !isOptional(r.URL)
+		})
+		isNamed := strings.Contains(output, refusal.Host) || strings.Contains(j.current.scripts, refusal.Host)
+		noticed := isNamed || complained
+		if askedHere && noticed {
+			return refusal, true
+		}
+	}
+	return egress.Refusal{}, false
+}
+
+// noteMissedDownload remembers that a step passed without something that it asked for, which a later step may need.
+func (j *jobRun) noteMissedDownload(result *StepResult) {
+	refusal, ok := j.noticedRefusal(result, ownOutput(result.Log))
+	// A write brings nothing in, and what a replay lacks is its caller's to judge.
+	if ok && refusal.Reason != egress.NotARead && refusal.Reason != egress.NotRecorded {
+		j.Caveat(fmt.Sprintf("step %q was refused a download from %s (%s)", result.Name, refusal.Host, refusal.Reason))
+	}
+}
+
+func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
 	failed := fmt.Sprintf("step %q failed", result.Name)
 	output := ownOutput(result.Log)
 	if limit := j.current.cap; limit != "" {
@@ -52,14 +109,12 @@ func (j *jobRun) diagnose(result *StepResult, failure string, refused []egress.R
 		return diagnosis{fmt.Sprintf("%s for want of %s, which GitHub's runners have and the sandbox lacks; install it on this machine, or %s",
 			failed, program, running.GiveCommand), CauseProgram}
 	}
-	for _, refusal := range slices.Backward(refused) {
-		if strings.Contains(output, refusal.Host) || failedRequest().MatchString(output) && !isOptional(refusal) {
-			return diagnosis{fmt.Sprintf("%s after the sandbox refused a request to %s (%s); allow the host in PIPEPROOF_EGRESS_ALLOW, or %s",
-				failed, refusal.Host, refusal.Reason, running.GiveCommand), CauseNetwork}
-		}
+	if refusal, ok := j.noticedRefusal(result, output); ok {
+		return diagnosis{fmt.Sprintf("%s after the sandbox refused a request to %s (%s); allow the host in PIPEPROOF_EGRESS_ALLOW, or %s",
+			failed, refusal.Host, refusal.Reason, running.GiveCommand), CauseNetwork}
 	}
 	if j.wantsSecret(result, output) {
-		return diagnosis{fmt.Sprintf("%s for want of the real secret %s, which the sandbox never has; %s", failed, j.current.secrets[0], running.GiveCommand), CauseSecret}
+		return diagnosis{fmt.Sprintf("%s for want of the real secret %s, which the sandbox never has; give a harmless one with --secret, or %s", failed, j.current.secrets[0], running.GiveCommand), CauseSecret}
 	}
 	if noRoute().MatchString(output) {
 		return diagnosis{fmt.Sprintf("%s when it tried the network without the sandbox's proxy; %s", failed, running.GiveCommand), CauseNetwork}
@@ -68,13 +123,20 @@ func (j *jobRun) diagnose(result *StepResult, failure string, refused []egress.R
 	for _, request := range result.Requests {
 		// Maven names an artifact by its folder, where other tools print the URL.
 		artifact := ":" + path.Base(path.Dir(path.Dir(request.URL))) + ":"
-		if request.Status >= http.StatusNotFound && (strings.Contains(output, request.URL) || strings.Contains(output, artifact)) {
+		isMentioned := strings.Contains(output, request.URL) || strings.Contains(output, artifact)
+		if request.Status >= http.StatusNotFound && isMentioned {
 			failed += fmt.Sprintf(" The server answered %d for %s.", request.Status, request.URL)
 			break
 		}
 	}
-	if len(j.caveats) > 0 {
-		return diagnosis{fmt.Sprintf("%s That may not happen on GitHub: %s", failed, strings.Join(j.caveats, "; ")), CauseSetUp}
+	caveats := slices.Clone(j.caveats)
+	for _, lack := range machineLacks {
+		if lack.sign().MatchString(output) {
+			caveats = append(caveats, lack.cause)
+		}
+	}
+	if len(caveats) > 0 {
+		return diagnosis{fmt.Sprintf("%s That may not happen on GitHub: %s", failed, strings.Join(caveats, "; ")), CauseSetUp}
 	}
 	return diagnosis{reason: failed}
 }
@@ -85,13 +147,14 @@ func (j *jobRun) wantsSecret(result *StepResult, output string) bool {
 	names := func(text string) bool {
 		return slices.ContainsFunc(j.current.secrets, func(name string) bool { return strings.Contains(text, name) })
 	}
-	quiet := len(running.Lines(output)) <= 2 && result.Step != nil
-	return len(j.current.secrets) > 0 && refusedAccess().MatchString(output) || names(output) || quiet && names(result.Step.Run.Text())
+	wasRefused := len(j.current.secrets) > 0 && refusedAccess().MatchString(output)
+	failedQuietly := len(running.Lines(output)) <= 2 && result.Step != nil && names(result.Step.Run.Text())
+	return wasRefused || names(output) || failedQuietly
 }
 
 // isOptional reports whether the tool that sent a request does without the answer.
-func isOptional(refusal egress.Refusal) bool {
-	return slices.ContainsFunc(builtin.AllFacts().OptionalRequests, func(part string) bool { return strings.Contains(refusal.URL, part) })
+func isOptional(url string) bool {
+	return slices.ContainsFunc(builtin.AllFacts().OptionalRequests, func(part string) bool { return strings.Contains(url, part) })
 }
 
 // ownOutput is the end of what a step printed, without the header that repeats its script.

@@ -2,7 +2,10 @@ package runner
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -23,10 +26,19 @@ const (
 // checkEvents start the workflows that check a change.
 var checkEvents = []string{"push", "pull_request", "merge_group"}
 
-// ChecksChanges reports whether a push to a branch or a pull request starts the workflow.
-func ChecksChanges(workflow *pipeline.Workflow) bool {
+// checksChanges reports whether a push to a branch or a pull request starts the workflow.
+func checksChanges(workflow *pipeline.Workflow) bool {
 	return workflow.Platform == pipeline.GitLab ||
 		slices.ContainsFunc(checkEvents, func(event string) bool { return listens(workflow, event) })
+}
+
+// Starts reports whether a request for an event runs the workflow. For no event, or
+// one that checks a change, those are all the workflows that check changes.
+func Starts(event string, workflow *pipeline.Workflow) bool {
+	if event == "" || slices.Contains(checkEvents, event) {
+		return checksChanges(workflow)
+	}
+	return workflow.Trigger(event) != nil
 }
 
 func listens(workflow *pipeline.Workflow, event string) bool {
@@ -40,7 +52,10 @@ func listens(workflow *pipeline.Workflow, event string) bool {
 
 // eventFor picks the trigger's event if the workflow listens to it, and else one that it does.
 func (w *Workspace) eventFor(workflow *pipeline.Workflow) *pipeline.Trigger {
-	for _, event := range append([]string{w.Trigger.Event}, checkEvents...) {
+	if asked := workflow.Trigger(w.Trigger.Event); asked != nil && w.Trigger.Event != "push" {
+		return asked
+	}
+	for _, event := range checkEvents {
 		if listens(workflow, event) {
 			return workflow.Trigger(event)
 		}
@@ -51,66 +66,166 @@ func (w *Workspace) eventFor(workflow *pipeline.Workflow) *pipeline.Trigger {
 	return &pipeline.Trigger{Event: "push"}
 }
 
-func (w *Workspace) baseBranch() string { return cmp.Or(w.Trigger.BaseBranch, "main") }
-
 // Dir is the workspace folder inside a sandbox.
 func (w *Workspace) Dir() string {
 	name := path.Base(w.Repository)
 	return path.Join(running.WorkRoot, name, name)
 }
 
-// topContexts are what every job of a workflow that was not called by another sees.
-func (w *Workspace) topContexts(workflow *pipeline.Workflow, event string) *eval.Object {
-	trigger := cmp.Or(workflow.Trigger(event), w.eventFor(workflow))
-	inputs := inputsOf(trigger.Inputs, nil, &expander{})
-	return eval.ObjectOf(
-		"github", w.githubContext(workflow, trigger, inputs),
-		"inputs", inputs,
-		"vars", &eval.Object{},
-		"secrets", eval.Func(func(name string) any { return running.SecretPrefix + strings.ToUpper(name) }),
-	)
+// findBase settles the branches and the base commit that the trigger leaves open.
+func (w *Workspace) findBase(ctx context.Context) error {
+	usual, err := w.Tree.DefaultBranch(ctx)
+	if err != nil {
+		return err
+	}
+	branches, err := w.Tree.Branches(ctx)
+	if err != nil {
+		return err
+	}
+	w.base.branch = cmp.Or(w.Trigger.BaseBranch, usual, "main")
+	w.Trigger.Branch = cmp.Or(w.Trigger.Branch, w.Tree.Branch, w.base.branch)
+	w.base.commit = w.Trigger.BaseCommit
+	if w.base.commit == "" && w.Trigger.Branch != w.base.branch {
+		w.base.commit = branches[w.base.branch]
+	}
+	// On the base branch itself, the change is the last commit. A first commit has no parent.
+	if w.base.commit == "" {
+		parent, _ := w.Tree.Git().Resolve(ctx, w.Tree.Commit+"^")
+		w.base.commit = cmp.Or(parent, w.Tree.Commit)
+	}
+	return nil
 }
 
-func (w *Workspace) githubContext(workflow *pipeline.Workflow, trigger *pipeline.Trigger, inputs *eval.Object) *eval.Object {
+func (w *Workspace) pullNumber() int { return max(w.Trigger.Number, 1) }
+
+func readEvent(data []byte) (*eval.Object, error) {
+	if len(data) == 0 {
+		return nil, nil
+	}
+	value, err := eval.FromJSON(string(data))
+	if object, ok := value.(*eval.Object); ok {
+		return object, nil
+	}
+	return nil, cmp.Or(err, errors.New("the event must be a JSON object"))
+}
+
+// newEvent starts with what is known of an event: the settings' fields, with the real event's over them.
+func (w *Workspace) newEvent(name string) *event {
+	isMeant := func(named string) bool { return named == "" || named == name }
+	e := &event{}
+	if isMeant(w.Settings.Event.Name) {
+		for _, path := range slices.Sorted(maps.Keys(w.Settings.Event.Fields)) {
+			e.given = merged(e.given, fieldAt(path, w.Settings.Event.Fields[path]))
+		}
+	}
+	if isMeant(w.Trigger.Event) {
+		e.sent = w.realEvent
+	}
+	e.given = merged(e.given, e.sent)
+	return e
+}
+
+// fieldAt builds an object with one value at a dotted path. Text that is JSON, such as true or 3, stands for that value.
+func fieldAt(path, text string) *eval.Object {
+	value, err := eval.FromJSON(text)
+	if err != nil || strings.HasPrefix(path, "inputs.") {
+		value = text
+	}
+	for _, key := range slices.Backward(strings.Split(path, ".")) {
+		value = eval.ObjectOf(key, value)
+	}
+	return value.(*eval.Object)
+}
+
+// merged lays one object over another, at every depth.
+func merged(under, over *eval.Object) *eval.Object {
+	all := under.With()
+	for key, value := range over.All {
+		inner, isObject := value.(*eval.Object)
+		if old, wasObject := all.Get(key).(*eval.Object); isObject && wasObject {
+			value = merged(old, inner)
+		}
+		all.Set(key, value)
+	}
+	return all
+}
+
+// topContexts are what every job of a workflow that was not called by another sees.
+func (w *Workspace) topContexts(workflow *pipeline.Workflow, eventName string) (*eval.Object, *event) {
+	trigger := cmp.Or(workflow.Trigger(eventName), w.eventFor(workflow))
+	e := w.newEvent(trigger.Event)
+	givenInputs, _ := e.given.Get("inputs").(*eval.Object)
+	inputs := inputsOf(trigger.Inputs, givenInputs, &expander{})
+	github := w.githubContext(workflow, trigger, inputs, e)
+	vars := &eval.Object{}
+	for _, name := range slices.Sorted(maps.Keys(w.Settings.Vars)) {
+		vars.Set(strings.ToUpper(name), w.Settings.Vars[name])
+	}
+	return eval.ObjectOf("github", github, "inputs", inputs, "vars", vars, "secrets", eval.Func(w.secret)), e
+}
+
+func (w *Workspace) secret(name string) any {
+	for given, value := range w.Settings.Secrets {
+		if strings.EqualFold(given, name) {
+			return value
+		}
+	}
+	return running.SecretPrefix + strings.ToUpper(name)
+}
+
+// githubContext also fills in the event's payload.
+func (w *Workspace) githubContext(workflow *pipeline.Workflow, trigger *pipeline.Trigger, inputs *eval.Object, e *event) *eval.Object {
 	owner, _, _ := strings.Cut(w.Repository, "/")
-	branch, base := w.Trigger.Branch, cmp.Or(w.Trigger.BaseBranch, "main")
+	branch, base, commit := w.Trigger.Branch, w.base.branch, w.Tree.Commit
 	user := eval.ObjectOf("login", "pipeproof", "type", "User")
 	repository := eval.ObjectOf(
 		"full_name", w.Repository, "name", path.Base(w.Repository), "owner", eval.ObjectOf("login", owner),
 		"default_branch", base, "fork", false, "private", false, "html_url", running.GitHubURL+"/"+w.Repository,
+		"clone_url", running.GitHubURL+"/"+w.Repository+".git",
 	)
-	event := eval.ObjectOf("repository", repository, "sender", user)
+	payload := eval.ObjectOf("repository", repository, "sender", user)
 	ref, refName, headRef, baseRef := "refs/heads/"+branch, branch, "", ""
-	commit, baseCommit := w.Tree.Commit, cmp.Or(w.Trigger.BaseCommit, w.Tree.Commit)
+	e.isModelled = true
 	switch trigger.Event {
 	case "pull_request", "pull_request_target":
-		number := max(w.Trigger.Number, 1)
-		refName, headRef, baseRef = fmt.Sprintf("%d/merge", number), branch, base
+		number := float64(w.pullNumber())
+		refName, headRef, baseRef = fmt.Sprintf("%d/merge", w.pullNumber()), branch, base
 		ref = "refs/pull/" + refName
-		event = event.With(eval.ObjectOf("action", "synchronize", "number", float64(number), "pull_request", eval.ObjectOf(
-			"number", float64(number), "title", "A change", "body", "", "state", "open", "draft", false, "merged", false,
+		payload = payload.With(eval.ObjectOf("action", "synchronize", "number", number, "pull_request", eval.ObjectOf(
+			"number", number, "title", "A change", "body", "", "state", "open", "draft", false, "merged", false,
 			"user", user, "labels", []any{}, "author_association", "MEMBER", "commits", 1.0,
 			"head", eval.ObjectOf("ref", branch, "sha", commit, "repo", repository),
-			"base", eval.ObjectOf("ref", base, "sha", baseCommit, "repo", repository),
+			"base", eval.ObjectOf("ref", base, "sha", w.base.commit, "repo", repository),
 		)))
 	case "merge_group":
-		event.Set("merge_group", eval.ObjectOf("head_sha", commit, "head_ref", ref, "base_sha", baseCommit, "base_ref", "refs/heads/"+base))
+		payload.Set("merge_group", eval.ObjectOf("head_sha", commit, "head_ref", ref, "base_sha", w.base.commit, "base_ref", "refs/heads/"+base))
 	case "push":
 		refName = pushedBranch(trigger, branch)
 		ref = "refs/heads/" + refName
 		head := eval.ObjectOf("id", commit, "message", "A change", "author", eval.ObjectOf("name", "pipeproof"))
-		event = event.With(eval.ObjectOf("ref", ref, "before", baseCommit, "after", commit, "head_commit", head, "commits", []any{head}))
+		payload = payload.With(eval.ObjectOf("ref", ref, "before", w.base.commit, "after", commit, "head_commit", head, "commits", []any{head}))
+	case "workflow_dispatch", "workflow_call", "schedule":
 	default:
-		event.Set("inputs", inputs)
+		e.isModelled = false
 	}
+	e.payload = merged(payload, e.given)
+	if inputs.Len() > 0 {
+		// Only the inputs context keeps their types.
+		texts := &eval.Object{}
+		for name, value := range inputs.All {
+			texts.Set(name, eval.Text(value))
+		}
+		e.payload.Set("inputs", texts)
+	}
+	actor := lookUp(e.payload, "sender.login")
 	return eval.ObjectOf(
-		"event_name", trigger.Event, "event", event, "event_path", eventFile,
+		"event_name", trigger.Event, "event", e.payload, "event_path", eventFile,
 		"sha", commit, "ref", ref, "ref_name", refName, "ref_type", "branch", "ref_protected", false,
 		"head_ref", headRef, "base_ref", baseRef,
 		"repository", w.Repository, "repository_owner", owner, "workspace", w.Dir(),
 		"workflow", cmp.Or(workflow.Name.Text(), workflow.File.Path),
 		"workflow_ref", w.Repository+"/"+workflow.File.Path+"@"+ref, "workflow_sha", commit,
-		"actor", "pipeproof", "triggering_actor", "pipeproof",
+		"actor", actor, "triggering_actor", actor,
 		"run_id", "1", "run_number", "1", "run_attempt", "1", "retention_days", "90",
 		"server_url", running.GitHubURL, "api_url", githubAPI, "graphql_url", githubAPI+"/graphql",
 		"token", running.SecretPrefix+"GITHUB_TOKEN",

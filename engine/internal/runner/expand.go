@@ -3,7 +3,10 @@ package runner
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/rhysd/actionlint"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
@@ -18,17 +21,33 @@ type expander struct {
 	size  int
 	// read, when set, is the job's Value hook.
 	read func(Read) any
+	// event, when set, tells the made-up values, which inventions lists as they are used.
+	event      *event
+	inventions []invention
 }
 
-// scopeAt tells the hook where each value is read.
-func (x *expander) scopeAt(at pipeline.Pos, condition bool) eval.Scope {
+// scopeFor tells the hook where each value is read, and collects the made-up ones outside conditions.
+func (x *expander) scopeFor(place Read) eval.Scope {
 	scope := x.scope
-	if x.read != nil {
-		scope.Read = func(path string, value any) any {
-			return x.read(Read{Path: path, Value: value, At: at, Condition: condition})
+	scope.Read = func(path string, value any) any {
+		if x.event != nil && !place.Condition {
+			if made, ok := x.event.invented(path, value); ok {
+				x.inventions = append(x.inventions, made)
+			}
 		}
+		if x.read == nil {
+			return value
+		}
+		place.Path, place.Value = path, value
+		return x.read(place)
 	}
 	return scope
+}
+
+// isInsert recognises the key ${{ insert }}, whose value is a mapping to merge in.
+func isInsert(key *pipeline.Node) bool {
+	segments := key.Segments()
+	return key.HasExpr() && len(segments) == 1 && strings.EqualFold(segments[0].Text, "insert")
 }
 
 func (x *expander) value(node *pipeline.Node) any {
@@ -36,13 +55,24 @@ func (x *expander) value(node *pipeline.Node) any {
 	case node.Is(pipeline.Map):
 		object := &eval.Object{}
 		for _, pair := range node.Pairs() {
-			object.Set(x.text(pair.Key), x.value(pair.Value))
+			if isInsert(pair.Key) {
+				inserted, _ := x.value(pair.Value).(*eval.Object)
+				object = object.With(inserted)
+			} else {
+				object.Set(x.text(pair.Key), x.value(pair.Value))
+			}
 		}
 		return object
 	case node.Is(pipeline.List):
 		list := []any{}
 		for _, item := range node.Items() {
-			list = append(list, x.value(item))
+			value := x.value(item)
+			// An expression that gives a list adds its items.
+			if items, isList := value.([]any); isList && item.HasExpr() {
+				list = append(list, items...)
+			} else {
+				list = append(list, value)
+			}
 		}
 		return list
 	case !node.HasExpr():
@@ -62,9 +92,15 @@ func (x *expander) segment(node *pipeline.Node, segment pipeline.Segment) any {
 		x.fail(node, segment.Err)
 		return segment.Text
 	}
-	value, err := x.scopeAt(node.PosAt(segment.Start), false).Value(segment.Expr)
+	before := len(x.inventions)
+	value, err := x.scopeFor(Read{At: node.PosAt(segment.Start)}).Value(segment.Expr)
+	// A workflow that writes `vars.X || 'default'` is meant to work without the variable.
+	if fallback, ok := segment.Expr.(*actionlint.LogicalOpNode); ok && fallback.Kind == actionlint.LogicalOpNodeKindOr && eval.Text(value) != "" {
+		x.inventions = append(x.inventions[:before], slices.DeleteFunc(x.inventions[before:], func(i invention) bool { return i.isEmpty })...)
+	}
 	if text, ok := value.(string); ok {
-		if x.size += len(text); x.size > maxExpanded {
+		x.size += len(text)
+		if x.size > maxExpanded {
 			value, err = "", errors.New("its expressions come to more than 16 MiB of text")
 		}
 	}
@@ -95,7 +131,7 @@ func (x *expander) holds(condition *pipeline.Node) bool {
 	}
 	expr, err := pipeline.ParseIf(condition.Text())
 	x.fail(condition, err)
-	holds, err := x.scopeAt(condition.Pos, true).Holds(expr)
+	holds, err := x.scopeFor(Read{At: condition.Pos, Condition: true}).Holds(expr)
 	x.fail(condition, err)
 	return holds
 }
@@ -110,5 +146,5 @@ func (x *expander) fail(node *pipeline.Node, err error) {
 func (x *expander) with(pairs ...any) *expander {
 	scope := x.scope
 	scope.Contexts = scope.Contexts.With(eval.ObjectOf(pairs...))
-	return &expander{scope: scope, err: x.err}
+	return &expander{scope: scope, err: x.err, event: x.event, inventions: slices.Clone(x.inventions)}
 }

@@ -34,6 +34,8 @@ type state struct {
 	caveats []string
 	stored  storage
 	results []StepResult
+	// firstInvention describes the first made-up value that the job used.
+	firstInvention string
 	// failure explains the first step that failed the job.
 	failure diagnosis
 	// timeout is the job's own, and timeLeft what remains of that or of the default.
@@ -71,7 +73,8 @@ type jobRun struct {
 	leg     *Leg
 	options Options
 	// current is the job's step that is running.
-	current *activeStep
+	current    *activeStep
+	background []*backgroundStep
 }
 
 // Run runs a leg from its start in a new sandbox. An error means that there is no
@@ -112,6 +115,7 @@ func (w *Workspace) run(ctx context.Context, leg *Leg, from *checkpoint, options
 	_, panicked := errors.AsType[*safely.PanicError](err)
 	switch {
 	case ctx.Err() != nil:
+		w.keepIfInterrupted(result)
 		return nil, context.Cause(ctx)
 	case byHook || panicked || errors.Is(err, sandbox.ErrUnavailable):
 		return nil, err
@@ -121,6 +125,17 @@ func (w *Workspace) run(ctx context.Context, leg *Leg, from *checkpoint, options
 		j.conclude(ctx, result)
 	}
 	return result, nil
+}
+
+// keepIfInterrupted keeps a job's log if the whole work was stopped, and not just one experiment.
+func (w *Workspace) keepIfInterrupted(result *Result) {
+	if w.life.Err() == nil {
+		return
+	}
+	result.Reason = "it was interrupted"
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.interrupted = append(w.interrupted, result)
 }
 
 func (j *jobRun) runSteps(ctx context.Context, result *Result) error {
@@ -138,11 +153,20 @@ func (j *jobRun) runSteps(ctx context.Context, result *Result) error {
 		if err := j.runJobStep(ctx, index, step); err != nil {
 			return err
 		}
-		if j.options.KeepFailedState && wasGreen && j.top.failed && j.current.cap == "" {
+		for _, control := range step.Then {
+			if err := j.control(ctx, control); err != nil {
+				return err
+			}
+		}
+		turnedRed := wasGreen && j.top.failed
+		if j.options.KeepFailedState && turnedRed && j.current.cap == "" {
 			if err := j.keepCheckpoint(ctx, result, afterFailure); err != nil {
 				return err
 			}
 		}
+	}
+	if err := j.control(ctx, pipeline.Control{All: true}); err != nil {
+		return err
 	}
 	for _, p := range slices.Backward(j.posts) {
 		if err := j.runPost(ctx, p); err != nil {
@@ -153,6 +177,9 @@ func (j *jobRun) runSteps(ctx context.Context, result *Result) error {
 }
 
 func (j *jobRun) keepCheckpoint(ctx context.Context, result *Result, index int) error {
+	if len(j.background) > 0 {
+		return nil
+	}
 	snapshot, err := j.box.Snapshot(ctx)
 	if errors.Is(err, sandbox.ErrBusy) {
 		return nil
@@ -168,7 +195,16 @@ func (j *jobRun) keepCheckpoint(ctx context.Context, result *Result, index int) 
 
 func (j *jobRun) conclude(ctx context.Context, result *Result) {
 	x := j.expander(ctx, &j.top, nil)
-	result.outputs = x.texts(j.leg.Job.Outputs)
+	result.outputs = &eval.Object{}
+	for name, value := range x.texts(j.leg.Job.Outputs).All {
+		if text := eval.Text(value); j.mask(text) == text {
+			result.outputs.Set(name, value)
+		} else {
+			result.Notes = append(result.Notes, fmt.Sprintf("its output %s holds a masked value, so it was dropped, as on GitHub", name))
+		}
+	}
+	j.noteInventions(x.inventions)
+	result.invention = j.firstInvention
 	switch {
 	case j.top.failed && j.failure.cause != NoCause:
 		result.Reason, result.Cause = j.failure.reason, j.failure.cause

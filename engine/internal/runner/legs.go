@@ -18,7 +18,7 @@ import (
 )
 
 func (s *schedule) newLeg(job *pipeline.Job, name string) *Leg {
-	leg := &Leg{Job: job, Name: name, Caller: job, Steps: job.Steps, origin: s.origin, platform: s.platformOf(job), storage: maps.Clone(s.storage)}
+	leg := &Leg{Job: job, Name: name, Caller: job, Steps: job.Steps, origin: s.origin, event: s.event, platform: s.platformOf(job), storage: maps.Clone(s.storage)}
 	if s.caller != nil {
 		leg.Name, leg.Caller, leg.caveats = s.caller.Name+" / "+name, s.caller.Caller, slices.Clone(s.caller.caveats)
 	}
@@ -27,8 +27,15 @@ func (s *schedule) newLeg(job *pipeline.Job, name string) *Leg {
 		leg.Steps = append(leg.Steps, &pipeline.Step{Pos: job.Pos, Index: len(job.Steps), Run: pipeline.NewString(job.Pos, command)})
 	}
 	for _, id := range job.Needs {
-		if needed := s.workflow.Job(id); s.needs[needed].assumed && s.takesFrom(job, needed) {
+		needed := s.workflow.Job(id)
+		if !s.takesFrom(job, needed) {
+			continue
+		}
+		if s.needs[needed].assumed {
 			leg.caveats = append(leg.caveats, fmt.Sprintf("a part of %s, which it needs, did not run", id))
+		}
+		if invention := s.needs[needed].invention; invention != "" {
+			leg.caveats = append(leg.caveats, fmt.Sprintf("in %s, which it needs, %s", id, invention))
 		}
 	}
 	return leg
@@ -68,11 +75,15 @@ func (s *schedule) legsOf(job *pipeline.Job, x *expander) ([]*Leg, error) {
 			"job-index", float64(i), "job-total", float64(len(combos)), "max-parallel", float64(len(combos)),
 			"fail-fast", strategy.Text("fail-fast") != "false",
 		))
-		name := cmp.Or(strings.TrimSpace(x.text(job.Name)), job.ID)
-		if combo.label != "" && (!job.Name.HasExpr() || !strings.Contains(job.Name.Text(), "matrix")) {
-			name += " (" + combo.label + ")"
+		inMatrix := x.inventions
+		leg := s.newLeg(job, cmp.Or(strings.TrimSpace(x.text(job.Name)), job.ID))
+		leg.addInventions(inMatrix)
+		// GitHub adds the matrix values only to a name that has no expression.
+		if labelled := leg.Name + " (" + combo.label + ")"; combo.label != "" && job.Name.HasExpr() {
+			leg.otherName = labelled
+		} else if combo.label != "" {
+			leg.Name = labelled
 		}
-		leg := s.newLeg(job, name)
 		leg.contexts = x.scope.Contexts
 		leg.start = leg.platform.Start(job, combo.values, x.scope.Status)
 		leg.MayFail = x.flag(job.ContinueOnError) || leg.start.MayFail
@@ -103,14 +114,18 @@ func (s *schedule) selects(job *pipeline.Job) bool {
 		pattern = regexp.QuoteMeta(s.caller.Name+" / ") + pattern
 	}
 	fits, _ := regexp.MatchString(`^`+pattern+`( \(.*)?( / .*)?$`, s.plan.Job)
-	return fits && (len(job.Needs) > 0 || !job.Name.HasExpr())
+	nameIsKnownAndDiffers := job.Name.HasExpr() && len(job.Needs) == 0
+	return fits && !nameIsKnownAndDiffers
 }
 
 // named reports whether the plan names this leg, or a job that it calls. GitHub cuts long names short.
 func (s *schedule) named(leg *Leg) bool {
-	start, cut := strings.CutSuffix(s.plan.Job, "...")
-	return leg.Name == s.plan.Job || cut && strings.HasPrefix(leg.Name, start) ||
-		leg.Job.Uses != nil && strings.HasPrefix(s.plan.Job, leg.Name+" / ")
+	start, isCut := strings.CutSuffix(s.plan.Job, "...")
+	return slices.ContainsFunc([]string{leg.Name, cmp.Or(leg.otherName, leg.Name)}, func(name string) bool {
+		fitsCut := isCut && strings.HasPrefix(name, start)
+		callsIt := leg.Job.Uses != nil && strings.HasPrefix(s.plan.Job, name+" / ")
+		return name == s.plan.Job || fitsCut || callsIt
+	})
 }
 
 // experimental matches the versions that a matrix tries besides the ones that it depends on.
@@ -125,8 +140,9 @@ func (s *schedule) chooseLegs(legs []*Leg) []*Leg {
 	}
 	drawback := func(leg *Leg) int {
 		matrix := labelOf(leg.contexts.Get("matrix"))
+		callsForeign := leg.Job.Uses != nil && foreignLabel().MatchString(matrix)
 		switch {
-		case foreignPlatform(leg) != "" || leg.Job.Uses != nil && foreignLabel().MatchString(matrix):
+		case foreignPlatform(leg) != "" || callsForeign:
 			return 3
 		case leg.MayFail:
 			return 2

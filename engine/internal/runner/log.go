@@ -18,7 +18,9 @@ const (
 
 // A stepLog collects lines in the form of GitHub's raw logs.
 type stepLog struct {
-	mask      func(string) string
+	mask func(string) string
+	// live, when set, is told each line as it comes.
+	live      func(string)
 	head      strings.Builder
 	tail      []string
 	tailBytes int
@@ -30,6 +32,9 @@ func newStepLog(mask func(string) string) *stepLog { return &stepLog{mask: mask}
 func (l *stepLog) line(text string) {
 	stamp := time.Now().UTC().Format("2006-01-02T15:04:05.0000000Z ")
 	for line := range strings.SplitSeq(l.mask(text), "\n") {
+		if l.live != nil {
+			l.live(line)
+		}
 		line = stamp + strings.ToValidUTF8(line, "\uFFFD") + "\n"
 		if l.head.Len() < logHead {
 			l.head.WriteString(line)
@@ -65,7 +70,7 @@ var placeholder = lazy.Regexp(running.SecretPrefix + `(\w+)`)
 
 // addMask keeps to one pass over each line, so that a mask cannot feed on the stars of another.
 func (j *jobRun) addMask(secret string) {
-	if len(j.masks) < 2*maxEntries && len(secret) < 4<<10 {
+	if secret != "" && len(j.masks) < 2*maxEntries && len(secret) < 4<<10 {
 		j.masks = append(j.masks, secret, "***")
 		j.masker = strings.NewReplacer(j.masks...)
 	}

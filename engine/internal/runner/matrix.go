@@ -39,7 +39,7 @@ func combinations(matrix *eval.Object) ([]combination, error) {
 			}
 		}
 		if !extended {
-			legs = append(legs, combination{included, labelOf(included)})
+			legs = append(legs, combination{included, labelOf(axesFirst(included, matrix))})
 		}
 	}
 	switch {
@@ -49,6 +49,17 @@ func combinations(matrix *eval.Object) ([]combination, error) {
 		return nil, fmt.Errorf("the matrix has %d combinations, and GitHub allows %d", len(legs), maxLegs)
 	}
 	return legs, nil
+}
+
+// axesFirst orders an included leg's values as GitHub does in its name: those of the matrix's axes, then the others.
+func axesFirst(included, matrix *eval.Object) *eval.Object {
+	ordered := &eval.Object{}
+	for key, value := range included.All {
+		if _, isAxis := matrix.Lookup(key); isAxis {
+			ordered.Set(key, value)
+		}
+	}
+	return ordered.With(included)
 }
 
 func productOf(matrix *eval.Object) ([]*eval.Object, error) {

@@ -17,6 +17,8 @@ type need struct {
 	assumed bool
 	// nothingRan is set when no leg of it ran, so that it has no outputs or artifacts.
 	nothingRan bool
+	// invention describes a made-up value that one of its legs used.
+	invention string
 }
 
 // summarise gives what a job's legs, taken together, show to the jobs that need it.
@@ -33,6 +35,7 @@ func summarise(results []*Result) need {
 		}
 		summary.assumed = summary.assumed || result.Conclusion == record.JobInconclusive
 		summary.nothingRan = summary.nothingRan && result.Conclusion == record.JobInconclusive
+		summary.invention = cmp.Or(summary.invention, result.invention)
 		for name, value := range result.outputs.All {
 			if value != "" || summary.outputs.Get(name) == nil {
 				summary.outputs.Set(name, value)
@@ -59,7 +62,7 @@ func (s *schedule) expanderFor(job *pipeline.Job) *expander {
 	}
 	github := s.contexts.Get("github").(*eval.Object).With(eval.ObjectOf("job", job.ID))
 	contexts := s.contexts.With(eval.ObjectOf("needs", needs, "github", github))
-	return &expander{scope: eval.Scope{Contexts: contexts, Status: status}}
+	return &expander{scope: eval.Scope{Contexts: contexts, Status: status}, event: s.event}
 }
 
 // takesFrom reports whether a job reads outputs or artifacts that another makes.

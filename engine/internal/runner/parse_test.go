@@ -67,6 +67,7 @@ func TestMatrix(t *testing.T) {
 	for matrix, want := range map[string][]string{
 		`{"a": [1, 2], "b": ["x", "y"], "exclude": [{"a": 1, "b": "y"}]}`:           {"1, x: 1, x", "2, x: 2, x", "2, y: 2, y"},
 		`{"a": [1, 2], "include": [{"c": "all"}, {"a": 2, "c": "two"}, {"a": 3}]}`:  {"1: 1, all", "2: 2, two", "3: 3"},
+		`{"a": [1], "include": [{"extra": true, "a": 2}]}`:                          {"1: 1", "2, true: true, 2"},
 		`{"include": [{"a": 1}, {"a": 1, "b": 2}]}`:                                 {"1: 1", "1, 2: 1, 2"},
 		`{"os": [{"n": "l", "v": 1}, {"n": "w"}], "exclude": [{"os": {"n": "l"}}]}`: {"w: w"},
 	} {

@@ -30,7 +30,7 @@ func (w *Workspace) platformOf(job *pipeline.Job) platform {
 	}
 	return gitlab.Project{
 		Files: w.Files, Repository: w.Repository, Dir: w.Dir(),
-		Commit: w.Tree.Commit, Branch: w.Trigger.Branch, BaseBranch: w.baseBranch(),
+		Commit: w.Tree.Commit, Branch: w.Trigger.Branch, BaseBranch: w.base.branch,
 	}
 }
 

@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -64,11 +62,8 @@ func (w *Workspace) fetchArchive(ctx context.Context, from origin) ([]byte, erro
 	if !validRepository().MatchString(from.repository) || !validRef().MatchString(from.ref) {
 		return nil, errors.New("that is no repository and ref")
 	}
-	if w.runner.ActionsMirror != "" {
-		dir := filepath.Join(w.runner.ActionsMirror, from.repository)
-		if _, err := os.Stat(dir); err == nil {
-			return gitArchive(ctx, hostgit.Repo{Dir: dir}, from.ref)
-		}
+	if repo, ok := w.mirrored(from.repository); ok {
+		return gitArchive(ctx, repo, from.ref)
 	}
 	return w.Get(ctx, fmt.Sprintf("%s/%s/archive/%s.tar.gz", running.GitHubURL, from.repository, from.ref), "*/*")
 }

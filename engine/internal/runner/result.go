@@ -26,10 +26,13 @@ type Leg struct {
 	MayFail bool
 
 	contexts *eval.Object
-	origin   origin
-	platform platform
-	start    running.Start
-	storage  storage
+	event    *event
+	// otherName is what it would be called if GitHub added its matrix values to a name that has an expression.
+	otherName string
+	origin    origin
+	platform  platform
+	start     running.Start
+	storage   storage
 	// caveats are assumptions under which a failure would prove nothing.
 	caveats []string
 }
@@ -51,8 +54,10 @@ type Result struct {
 	FaultsFired []egress.Firing
 	Refused     []egress.Refusal
 
-	outputs     *eval.Object
-	stored      storage
+	outputs *eval.Object
+	stored  storage
+	// invention describes a made-up value that may be in what the job hands on.
+	invention   string
 	checkpoints map[int]*checkpoint
 }
 

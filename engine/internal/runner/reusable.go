@@ -29,9 +29,10 @@ func (s *schedule) call(ctx context.Context, leg *Leg) (*Result, error) {
 		return result, ctx.Err()
 	}
 	trigger := called.Trigger("workflow_call")
-	x := &expander{scope: eval.Scope{Contexts: leg.contexts}}
+	x := &expander{scope: eval.Scope{Contexts: leg.contexts}, event: s.event}
 	given, _ := x.value(leg.Job.With).(*eval.Object)
 	contexts := s.contexts.With(eval.ObjectOf("inputs", inputsOf(trigger.Inputs, given, x)))
+	leg.addInventions(x.inventions)
 	if leg.Job.Secrets.Text() != "inherit" {
 		contexts.Set("secrets", x.texts(leg.Job.Secrets).With(eval.ObjectOf("GITHUB_TOKEN", running.SecretPrefix+"GITHUB_TOKEN")))
 	}
@@ -40,7 +41,7 @@ func (s *schedule) call(ctx context.Context, leg *Leg) (*Result, error) {
 		return result, nil
 	}
 	inner := &schedule{
-		Workspace: s.Workspace, plan: s.plan, workflow: called, contexts: contexts,
+		Workspace: s.Workspace, plan: s.plan, workflow: called, contexts: contexts, event: s.event,
 		origin: from, caller: leg, depth: s.depth + 1, storage: s.storage,
 	}
 	if !strings.HasPrefix(s.plan.Job, leg.Name+" / ") {

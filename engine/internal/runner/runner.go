@@ -10,14 +10,16 @@
 package runner
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/pipeproof/pipeproof/config"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/sandbox"
@@ -29,8 +31,8 @@ type Runner struct {
 	Backend sandbox.Backend
 	Proxy   *egress.Proxy
 	Tools   *toolchain.Store
-	// ActionsMirror, when set, is a folder of owner/name git repositories that is
-	// asked for an action before GitHub is.
+	// ActionsMirror, when set, is a folder of owner/name git repositories that answers
+	// in GitHub's place.
 	ActionsMirror string
 }
 
@@ -44,6 +46,8 @@ type Project struct {
 	CacheScope string
 	Settings   config.Repo
 	Trigger    Trigger
+	// Event is JSON with the real fields of the trigger's event, as far as they are known.
+	Event []byte
 	// UserTools shows jobs the programs on this process's PATH.
 	UserTools bool
 	// Scratch is a folder for artifacts, which the caller removes.
@@ -63,14 +67,23 @@ type Workspace struct {
 	runner    *Runner
 	recording *egress.Recording
 	tools     func() tools
+	// life ends when the whole work is stopped.
+	life context.Context
+	// base is what the commit would be merged into.
+	base struct{ branch, commit string }
+	// realEvent is Event, read.
+	realEvent *eval.Object
 
 	storedBytes, storedItems atomic.Int64
 	// reached remembers, by URL, whether a job could download it.
 	reached sync.Map
+	// remotes holds, by commit, the project as jobs fetch it.
+	remotes sync.Map
 
-	mu        sync.Mutex
-	snapshots []sandbox.Snapshot
-	archives  map[string]func() ([]byte, error)
+	mu          sync.Mutex
+	snapshots   []sandbox.Snapshot
+	interrupted []*Result
+	archives    map[string]func() ([]byte, error)
 }
 
 // Options change one run of a job.
@@ -99,21 +112,34 @@ type Options struct {
 	// KeepFailedState keeps the state after the step that fails the job, for [Workspace.Visit].
 	KeepFailedState bool
 	Hooks           Hooks
+	// StepStarts and Output, when set, are told each step's name and each line of its log at once.
+	StepStarts, Output func(string)
 }
 
-// Open prepares to run a project's jobs.
-func (r *Runner) Open(project Project) (*Workspace, error) {
-	recording, err := r.Proxy.NewRecording()
-	if err != nil {
+// Open prepares to run a project's jobs, for as long as ctx lasts.
+func (r *Runner) Open(ctx context.Context, project Project) (_ *Workspace, err error) {
+	w := &Workspace{Project: project, runner: r, life: ctx, archives: map[string]func() ([]byte, error){}}
+	w.tools = sync.OnceValue(w.findTools)
+	if w.Progress == nil {
+		w.Progress = func(string) {}
+	}
+	if w.realEvent, err = readEvent(project.Event); err != nil {
 		return nil, err
 	}
-	if project.Progress == nil {
-		project.Progress = func(string) {}
+	if err := w.findBase(ctx); err != nil {
+		return nil, err
 	}
-	project.Trigger.Branch = cmp.Or(project.Trigger.Branch, project.Tree.Branch, "main")
-	w := &Workspace{Project: project, runner: r, recording: recording, archives: map[string]func() ([]byte, error){}}
-	w.tools = sync.OnceValue(w.findTools)
+	if w.recording, err = r.Proxy.NewRecording(); err != nil {
+		return nil, err
+	}
 	return w, nil
+}
+
+// Interrupted returns the jobs that were running when the work was stopped, with their logs so far.
+func (w *Workspace) Interrupted() []*Result {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.interrupted)
 }
 
 // Close frees the recording and every snapshot.

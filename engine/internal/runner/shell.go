@@ -84,6 +84,7 @@ func (c *call) script(ctx context.Context, template, text string, node *pipeline
 		}
 	}
 	c.noteSecrets("", text)
+	c.current.scripts += text + "\n"
 	c.serial++
 	file := fmt.Sprintf("%s/step-%d%s", running.TempDir, c.serial, suffix)
 	if err := c.box.WriteFile(ctx, file, []byte(script.Text), 0o644); err != nil {
@@ -133,16 +134,25 @@ func (c *call) process(ctx context.Context, args []string, env map[string]string
 			return running.Failure(fmt.Sprintf("The working directory %s does not exist.", command.Dir))
 		}
 	}
+	if c.step.Background && c.step.Run != nil && c.frame.depth == 0 {
+		c.startInBackground(ctx, command, env)
+		return nil
+	}
 	output := &commandReader{log: c.current.log, obey: c.obey}
 	command.Stdout, command.Stderr = output, output
 	began := time.Now()
 	exit, err := c.box.Exec(ctx, command)
-	err = cmp.Or(output.close(), err)
+	if err = cmp.Or(output.close(), err); err != nil {
+		return err
+	}
+	return c.finish(ctx, exit, time.Since(began) >= command.Timeout, env)
+}
+
+// finish judges how a step's program ended.
+func (c *call) finish(ctx context.Context, exit sandbox.Exit, pastTimeout bool, env map[string]string) error {
 	c.current.throttled = c.current.throttled || exit.Throttled
 	switch {
-	case err != nil:
-		return err
-	case exit.Code != 0 && time.Since(began) >= command.Timeout:
+	case exit.Code != 0 && pastTimeout:
 		c.current.timedOut = true
 		return running.Failure("The step has timed out.")
 	case exit.Code != 0 && exit.Cap != "":
@@ -154,6 +164,9 @@ func (c *call) process(ctx context.Context, args []string, env map[string]string
 	}
 	if exit.Code != 0 {
 		return running.Failure(fmt.Sprintf("Process completed with exit code %d.", exit.Code))
+	}
+	if c.disabledCommand != "" {
+		return running.Failure(fmt.Sprintf("The `%s` command is disabled. Write to GITHUB_ENV or GITHUB_PATH instead.", c.disabledCommand))
 	}
 	return nil
 }
@@ -213,8 +226,22 @@ func (c *call) obey(command workflowCommand) {
 		}
 	case "set-output":
 		c.outputs.Set(command.properties["name"], command.message)
+	case "set-env", "add-path":
+		c.obeyUnsecure(command)
 	case "save-state":
 		c.saved.Set(command.properties["name"], command.message)
+	}
+}
+
+// obeyUnsecure carries out the old commands that GitHub takes only when a variable allows them.
+func (c *call) obeyUnsecure(command workflowCommand) {
+	switch allowed, _ := c.Env("ACTIONS_ALLOW_UNSECURE_COMMANDS"); {
+	case !strings.EqualFold(allowed, "true"):
+		c.disabledCommand = command.name
+	case command.name == "add-path":
+		c.AddPath(command.message)
+	case c.env.Len() < maxEntries && command.properties["name"] != "NODE_OPTIONS":
+		c.env.Set(command.properties["name"], command.message)
 	}
 }
 

@@ -70,6 +70,7 @@ func (j *jobRun) start(ctx context.Context, w *Workspace, from *checkpoint) erro
 	if err != nil {
 		return err
 	}
+	session.ServeRepositories(w.repositories(j.options.Tree))
 	spec.Egress = session.Socket()
 	machine := &Machine{workspace: w, session: session}
 	if err := machine.create(ctx, j.leg, spec); err != nil {
@@ -98,6 +99,9 @@ func (j *jobRun) setUpState(ctx context.Context) error {
 	job := j.leg.Job
 	j.top, j.stored, j.env = frame{steps: &eval.Object{}, origin: j.leg.origin}, storage{}, &eval.Object{}
 	j.base = j.baseEnv()
+	for _, secret := range j.workspace.Settings.Secrets {
+		j.addMask(secret)
+	}
 	envs := []*pipeline.Node{job.Workflow.Env, job.Env}
 	if job.Container != nil {
 		j.base = j.base.With(j.expander(ctx, &j.top, nil).texts(job.Container.Env))
@@ -111,6 +115,7 @@ func (j *jobRun) setUpState(ctx context.Context) error {
 	for _, env := range envs {
 		x := j.expander(ctx, &j.top, nil)
 		j.env = j.env.With(x.texts(env))
+		j.noteInventions(x.inventions)
 		if x.err != nil {
 			return fmt.Errorf("its env could not be computed: %w", x.err)
 		}

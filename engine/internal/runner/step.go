@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,6 +31,7 @@ type frame struct {
 // An activeStep is what the job's current step, with all that it calls, has done so far.
 type activeStep struct {
 	index     int
+	name      string
 	log       *stepLog
 	deadline  time.Time
 	timedOut  bool
@@ -39,6 +41,10 @@ type activeStep struct {
 	cap     sandbox.Cap
 	// secrets are the names of the secrets that it was given, and of the variables that held them.
 	secrets []string
+	// requestsBefore counts the job's requests before it began.
+	requestsBefore int
+	// scripts are those that it ran, with their expressions filled in.
+	scripts string
 }
 
 // A call is one step about to run, with its expressions' scope.
@@ -53,6 +59,8 @@ type call struct {
 	outputs *eval.Object
 	// saved is what an action keeps for its post step.
 	saved *eval.Object
+	// disabledCommand is a workflow command that it printed, and that GitHub fails a step for.
+	disabledCommand string
 }
 
 var runnerContext = eval.ObjectOf(
@@ -77,13 +85,14 @@ func (j *jobRun) expander(ctx context.Context, f *frame, stepEnv *eval.Object) *
 	}
 	read := func(r Read) any {
 		// Inside an action these names are its own, and what it was given has been seen.
-		if f.depth > 0 && !strings.HasPrefix(r.Path, "github.") || strings.HasPrefix(r.Path, "env.") {
+		isActionsOwn := f.depth > 0 && !strings.HasPrefix(r.Path, "github.")
+		if isActionsOwn || strings.HasPrefix(r.Path, "env.") {
 			return r.Value
 		}
 		r.Step = len(j.results)
 		return j.options.Hooks.Value(r)
 	}
-	return &expander{read: read, scope: eval.Scope{
+	return &expander{read: read, event: j.leg.event, scope: eval.Scope{
 		Contexts:  contexts,
 		Status:    eval.Status{Success: !f.failed, Failure: f.failed},
 		HashFiles: func(patterns []string) (string, error) { return j.hashFiles(ctx, patterns) },
@@ -110,6 +119,7 @@ func (j *jobRun) runPost(ctx context.Context, p post) error {
 	}
 	result := StepResult{Name: "Post " + p.name, Conclusion: record.JobSuccess}
 	return j.track(len(j.results), &result, func() (string, error) {
+		j.announce()
 		j.current.log.line("Post job cleanup.")
 		failure, err := j.judge(p.run(ctx, j))
 		if failure != "" {
@@ -121,15 +131,21 @@ func (j *jobRun) runPost(ctx context.Context, p post) error {
 
 // track gives a step its log and its share of the job's time, and explains its failure.
 func (j *jobRun) track(index int, result *StepResult, run func() (failure string, err error), then func() error) error {
-	began, wasGreen, refusedBefore, requestsBefore := time.Now(), !j.top.failed, len(j.session.Refused()), len(j.session.Requests())
-	j.current = &activeStep{index: index, log: newStepLog(j.mask), deadline: began.Add(j.timeLeft), timeout: j.timeout}
+	began, wasGreen := time.Now(), !j.top.failed
+	j.current = &activeStep{
+		index: index, name: result.Name, log: newStepLog(j.mask), deadline: began.Add(j.timeLeft), timeout: j.timeout,
+		requestsBefore: len(j.session.Requests()),
+	}
+	j.current.log.live = j.options.Output
 	failure, err := run()
-	result.Requests, result.Throttled, result.Timeout = j.session.Requests()[requestsBefore:], j.current.throttled, j.current.timeout
+	result.Requests, result.Throttled, result.Timeout = j.session.Requests()[j.current.requestsBefore:], j.current.throttled, j.current.timeout
 	result.Duration, result.Log, result.TimedOut = time.Since(began), j.current.log.String(), j.current.timedOut
 	j.timeLeft -= result.Duration
 	if err == nil {
 		if wasGreen && j.top.failed {
-			j.failure = j.diagnose(result, failure, j.session.Refused()[refusedBefore:])
+			j.failure = j.diagnose(result, failure)
+		} else if wasGreen {
+			j.noteMissedDownload(result)
 		}
 		err = then()
 	} else if _, byHook := errors.AsType[hookError](err); !byHook {
@@ -139,6 +155,13 @@ func (j *jobRun) track(index int, result *StepResult, run func() (failure string
 	return err
 }
 
+// announce says that the current step starts.
+func (j *jobRun) announce() {
+	if j.options.StepStarts != nil {
+		j.options.StepStarts(j.current.name)
+	}
+}
+
 // runStep runs a step in its frame if its condition holds. It returns why the
 // step failed, if it did. An error means that the job cannot go on.
 func (j *jobRun) runStep(ctx context.Context, f *frame, step *pipeline.Step, result *StepResult) (failure string, err error) {
@@ -146,31 +169,56 @@ func (j *jobRun) runStep(ctx context.Context, f *frame, step *pipeline.Step, res
 	x := j.expander(ctx, f, nil)
 	c.stepEnv = f.env.With(x.texts(step.Env))
 	c.x = j.expander(ctx, f, c.stepEnv)
-	outcome := "success"
-	if holds := c.x.holds(step.If); c.x.err == nil && (!holds || j.timeLeft <= 0 && j.top.failed) {
-		outcome, result.Conclusion = "skipped", record.JobSkipped
-	} else if reason := leftOut(step); reason != "" {
+	conditionHolds := c.x.holds(step.If)
+	jobTimedOut := j.timeLeft <= 0 && j.top.failed
+	isDue := conditionHolds && !jobTimedOut
+	// A condition that cannot be computed fails the step.
+	if !isDue && c.x.err == nil {
+		result.Conclusion = record.JobSkipped
+		c.show("skipped", "skipped")
+		return "", nil
+	}
+	if reason := leftOut(step); reason != "" {
 		j.note("step %q was left out, as %s", step.Title(), reason)
 		result.Conclusion = record.JobSkipped
-	} else {
-		if err = cmp.Or(x.err, c.x.err); err == nil {
-			err = c.execute(ctx)
-		}
-		if failure, err = j.judge(err); err != nil {
-			return "", err
-		}
-		result.Conclusion, result.Failed = record.JobSuccess, failure != ""
+		c.show("success", "success")
+		return "", nil
 	}
-	conclusion := outcome
-	if result.Failed {
-		if outcome = "failure"; !c.x.flag(step.ContinueOnError) && !j.options.KeepGoing || !time.Now().Before(j.current.deadline) {
-			conclusion, result.Conclusion, f.failed = outcome, record.JobFailure, true
-		}
+	if err = cmp.Or(x.err, c.x.err); err == nil {
+		err = c.execute(ctx)
 	}
-	if step.ID != "" {
-		f.steps.Set(step.ID, eval.ObjectOf("outputs", c.outputs, "outcome", outcome, "conclusion", conclusion))
+	if failure, err = j.judge(err); err != nil {
+		return "", err
 	}
+	if used := slices.Concat(x.inventions, c.x.inventions); len(used) > 0 && !onlyPrints(step.Run.Text()) {
+		j.noteInventions(used)
+	}
+	result.Conclusion, result.Failed = record.JobSuccess, failure != ""
+	c.settle(result)
 	return failure, nil
+}
+
+// settle decides whether a step that has ended fails its frame.
+func (c *call) settle(result *StepResult) {
+	if !result.Failed {
+		c.show("success", "success")
+		return
+	}
+	isTolerated := c.x.flag(c.step.ContinueOnError) || c.options.KeepGoing
+	isOutOfTime := !time.Now().Before(c.current.deadline)
+	if isTolerated && !isOutOfTime {
+		c.show("failure", "success")
+		return
+	}
+	result.Conclusion, c.frame.failed = record.JobFailure, true
+	c.show("failure", "failure")
+}
+
+// show puts a step in the steps context.
+func (c *call) show(outcome, conclusion string) {
+	if c.step.ID != "" {
+		c.frame.steps.Set(c.step.ID, eval.ObjectOf("outputs", c.outputs, "outcome", outcome, "conclusion", conclusion))
+	}
 }
 
 // judge tells a step's own failure, which it logs, from an error that ends the job.
@@ -189,6 +237,7 @@ func (c *call) execute(ctx context.Context) error {
 		return running.Failure("The job has timed out.")
 	}
 	if c.frame.depth == 0 {
+		c.announce()
 		if err := c.options.Hooks.Before(ctx, c.Machine, c.current.index); err != nil {
 			return hookError{err}
 		}
@@ -200,7 +249,11 @@ func (c *call) execute(ctx context.Context) error {
 	if c.step.Uses == nil {
 		return c.runScript(ctx)
 	}
-	if c.with = c.x.texts(c.step.With); c.x.err != nil {
+	if c.step.Background {
+		c.Caveat(fmt.Sprintf("the action %s ran to its end before the next step, and not in the background", c.step.Uses.Node.Text()))
+	}
+	c.with = c.x.texts(c.step.With)
+	if c.x.err != nil {
 		return c.x.err
 	}
 	c.current.log.header(c.step.Uses.Node.Text(), section("with", c.with), section("env", c.env.With(c.stepEnv)))

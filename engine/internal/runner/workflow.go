@@ -48,6 +48,7 @@ type schedule struct {
 	plan     Plan
 	workflow *pipeline.Workflow
 	contexts *eval.Object
+	event    *event
 	origin   origin
 	// caller is the leg that called this workflow, if any.
 	caller  *Leg
@@ -60,7 +61,8 @@ type schedule struct {
 
 // RunWorkflow runs jobs one after another, in an order that `needs` allows.
 func (w *Workspace) RunWorkflow(ctx context.Context, workflow *pipeline.Workflow, plan Plan) ([]*Result, error) {
-	s := &schedule{Workspace: w, plan: plan, workflow: workflow, contexts: w.topContexts(workflow, plan.Event), storage: storage{}}
+	s := &schedule{Workspace: w, plan: plan, workflow: workflow, storage: storage{}}
+	s.contexts, s.event = w.topContexts(workflow, plan.Event)
 	if err := s.run(ctx); !errors.Is(err, errStopped) {
 		return s.results, err
 	}

@@ -82,16 +82,24 @@ func (t *Tree) borrow(ctx context.Context, source hostgit.Repo) error {
 			files[name] = data
 		}
 	}
-	for name, data := range files {
-		path := filepath.Join(t.git.Dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)); err != nil {
-			return err
-		}
+	if err := writeFiles(t.git.Dir, files); err != nil {
+		return err
 	}
 	if url, err := source.Line(ctx, "config", "--get", "remote.origin.url"); err == nil && strings.Contains(url, ":") {
 		parts := strings.FieldsFunc(strings.TrimSuffix(url, ".git"), func(r rune) bool { return r == '/' || r == ':' })
-		if len(parts) >= 4 || len(parts) == 3 && !strings.Contains(url, "://") {
+		isSCPForm := len(parts) == 3 && !strings.Contains(url, "://") // host:owner/name
+		if len(parts) >= 4 || isSCPForm {
 			t.Origin = strings.Join(parts[len(parts)-2:], "/")
+		}
+	}
+	return nil
+}
+
+func writeFiles(dir string, files map[string][]byte) error {
+	for name, data := range files {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -171,6 +179,8 @@ type History struct {
 	Commits, Shallow []string
 	// Refs maps tags and remote branches to the objects that they name.
 	Refs map[string]string
+	// Incomplete is set when the repository is itself a shallow clone, and has less than was asked for.
+	Incomplete bool
 }
 
 // History selects the last depth commits up to tip. A depth of 0 selects all, with every branch and tag.
@@ -179,16 +189,15 @@ func (t *Tree) History(ctx context.Context, tip string, depth int) (History, err
 	if depth > 0 {
 		args = append(args, fmt.Sprintf("--max-count=%d", depth), "--first-parent")
 	} else {
-		refs, err := t.git.Line(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes/origin")
+		branches, err := t.Branches(ctx)
 		if err != nil {
 			return History{}, err
 		}
-		for line := range strings.Lines(refs) {
-			object, name, _ := strings.Cut(strings.TrimSpace(line), " ")
-			name = strings.Replace(name, "refs/heads/", "refs/remotes/origin/", 1)
-			if _, taken := history.Refs[name]; !taken {
-				history.Refs[name] = object
-			}
+		if history.Refs, err = t.refs(ctx, "refs/tags"); err != nil {
+			return History{}, err
+		}
+		for name, commit := range branches {
+			history.Refs["refs/remotes/origin/"+name] = commit
 		}
 		args = append(args, "--branches", "--tags", "--remotes=origin")
 	}
@@ -210,6 +219,7 @@ func (t *Tree) History(ctx context.Context, tip string, depth int) (History, err
 	for commit := range strings.FieldsSeq(string(alreadyShallow)) {
 		if parents[commit] != nil {
 			history.Shallow = append(history.Shallow, commit)
+			history.Incomplete = depth <= 0 || len(history.Commits) < depth
 		}
 	}
 	return history, nil

@@ -117,7 +117,7 @@ func (s Scope) value(node actionlint.ExprNode) (any, error) {
 		return s.Contexts.Get(n.Name), nil
 	case *actionlint.ObjectDerefNode:
 		receiver, err := s.value(n.Receiver)
-		return index(receiver, n.Property), err
+		return index(receiver, propertyAsWritten(n)), err
 	case *actionlint.ArrayDerefNode:
 		receiver, err := s.value(n.Receiver)
 		return items(receiver), err
@@ -159,6 +159,16 @@ func (s Scope) values(nodes []actionlint.ExprNode) ([]any, error) {
 		}
 	}
 	return values, nil
+}
+
+// propertyAsWritten restores the case of NAME in env.NAME, which the parsing keeps in env's token.
+func propertyAsWritten(n *actionlint.ObjectDerefNode) string {
+	if context, ok := n.Receiver.(*actionlint.VariableNode); ok {
+		if _, written, kept := strings.Cut(context.Token().Value, "."); kept {
+			return written
+		}
+	}
+	return n.Property
 }
 
 func index(receiver, key any) any {

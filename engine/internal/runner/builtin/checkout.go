@@ -28,6 +28,11 @@ func (s step) checkout(ctx context.Context) error {
 	}
 	s.SetOutput("ref", cmp.Or(wanted.Ref, s.Ref()))
 	s.SetOutput("commit", commit)
+	if s.flag("fetch-tags") && wanted.Depth > 0 && commit != "" {
+		if err := s.Bash(ctx, wanted.Dir, fmt.Sprintf("git fetch -q --depth=%d origin '+refs/tags/*:refs/tags/*' %s", wanted.Depth, commit)); err != nil {
+			return err
+		}
+	}
 	if s.flag("lfs") {
 		s.Caveat("files kept in Git LFS were not fetched")
 	}
