@@ -131,6 +131,11 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Each job's Kind and InsertOpts only implement River's interfaces.
+      - path: jobs/args/
+        linters: [revive]
+        text: exported method
 
 issues:
   max-same-issues: 0

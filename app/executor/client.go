@@ -95,7 +95,10 @@ func read(body io.Reader, kind record.Kind, alive func(*record.Event)) (*record.
 		case !isResultOf(kind, l.Run):
 			return nil, fmt.Errorf("%w: its answer is not that of a %s", ErrBrokenAnswer, kind)
 		default:
-			*patchOf(l.Run) = string(l.Patch)
+			// An executor of the first release sends no exact copy of a solve's patch.
+			if len(l.Patch) > 0 {
+				*task.PatchOf(l.Run) = string(l.Patch)
+			}
 			return l.Run, nil
 		}
 	}

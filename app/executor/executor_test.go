@@ -29,7 +29,7 @@ func (f engineFunc) Execute(ctx context.Context, r engine.Request) (*record.Run,
 
 func serve(t *testing.T, do engineFunc) Client {
 	mux := http.NewServeMux()
-	(&Host{Engine: do, Token: "right", Slots: 1, Metrics: metrics.NewSet()}).Route(mux)
+	(&Host{Engine: do, Token: "right", Slots: 1, CacheDir: t.TempDir(), Metrics: metrics.NewSet()}).Route(mux)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	return Client{URL: server.URL, Token: "right"}
@@ -38,17 +38,25 @@ func serve(t *testing.T, do engineFunc) Client {
 var siege = engine.Request{Kind: record.KindSiege}
 
 func TestEventsAndExactBytesComeBack(t *testing.T) {
-	client := serve(t, func(ctx context.Context, r engine.Request) (*record.Run, error) {
-		engine.ReportProgress(ctx, record.Event{Message: "half way"})
-		run := record.New(r.Kind)
-		run.Repair = &record.Repair{Patch: "+caf\xe9\n"}
-		return run, nil
-	})
-	var heard []string
-	run, err := client.Execute(engine.WithProgress(t.Context(), func(e record.Event) { heard = append(heard, e.Message) }), task.Repo{}, siege)
-	require.NoError(t, err)
-	assert.Equal(t, []string{"half way"}, heard)
-	assert.Equal(t, "+caf\xe9\n", run.Repair.Patch)
+	const patch = "+caf\xe9\n"
+	for _, kind := range []record.Kind{record.KindRepair, record.KindHarden, record.KindSolve} {
+		client := serve(t, func(ctx context.Context, r engine.Request) (*record.Run, error) {
+			engine.ReportProgress(ctx, record.Event{Message: "half way"})
+			run := record.New(r.Kind)
+			run.Repair, run.Hardening, run.Search = &record.Repair{Patch: patch}, &record.Hardening{Patch: patch}, &record.Search{Patch: patch}
+			return run, nil
+		})
+		client.Remote = func(_ context.Context, repo task.Repo) (forge.Remote, func(), error) {
+			assert.Equal(t, int64(7), repo.ID)
+			return forge.Remote{ID: repo.ID}, func() {}, nil // the request names no commit, so nothing is fetched
+		}
+		var heard []string
+		listening := engine.WithProgress(t.Context(), func(e record.Event) { heard = append(heard, e.Message) })
+		run, err := client.Execute(listening, task.Repo{ID: 7}, engine.Request{Kind: kind, Source: engine.Source{Dir: "the worker's mirror"}})
+		require.NoError(t, err)
+		assert.Equal(t, []string{"half way"}, heard)
+		assert.Equal(t, patch, *task.PatchOf(run), kind)
+	}
 }
 
 func TestWhatAnExecutorRefuses(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config/bounded"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -78,7 +79,7 @@ func (h *Host) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	h.Metrics.GetOrCreateCounter(fmt.Sprintf("pipeproof_executor_runs_total{kind=%q}", run.Kind)).Inc()
 	log.Info().Str("run", run.ID).Msgf("Finished the %s", run.Kind)
-	out.send(line{Run: run, Patch: []byte(*patchOf(run))})
+	out.send(line{Run: run, Patch: []byte(*task.PatchOf(run))})
 }
 
 func (h *Host) execute(ctx context.Context, o order) (*record.Run, error) {

@@ -79,14 +79,3 @@ const (
 	transient cause = "passing"
 	refused   cause = "refused"
 )
-
-// patchOf points at the patch that may be pushed, if the run has one.
-func patchOf(run *record.Run) *string {
-	switch {
-	case run.Repair != nil:
-		return &run.Repair.Patch
-	case run.Hardening != nil:
-		return &run.Hardening.Patch
-	}
-	return new(string)
-}

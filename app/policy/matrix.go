@@ -49,15 +49,26 @@ func jobOfLeg(shown string, declared []string) string {
 
 // declaredJobNames lists the `name` of a workflow's jobs. It lists none if the file cannot be read.
 func declaredJobNames(workflow []byte) []string {
-	var parsed struct {
-		Jobs map[string]struct{ Name string }
-	}
-	if err := yaml.Unmarshal(workflow, &parsed); err != nil {
+	// Decoding into a struct would compare every pair of keys, which a hostile file can make very costly.
+	var document yaml.Node
+	if err := yaml.Unmarshal(workflow, &document); err != nil || len(document.Content) == 0 {
 		return nil
 	}
 	var names []string
-	for _, job := range parsed.Jobs {
-		names = append(names, job.Name)
+	for _, job := range member(document.Content[0], "jobs").Content {
+		if name := member(job, "name").Value; name != "" {
+			names = append(names, name)
+		}
 	}
 	return names
+}
+
+// member returns a mapping's value for a key, or an empty node.
+func member(mapping *yaml.Node, key string) *yaml.Node {
+	for i := 0; i+1 < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == key {
+			return mapping.Content[i+1]
+		}
+	}
+	return &yaml.Node{}
 }

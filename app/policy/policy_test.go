@@ -28,6 +28,7 @@ jobs:
 		"a matrix of such a job":       {workflow, "test (unit) (1), test (unit) (2), test (e2e)", "test (unit) (1), test (e2e)"},
 		"values in the job's own name": {workflow, "lint (a), lint (b)", "lint (a)"},
 		"a called workflow":            {workflow, "docs (site) / a (1), docs (site) / a (2), docs (site) / b", "docs (site) / a (1), docs (site) / b"},
+		"many repeated keys":           {strings.Repeat("a:\n", 80_000), "test (1), test (2)", "test (1)"},
 		"an unreadable workflow":       {"jobs: [", "test (1), test (2)", "test (1)"},
 	} {
 		var failed []forge.Job

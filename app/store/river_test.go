@@ -77,7 +77,9 @@ func TestAnUninstallDeletesOnlyItsOwnJobs(t *testing.T) {
 	s, url := open(t)
 	other := task.Repo{ID: 2, InstallationID: 8, Owner: "other", Name: "tool"}
 	_, err := riverOn(t, s).InsertMany(t.Context(), []river.InsertManyParams{
-		{Args: args.Admit{ForTask: args.For(addTask(t, s))}}, {Args: args.FirstAudit{Repo: shop}}, {Args: args.Command{Repo: shop}},
+		{Args: args.Admit{ForTask: args.For(addTask(t, s))}},
+		{Args: args.FirstAudit{Repo: shop}},
+		{Args: args.Command{Repo: shop}},
 		{Args: args.FirstAudit{Repo: other}},
 	})
 	require.NoError(t, err)

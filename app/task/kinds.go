@@ -79,6 +79,7 @@ var kinds = map[Kind]Traits{
 			IfUnapproved: Neutral,
 			IfUnfinished: Neutral,
 			HasResult:    func(run *record.Run) bool { return run.Repair != nil },
+			Patch:        func(run *record.Run) *string { return &run.Repair.Patch },
 		}},
 	},
 	Harden: {
@@ -100,6 +101,7 @@ var kinds = map[Kind]Traits{
 			IfUnapproved:   Neutral,
 			IfUnfinished:   Neutral,
 			HasResult:      func(run *record.Run) bool { return run.Hardening != nil },
+			Patch:          func(run *record.Run) *string { return &run.Hardening.Patch },
 		}},
 	},
 	Solve: {
@@ -120,6 +122,7 @@ var kinds = map[Kind]Traits{
 			IfUnapproved:   Neutral,
 			IfUnfinished:   Neutral,
 			HasResult:      func(run *record.Run) bool { return run.Search != nil },
+			Patch:          func(run *record.Run) *string { return &run.Search.Patch },
 		}},
 	},
 	Siege: {

@@ -49,7 +49,10 @@ func TestEveryRowIsComplete(t *testing.T) {
 		}
 		work := runtime.FuncForPC(reflect.ValueOf(traits.Work).Pointer()).Name()
 		assert.True(t, strings.HasSuffix(strings.ToLower(work), "."+string(kind)), "%s does the work of %s", kind, work)
-		if traits.Comment == CommentsWithPatch || traits.OutlivesPushes || traits.EditsWorkflows {
+		first := traits.Checks[0]
+		if first.Patch != nil || traits.DescribeFix != nil {
+			assert.NotNil(t, first.Patch, "%s makes patches", kind)
+			assert.NotNil(t, first.HasResult, "%s makes patches", kind)
 			assert.NotNil(t, traits.DescribeFix, "%s makes patches", kind)
 		}
 	}

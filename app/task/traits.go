@@ -48,6 +48,8 @@ type CheckTraits struct {
 	IfCancelled, IfUnapproved, IfUnfinished Conclusion
 	// HasResult reports whether a record has the part that the App goes on to read.
 	HasResult func(*record.Run) bool `trait:"optional"`
+	// Patch points at the patch in a record that has its result. Work that makes no patch leaves it nil.
+	Patch func(*record.Run) *string `trait:"optional"`
 }
 
 // Queue is one of River's queues. Each has its own workers, so that checks
@@ -102,4 +104,13 @@ func CheckOf(kind record.Kind) CheckTraits {
 		}
 	}
 	return CheckTraits{}
+}
+
+// PatchOf points at a record's patch. For a record that has no place for one, it points at an empty string.
+func PatchOf(run *record.Run) *string {
+	check := CheckOf(run.Kind)
+	if check.Patch == nil || !check.HasResult(run) {
+		return new(string)
+	}
+	return check.Patch(run)
 }

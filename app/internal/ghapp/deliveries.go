@@ -25,7 +25,7 @@ type Delivery struct {
 // Undelivered lists the recent webhooks that no try has delivered, newest first.
 func (a *App) Undelivered(ctx context.Context) (failed []Delivery, err error) {
 	var tries []Delivery
-	if err := a.call(ctx, http.MethodGet, fmt.Sprint("app/hook/deliveries?per_page=", PageSize), nil, &tries); err != nil {
+	if err := a.call(ctx, http.MethodGet, fmt.Sprint("app/hook/deliveries?per_page=", PageSize), &tries); err != nil {
 		return nil, err
 	}
 	settled := map[string]bool{}
@@ -62,7 +62,7 @@ func (a *App) Deliveries(ctx context.Context, visit func(Delivery) bool) error {
 
 // Redeliver asks GitHub to send a webhook again.
 func (a *App) Redeliver(ctx context.Context, id int64) error {
-	err := a.call(ctx, http.MethodPost, fmt.Sprintf("app/hook/deliveries/%d/attempts", id), nil, nil)
+	err := a.call(ctx, http.MethodPost, fmt.Sprintf("app/hook/deliveries/%d/attempts", id), nil)
 	if _, accepted := errors.AsType[*github.AcceptedError](err); accepted {
 		return nil
 	}

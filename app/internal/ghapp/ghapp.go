@@ -117,7 +117,7 @@ func (a *App) Profile(ctx context.Context) (Profile, error) {
 		return *profile, nil
 	}
 	var profile Profile
-	if err := a.call(ctx, http.MethodGet, "app", nil, &profile); err != nil {
+	if err := a.call(ctx, http.MethodGet, "app", &profile); err != nil {
 		return Profile{}, err
 	}
 	known.Store(&profile)
@@ -133,12 +133,12 @@ func (a *App) Login(ctx context.Context) (string, error) {
 	return profile.Slug + "[bot]", err
 }
 
-func (a *App) call(ctx context.Context, method, path string, body, reply any) error {
+func (a *App) call(ctx context.Context, method, path string, reply any) error {
 	client := a.identity.Load().client
 	if client == nil {
 		return ErrNoCredentials
 	}
-	return Call(ctx, client, method, path, body, reply)
+	return Call(ctx, client, method, path, nil, reply)
 }
 
 // Call makes a request that go-github has no method for, or lacks a field of.

@@ -115,7 +115,7 @@ func (a *App) Revoke(ctx context.Context, token Token) {
 // explainRefusal finds out whether permissions or the repository are lacking.
 func (a *App) explainRefusal(ctx context.Context, repo task.Repo, wanted Permissions) error {
 	var granted struct{ Permissions Permissions }
-	if err := a.call(ctx, http.MethodGet, fmt.Sprint("app/installations/", repo.InstallationID), nil, &granted); err != nil {
+	if err := a.call(ctx, http.MethodGet, fmt.Sprint("app/installations/", repo.InstallationID), &granted); err != nil {
 		return err
 	}
 	var missing MissingPermissions

@@ -8,6 +8,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -28,10 +29,10 @@ func (s *server) downloadPatch(c *call) error {
 	if err != nil {
 		return err
 	}
-	if patchOf(run) == "" {
+	if *task.PatchOf(run) == "" {
 		return errNotFound
 	}
-	c.send(http.StatusOK, plainText, []byte(patchOf(run)))
+	c.send(http.StatusOK, plainText, []byte(*task.PatchOf(run)))
 	return nil
 }
 

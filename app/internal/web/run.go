@@ -85,19 +85,7 @@ func (r runScreen) Timeline() []record.Event {
 }
 
 // Patch returns the run's, if it has one.
-func (r runScreen) Patch() string { return patchOf(r.Record) }
-
-func patchOf(run *record.Run) string {
-	switch {
-	case run.Repair != nil:
-		return run.Repair.Patch
-	case run.Hardening != nil:
-		return run.Hardening.Patch
-	case run.Search != nil:
-		return run.Search.Patch
-	}
-	return ""
-}
+func (r runScreen) Patch() string { return *task.PatchOf(r.Record) }
 
 // ActionsOf returns the actions that a model's reply led to.
 func (r runScreen) ActionsOf(turn record.Turn) []record.Action {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/rs/zerolog"
+
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/jobs/args"
@@ -11,7 +13,17 @@ import (
 )
 
 // Command starts the task that a comment asks for, if its author could push to the repository.
+// A comment that cannot be obeyed, such as one on a closed pull request, is no failure of the App's.
 func (g *Gate) Command(ctx context.Context, comment args.Command) error {
+	err := g.obey(ctx, comment)
+	if forge.IsPermanent(err) {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("A comment's command was not carried out")
+		return nil
+	}
+	return err
+}
+
+func (g *Gate) obey(ctx context.Context, comment args.Command) error {
 	if installed, err := g.Store.HasRepo(ctx, comment.Repo.ID); !installed {
 		return err
 	}

@@ -75,6 +75,15 @@ func (w *Worker) FirstAudit(ctx context.Context, repo task.Repo) error {
 	if known, err := w.Store.BranchReport(ctx, repo.ID); known != nil || err != nil {
 		return err
 	}
+	err := w.auditDefaultBranch(ctx, repo)
+	// An empty or archived repository is no failure of the App's.
+	if forge.IsPermanent(err) {
+		return w.GiveUpFirstAudit(ctx, repo, w.explain(err))
+	}
+	return err
+}
+
+func (w *Worker) auditDefaultBranch(ctx context.Context, repo task.Repo) error {
 	branch, commit, err := w.Forge.DefaultHead(ctx, repo)
 	if errors.Is(err, forge.ErrNotFound) && branch != "" {
 		return forge.Refusal("it has no commits")
