@@ -85,10 +85,13 @@ func (r *Repo) Head(ctx context.Context, branch string) string {
 	return commit
 }
 
-// Import copies a commit and its history from a local repository to a branch.
-// It sends no event.
+// Import copies a commit and its history from a local repository to a branch, and
+// that repository's tags. It sends no event.
 func (r *Repo) Import(ctx context.Context, dir, commit, branch string) error {
-	return r.fetch(ctx, dir, commit, "refs/heads/"+branch)
+	if err := r.fetch(ctx, dir, commit, "refs/heads/"+branch); err != nil {
+		return err
+	}
+	return r.fetch(ctx, dir, "refs/tags/*", "refs/tags/*")
 }
 
 func (r *Repo) fetch(ctx context.Context, dir, commit, ref string) error {

@@ -86,13 +86,18 @@ func isCheck(c *shell.Command) bool {
 	return known
 }
 
+func onlyLists(c *shell.Command) bool {
+	formatter := ecosystem.ToolNamed(c.Program)
+	return formatter.OnlyPrints && formatter.CheckFlags.AnyIn(c.Args)
+}
+
 // failOnListing fails the step when a formatter that always exits with 0 lists a file.
 func failOnListing(s site) (Change, error) {
 	script, stmts := s.statements()
 	for _, stmt := range stmts {
 		c := script.Command(stmt)
-		if c == nil || !slices.Contains([]string{"gofmt", "gofumpt", "goimports"}, c.Program) || !c.Has("-l", "-d") ||
-			len(stmt.Redirs) > 0 || stmt.Negated || stmt.Background || !slices.Contains(script.Stmts, stmt) {
+		standsAlone := len(stmt.Redirs) == 0 && !stmt.Negated && !stmt.Background && slices.Contains(script.Stmts, stmt)
+		if c == nil || !standsAlone || !onlyLists(c) {
 			continue
 		}
 		if style := s.step.Run.Style; style != pipeline.Plain && style != pipeline.Block {

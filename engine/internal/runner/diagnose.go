@@ -30,10 +30,10 @@ var (
 	missingProgram = lazy.Regexp(`([\w.+/-]+)'?: (?:command not found|not found|No such file or directory)|exec: "([\w.+-]+)": executable file not found`)
 
 	// runnerPrograms come with GitHub's Ubuntu runners, and may be missing from this host.
-	runnerPrograms = append(strings.Fields(`7z ansible autoconf automake aws az bazel bazelisk bison brew buildah bundle cabal chromedriver chromium clang clang++
-		clang-format clang-tidy cmake composer curl docker docker-compose dotnet file flex g++ gcc gcloud gem gfortran gh ghc
+	runnerPrograms = append(strings.Fields(`7z ansible autoconf automake aws az bazel bazelisk bison brew buildah cabal chromedriver chromium clang clang++
+		clang-format clang-tidy cmake curl docker docker-compose dotnet file flex g++ gcc gcloud gfortran gh ghc
 		git git-lfs google-chrome gpg helm jq julia kind kubectl kustomize libtoolize lsb_release lsof m4 make minikube mysql nc
-		netstat ninja openssl packer parallel patch perl php pkg-config podman psql pulumi pwsh rsync ruby shellcheck skopeo
+		netstat ninja openssl packer parallel patch perl pkg-config podman psql pulumi pwsh rsync shellcheck skopeo
 		sqlite3 ss ssh stack swift swig systemctl time tree unzip vcpkg wget xvfb-run xz yamllint yq zip zstd`), builtin.AllFacts().Programs...)
 
 	capSettings = map[sandbox.Cap]string{

@@ -15,7 +15,7 @@ var (
 	publishingActions = append(strings.Fields(`softprops/action-gh-release ncipollo/release-action actions/create-release actions/upload-release-asset
 		actions/deploy-pages peaceiris/actions-gh-pages jamesives/github-pages-deploy-action
 		crazy-max/ghaction-github-pages googleapis/release-please-action google-github-actions/release-please-action
-		release-drafter/release-drafter rubygems/release-gem helm/chart-releaser-action cloudflare/wrangler-action
+		release-drafter/release-drafter helm/chart-releaser-action cloudflare/wrangler-action
 		cloudflare/pages-action amondnet/vercel-action azure/webapps-deploy
 		aws-actions/amazon-ecs-deploy-task-definition google-github-actions/deploy-cloudrun
 		google-github-actions/deploy-appengine firebaseextended/action-hosting-deploy
@@ -34,7 +34,7 @@ var (
 		xt0rted/markdownlint-problem-matcher liskin/gh-problem-matcher-wrap-setup`), builtin.AllFacts().NeedlessActions...)
 
 	publishingCommands = append([]string{
-		"gem push", "dotnet nuget push", "docker push", "helm push", "helm upgrade", "kubectl apply", "terraform apply", "pulumi up",
+		"dotnet nuget push", "docker push", "helm push", "helm upgrade", "kubectl apply", "terraform apply", "pulumi up",
 		"gh release create", "gh release upload", "git push", "mkdocs gh-deploy", "firebase deploy", "netlify deploy",
 		"wrangler deploy", "flyctl deploy", "serverless deploy", "cdk deploy", "aws s3 sync",
 	}, builtin.AllFacts().PublishingCommands...)

@@ -18,10 +18,13 @@ const (
 	GolangciLint Tool = "golangci-lint"
 	Python       Tool = "python"
 	Node         Tool = "node"
+	Bun          Tool = "bun"
 	Java         Tool = "java"
 	Maven        Tool = "maven"
 	Gradle       Tool = "gradle"
 	Rust         Tool = "rust"
+	Ruby         Tool = "ruby"
+	PHP          Tool = "php"
 )
 
 // preinstalled are the tools that a job may use with no set-up step. Only these
@@ -70,6 +73,7 @@ var recipes = map[Tool]recipe{
 		program: "node", versionFlag: "--version", askRoot: []string{"-p", "path.resolve(process.execPath, '../..')"},
 		sharedPrefix: true, toSemver: nodeToSemver, cacheName: "node", condaName: "nodejs",
 	},
+	Bun: {cacheName: "bun", condaName: "bun"},
 	Java: {
 		program: "javac", versionFlag: "-version", recordedVersion: javaRelease, toSemver: javaToSemver,
 		cacheName: "Java_*_jdk", condaName: "openjdk", condaRoot: "lib/jvm",
@@ -83,6 +87,8 @@ var recipes = map[Tool]recipe{
 		program: "rustc", versionFlag: "--version", askRoot: []string{"--print", "sysroot"},
 		sharedPrefix: true, channels: []string{"nightly", "beta"}, cacheName: "rust", condaName: "rust", condaArgs: withRustStd,
 	},
+	Ruby: {toSemver: rubyToSemver, cacheName: "Ruby", condaName: "ruby"},
+	PHP:  {cacheName: "php", condaName: "php"},
 }
 
 // alone leaves out the compilers and JDKs that a package depends on, since a job brings its own.
@@ -114,6 +120,13 @@ func nodeLTS(name string, now time.Time) int {
 	newest := 2 * (now.AddDate(0, -10, 0).Year() - 2013)
 	back, _ := strconv.Atoi(name) // "*" is the newest, "-1" the one before
 	return newest + 2*back
+}
+
+func rubyToSemver(version string) string {
+	if version == "ruby" {
+		return "latest"
+	}
+	return strings.TrimPrefix(version, "ruby-")
 }
 
 // javaToSemver makes 8 of 1.8, and drops the build number.

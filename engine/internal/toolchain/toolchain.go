@@ -122,6 +122,9 @@ func (s *Store) Find(ctx context.Context, tool Tool, version string) (Toolchain,
 	if err != nil {
 		chain = s.host[tool]().Toolchain
 	}
+	if wider, ok := want.sameMajor(); chain.Root == "" && ok {
+		chain, _ = s.find(ctx, tool, wider) // the first cause is the one to report
+	}
 	if chain.Root == "" {
 		return Toolchain{}, fmt.Errorf("%s %s is not installed, and %w", tool, version, cause)
 	}

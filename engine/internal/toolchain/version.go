@@ -65,6 +65,13 @@ func (r request) nearest() (request, bool) {
 	return r, err == nil
 }
 
+// sameMajor widens a request to any version with its first number.
+func (r request) sameMajor() (request, bool) {
+	major, _, _ := strings.Cut(dotted().FindString(r.text), ".")
+	allowed, err := semver.NewConstraint(major + ".x")
+	return request{allowed: allowed}, major != "" && err == nil
+}
+
 // best picks the newest toolchain that fits. Among equals the first wins.
 func (r request) best(chains []Toolchain) (Toolchain, bool) {
 	chains = slices.DeleteFunc(slices.Clone(chains), func(c Toolchain) bool {

@@ -187,12 +187,10 @@ func BeforeScript(ctx context.Context, job running.Job, text string) (_ string, 
 	if job.InImage() {
 		return text, nil
 	}
-	commands := shell.CommandsIn(text)
 	for _, e := range ecosystems {
-		for _, argv := range commands {
-			if wanted, ok := e.onDemand[argv[0]]; ok && !hasProgram(ctx, job, argv[0]) {
-				// If it cannot be had, the script may not need it. If it does, it fails for want of the program.
-				_, _ = use(ctx, job, wanted.tool, wanted.version)
+		for program, wanted := range e.onDemand {
+			if len(callsOf(text, program)) > 0 {
+				provide(ctx, job, program, wanted)
 			}
 		}
 		if e.beforeScript == nil {
@@ -205,9 +203,12 @@ func BeforeScript(ctx context.Context, job running.Job, text string) (_ string, 
 	return text, nil
 }
 
-func hasProgram(ctx context.Context, job running.Job, program string) bool {
-	_, err := job.Shell(ctx, nil, `PATH=$1; command -v "$2"`, job.SearchPath(), program)
-	return err == nil
+// provide fetches a toolchain unless the job has its program already. If it cannot
+// be had, the script may not need it after all, or else fails for want of the program.
+func provide(ctx context.Context, job running.Job, program string, wanted release) {
+	if _, err := job.Shell(ctx, nil, `PATH=$1; command -v "$2"`, job.SearchPath(), program); err != nil {
+		_, _ = use(ctx, job, wanted.tool, wanted.version)
+	}
 }
 
 // UseImage gives a job the toolchain of an official image such as python:3.12. It ignores any other image.
@@ -219,6 +220,21 @@ func UseImage(ctx context.Context, job running.Job, image string) error {
 		}
 	}
 	return nil
+}
+
+// callsOf lists the commands of a script that start one of some programs, also as the launcher of another.
+func callsOf(text string, programs ...string) (calls [][]string) {
+	if !slices.ContainsFunc(programs, func(program string) bool { return strings.Contains(text, program) }) {
+		return nil
+	}
+	for _, command := range shell.ParseText(text).Commands {
+		words := slices.Concat(command.Launcher, command.Argv())
+		at := slices.IndexFunc(words, func(word string) bool { return slices.Contains(programs, word) })
+		if at >= 0 && at <= len(command.Launcher) {
+			calls = append(calls, words[at:])
+		}
+	}
+	return calls
 }
 
 // prefixCommands returns a script with some words put before each command that is chosen.

@@ -3,7 +3,11 @@ package builtin
 import (
 	"cmp"
 	"context"
+	"crypto/md5"
 	"fmt"
+	"math/big"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
@@ -16,12 +20,14 @@ func init() {
 		actions: map[string]Action{
 			"actions/setup-java":          setUpAction(step.setUpJava),
 			"stcarolas/setup-maven":       setUpAction(step.setUpMaven),
+			"gradle/gradle-build-action":  setUpAction(step.setUpGradle),
 			"gradle/actions/setup-gradle": setUpAction(step.setUpGradle),
 		},
-		activate: activators{toolchain.Java: activateJava},
-		hostEnv:  hostEnvs{toolchain.Java: javaEnv},
-		onDemand: map[string]release{"gradle": {toolchain.Gradle, "latest"}},
-		images:   imageStandIns{"eclipse-temurin": imageOf(toolchain.Java), "openjdk": imageOf(toolchain.Java), "maven": mavenImage},
+		activate:     activators{toolchain.Java: activateJava},
+		hostEnv:      hostEnvs{toolchain.Java: javaEnv},
+		beforeScript: prepareGradle,
+		onDemand:     map[string]release{"gradle": {toolchain.Gradle, "latest"}},
+		images:       imageStandIns{"eclipse-temurin": imageOf(toolchain.Java), "openjdk": imageOf(toolchain.Java), "maven": mavenImage},
 		facts: Facts{
 			Programs:           strings.Fields("ant gradle java javac kotlinc mvn"),
 			PublishingCommands: []string{"mvn deploy", "mvnw deploy", "mvn release:perform", "gradle publish", "gradlew publish"},
@@ -47,7 +53,7 @@ func javaEnv(java toolchain.Toolchain) map[string]string {
 	return map[string]string{"JAVA_HOME": java.Root}
 }
 
-func activateJava(_ context.Context, job running.Job, chain toolchain.Toolchain) error {
+func activateJava(_ context.Context, job running.Job, chain toolchain.Toolchain) error { //nolint:unparam // every activator has this form
 	job.SetEnv("JAVA_HOME", chain.Root)
 	job.SetEnv(fmt.Sprintf("JAVA_HOME_%d_%s", chain.Version.Major(), running.Arch), chain.Root)
 	job.AddPath(chain.Root + "/bin")
@@ -84,10 +90,75 @@ func (s step) setUpMaven(ctx context.Context) error {
 }
 
 func (s step) setUpGradle(ctx context.Context) error {
-	version := s.input("gradle-version")
-	if version == "" || version == "wrapper" {
+	program := "./gradlew"
+	if version := s.input("gradle-version"); version != "" && version != "wrapper" {
+		program = "gradle"
+		if _, err := use(ctx, s, toolchain.Gradle, version); err != nil {
+			return err
+		}
+	}
+	if s.input("arguments") == "" {
 		return nil
 	}
-	_, err := use(ctx, s, toolchain.Gradle, version)
+	command, err := BeforeScript(ctx, s, program+" "+strings.Join(running.Lines(s.input("arguments")), " "))
+	if err != nil {
+		return err
+	}
+	return s.Bash(ctx, s.input("build-root-directory"), command)
+}
+
+// pluginsFromCentral is an init script. Many plugins are also on Maven Central.
+const pluginsFromCentral = `if (GradleVersion.current() >= GradleVersion.version('6.0')) {
+  beforeSettings { it.pluginManagement.repositories { mavenCentral(); gradlePluginPortal() } }
+}
+`
+
+// maxWrappers bounds the Gradle versions that one script can have fetched.
+const maxWrappers = 3
+
+// prepareGradle stands in for Gradle's own servers where the job cannot reach them.
+func prepareGradle(ctx context.Context, job running.Job, text string) (string, error) {
+	if !strings.Contains(text, "gradle") {
+		return text, nil
+	}
+	if !job.Reachable(ctx, "https://plugins.gradle.org/") {
+		if err := job.WriteFile(ctx, "~/.gradle/init.d/plugins.gradle", pluginsFromCentral, 0o644); err != nil {
+			return "", err
+		}
+	}
+	settings, err := job.Shell(ctx, nil, `find . -maxdepth 4 -name node_modules -prune -o -name gradle-wrapper.properties -type f -exec awk 1 {} + || true`)
+	if err != nil {
+		return "", err
+	}
+	var urls []string
+	for _, match := range wrapperURL().FindAllStringSubmatch(settings, -1) {
+		if url := strings.ReplaceAll(match[1], `\`, ""); !slices.Contains(urls, url) && len(urls) < maxWrappers {
+			urls = append(urls, url)
+		}
+	}
+	for _, url := range urls {
+		if job.Reachable(ctx, url) {
+			continue
+		}
+		if err := placeGradle(ctx, job, url); err != nil {
+			return "", err
+		}
+	}
+	return text, nil
+}
+
+var wrapperURL = lazy.Regexp(`(?m)^distributionUrl\s*=\s*(\S+/gradle-[\w.-]+\.zip)\s*$`)
+
+// placeGradle puts a toolchain where the wrapper would have unpacked its download.
+func placeGradle(ctx context.Context, job running.Job, url string) error {
+	archive := path.Base(url)
+	chain, err := job.Toolchain(ctx, toolchain.Gradle, javaVersion().FindString(archive))
+	if err != nil {
+		return nil //nolint:nilerr // the script may not run the wrapper, and if it does, the refused download says why it failed
+	}
+	sum := md5.Sum([]byte(url)) // the wrapper's own way to name the folder
+	dir := path.Join("~/.gradle/wrapper/dists", strings.TrimSuffix(archive, ".zip"), new(big.Int).SetBytes(sum[:]).Text(36))
+	_, err = job.Shell(ctx, nil, `launcher=$(find "$1/" -name 'gradle-launcher-*.jar' | head -n 1)
+		mkdir -p "$2"; ln -sfn "${launcher%/lib/*}" "$2/gradle"; touch "$2/$3.ok"`, chain.Root, job.Path(dir), archive)
 	return err
 }

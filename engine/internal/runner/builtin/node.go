@@ -20,10 +20,11 @@ func init() {
 	register(ecosystem{
 		actions: map[string]Action{
 			"actions/setup-node": setUpAction(step.setUpNode),
+			"oven-sh/setup-bun":  setUpAction(step.setUpBun),
 			"pnpm/action-setup":  setUpAction(step.setUpPnpm),
 		},
 		activate: activators{toolchain.Node: activateNode},
-		bins:     []string{npmRoot + "/bin"},
+		bins:     []string{npmRoot + "/bin", sandbox.Home + "/.bun/bin"},
 		env:      map[string]string{"NPM_CONFIG_PREFIX": npmRoot},
 		hostEnv:  hostEnvs{toolchain.Node: nodeEnv},
 		standIns: map[string]string{
@@ -38,7 +39,7 @@ exec "$NPM_CONFIG_PREFIX/bin/corepack" "$@"`,
 		images:       imageStandIns{"node": imageOf(toolchain.Node)},
 		facts: Facts{
 			Programs:           strings.Fields("node npm npx"),
-			PublishingCommands: []string{"npm publish", "pnpm publish", "yarn publish", "lerna publish", "changeset publish", "semantic-release"},
+			PublishingCommands: []string{"npm publish", "pnpm publish", "yarn publish", "bun publish", "lerna publish", "changeset publish", "semantic-release"},
 			PublishingActions:  []string{"js-devtools/npm-publish", "changesets/action", "cycjimmy/semantic-release-action"},
 			// npm asks for advisories on every install.
 			OptionalRequests: []string{"/-/npm/v1/security/"},
@@ -121,6 +122,25 @@ func (s step) setUpPnpm(ctx context.Context) error {
 		command += "\npnpm install"
 	}
 	return s.Bash(ctx, "", command)
+}
+
+var bunVersionFiles = versionFiles{tool: toolchain.Bun, usual: "package.json", formats: formats{
+	"package.json": func(text string) string {
+		manifest := parseJSON(text)
+		if version, isBun := strings.CutPrefix(textAt(manifest, "packageManager"), "bun@"); isBun {
+			return version
+		}
+		return textAt(manifest, "engines", "bun")
+	},
+}}
+
+func (s step) setUpBun(ctx context.Context) error {
+	chains, err := s.setUp(ctx, bunVersionFiles)
+	if err != nil {
+		return err
+	}
+	s.SetOutput("bun-path", chains[len(chains)-1].Root+"/bin/bun")
+	return nil
 }
 
 // useHostBrowser returns a script in which `playwright install` provides this machine's Chromium.

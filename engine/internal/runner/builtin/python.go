@@ -3,10 +3,14 @@ package builtin
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"os"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
 	"github.com/pipeproof/pipeproof/sandbox"
@@ -36,7 +40,8 @@ func init() {
 [ -x "$env/bin/pipx" ] || { python3 -m venv "$env" && "$env/bin/pip" install --quiet pipx; } >&2
 exec "$env/bin/pipx" "$@"`,
 		},
-		images: imageStandIns{"python": imageOf(toolchain.Python)},
+		beforeScript: providePythonsForUV,
+		images:       imageStandIns{"python": imageOf(toolchain.Python)},
 		facts: Facts{
 			Programs:           strings.Fields("conda pip pip3 python python3"),
 			PublishingCommands: []string{"twine upload", "uv publish", "poetry publish", "hatch publish", "flit publish", "pdm publish"},
@@ -146,6 +151,54 @@ func (s step) pythonForUV(ctx context.Context, asked, dir string) error {
 		s.SetEnv("UV_PYTHON", chain.Label())
 	}
 	return nil
+}
+
+// uvDownloads is where uv gets a Python that the machine lacks.
+const uvDownloads = running.GitHubURL + "/astral-sh/python-build-standalone/releases"
+
+var pythonRequest = lazy.Regexp(`^(?:c?python[@-]?)?([<>=~]*\d[\d.,<>=!* ]*t?)$`)
+
+// providePythonsForUV links in the Pythons that a script's calls of uv ask for, if uv could not download them.
+func providePythonsForUV(ctx context.Context, job running.Job, text string) (string, error) {
+	calls := callsOf(text, "uv", "uvx")
+	if len(calls) == 0 || job.Reachable(ctx, uvDownloads) {
+		return text, nil
+	}
+	installs := func(argv []string) bool {
+		return len(argv) >= 3 && slices.Equal(argv[:3], []string{"uv", "python", "install"})
+	}
+	inEnv, _ := job.Env("UV_PYTHON")
+	requests := []string{cmp.Or(inEnv, pythonVersionFiles.read(ctx, job, ".python-version"), pythonVersionFiles.read(ctx, job, "pyproject.toml"))}
+	for _, argv := range calls {
+		for i, arg := range argv[1:] {
+			value, isJoined := strings.CutPrefix(arg, "--python=")
+			if isJoined || installs(argv) || argv[i] == "--python" || argv[i] == "-p" {
+				requests = append(requests, os.Expand(value, func(name string) string {
+					value, _ := job.Env(name)
+					return value
+				}))
+			}
+		}
+	}
+	for _, request := range slices.Compact(requests) {
+		if match := pythonRequest().FindStringSubmatch(request); match != nil {
+			if err := linkPython(ctx, job, match[1]); err != nil {
+				return "", err
+			}
+		}
+	}
+	return prefixCommands(text, "true ", installs), nil
+}
+
+// linkPython puts python3.N on PATH, as `uv python install` does, and leaves `python` alone.
+func linkPython(ctx context.Context, job running.Job, version string) error {
+	chain, err := job.Toolchain(ctx, toolchain.Python, version)
+	if err != nil {
+		return err
+	}
+	name := fmt.Sprintf("python%d.%d", chain.Version.Major(), chain.Version.Minor())
+	_, err = job.Shell(ctx, nil, `mkdir -p "$2"; ln -sf "$1/bin/$3" "$2/$3"`, chain.Root, userBin, name)
+	return err
 }
 
 func (s step) setUpPoetry(ctx context.Context) error {
