@@ -76,6 +76,7 @@ jobs:
 		assert.Contains(t, progress.String(), "slow: Wait for ever\n")
 		assert.Contains(t, progress.String(), "`pipeproof show ")
 
+		assert.Contains(t, printedBy(t, showCommand(), "last", "--all"), "slow: Wait for ever\n")
 		var kept record.Run
 		require.NoError(t, json.Unmarshal([]byte(printedBy(t, showCommand(), "last", "--json")), &kept))
 		require.Len(t, kept.Jobs, 2)
@@ -83,4 +84,22 @@ jobs:
 		assert.Equal(t, "it was interrupted", kept.Jobs[1].Reason)
 		assert.Contains(t, kept.Jobs[1].Log, "42 so far")
 	}
+}
+
+func TestASignalEndsACommandThatIsStuckOnARead(t *testing.T) {
+	t.Parallel()
+	self, err := os.Executable()
+	require.NoError(t, err)
+	program := exec.CommandContext(t.Context(), self, "triage", "-")
+	program.Env = append(os.Environ(), asProgram+"=1")
+	log, err := program.StdinPipe()
+	require.NoError(t, err)
+	require.NoError(t, program.Start())
+	// A pipe holds less than this, so the command is reading by the time it is written.
+	_, err = log.Write([]byte(strings.Repeat("a line\n", 200_000)))
+	require.NoError(t, err)
+
+	require.NoError(t, program.Process.Signal(syscall.SIGINT))
+	require.Error(t, program.Wait())
+	assert.Equal(t, exitCannotRun, program.ProcessState.ExitCode())
 }

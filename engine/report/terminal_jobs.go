@@ -12,9 +12,14 @@ import (
 // shownLogLines is how much of a failed job's log is shown unasked.
 const shownLogLines = 25
 
-// Jobs writes how each job of a run ended, with the end of each failed log, or with every log whole.
+// Jobs writes how each job of a run ended, with the end of each failed log, or with the run's progress and every log whole.
 func Jobs(w io.Writer, run *record.Run, wholeLogs bool) error {
 	t, workflow, counts := &terminal{}, "", map[record.Conclusion]int{}
+	if wholeLogs {
+		for _, event := range run.Events {
+			t.line(0, Printable(event.Message))
+		}
+	}
 	for _, job := range run.Jobs {
 		if job.Workflow != workflow {
 			workflow = job.Workflow

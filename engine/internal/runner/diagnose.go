@@ -130,6 +130,9 @@ func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
 		}
 	}
 	caveats := slices.Clone(j.caveats)
+	if j.readMadeUpEvent(output) {
+		caveats = append(caveats, "it read a made-up event; give the real one with --event-file")
+	}
 	for _, lack := range machineLacks {
 		if lack.sign().MatchString(output) {
 			caveats = append(caveats, lack.cause)

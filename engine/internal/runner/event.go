@@ -192,7 +192,7 @@ func (w *Workspace) githubContext(workflow *pipeline.Workflow, trigger *pipeline
 		refName, headRef, baseRef = fmt.Sprintf("%d/merge", w.pullNumber()), branch, base
 		ref = "refs/pull/" + refName
 		payload = payload.With(eval.ObjectOf("action", "synchronize", "number", number, "pull_request", eval.ObjectOf(
-			"number", number, "title", "A change", "body", "", "state", "open", "draft", false, "merged", false,
+			"number", number, "title", running.MadeUpTitle, "body", "", "state", "open", "draft", false, "merged", false,
 			"user", user, "labels", []any{}, "author_association", "MEMBER", "commits", 1.0,
 			"head", eval.ObjectOf("ref", branch, "sha", commit, "repo", repository),
 			"base", eval.ObjectOf("ref", base, "sha", w.base.commit, "repo", repository),
@@ -202,7 +202,7 @@ func (w *Workspace) githubContext(workflow *pipeline.Workflow, trigger *pipeline
 	case "push":
 		refName = pushedBranch(trigger, branch)
 		ref = "refs/heads/" + refName
-		head := eval.ObjectOf("id", commit, "message", "A change", "author", eval.ObjectOf("name", "pipeproof"))
+		head := eval.ObjectOf("id", commit, "message", running.MadeUpTitle, "author", eval.ObjectOf("name", "pipeproof"))
 		payload = payload.With(eval.ObjectOf("ref", ref, "before", w.base.commit, "after", commit, "head_commit", head, "commits", []any{head}))
 	case "workflow_dispatch", "workflow_call", "schedule":
 	default:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 )
 
 // A job reads values that only GitHub knows, such as a repository's variables or
@@ -85,6 +86,12 @@ func (l *Leg) addInventions(used []invention) {
 			l.caveats = append(l.caveats, i.String())
 		}
 	}
+}
+
+// readMadeUpEvent reports whether a failed step took the event from its file, where no expression shows what it read.
+func (j *jobRun) readMadeUpEvent(output string) bool {
+	readsFile := strings.Contains(j.current.scripts, "GITHUB_EVENT_PATH") && j.leg.event.sent == nil
+	return readsFile || strings.Contains(output, running.MadeUpTitle)
 }
 
 // onlyPrints reports whether a script does nothing that a later step could see.

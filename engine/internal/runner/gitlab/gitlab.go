@@ -93,7 +93,7 @@ func (p Project) predefined(job *pipeline.Job, source string) *eval.Object {
 		"CI_JOB_STAGE", cmp.Or(job.Node.Get("stage").Text(), "test"), "CI_JOB_TOKEN", running.SecretPrefix+"CI_JOB_TOKEN",
 		"CI_PROJECT_DIR", p.Dir, "CI_PROJECT_PATH", p.Repository, "CI_PROJECT_NAME", path.Base(p.Repository),
 		"CI_PROJECT_NAMESPACE", path.Dir(p.Repository), "CI_DEFAULT_BRANCH", base,
-		"CI_COMMIT_SHA", p.Commit, "CI_COMMIT_SHORT_SHA", p.Commit[:8], "CI_COMMIT_MESSAGE", "A change",
+		"CI_COMMIT_SHA", p.Commit, "CI_COMMIT_SHORT_SHA", p.Commit[:8], "CI_COMMIT_MESSAGE", running.MadeUpTitle,
 		"CI_COMMIT_REF_NAME", branch, "CI_COMMIT_REF_SLUG", strings.ToLower(strings.ReplaceAll(branch, "/", "-")),
 	)
 	if source == "push" {

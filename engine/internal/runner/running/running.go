@@ -31,6 +31,9 @@ const GitHubURL = "https://github.com"
 // SecretPrefix starts the made-up value of every secret.
 const SecretPrefix = "pipeproof-placeholder-"
 
+// MadeUpTitle stands for a pull request's title or a commit's message that is not known.
+const MadeUpTitle = "A made-up change"
+
 // GiveCommand is the advice for a job that cannot run as it is written.
 const GiveCommand = "give the job a command of its own under `jobs:` in .github/pipeproof.yml"
 
