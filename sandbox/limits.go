@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"runtime"
 	"time"
 )
 
@@ -39,9 +40,15 @@ type Limits struct {
 	Time time.Duration `json:"time,omitempty"`
 }
 
-// DefaultLimits apply where the operator sets none.
-func DefaultLimits() Limits {
-	return Limits{Memory: 7 << 30, Processes: 2048, CPUs: 2, Disk: 14 << 30, Output: 64 << 20, Time: time.Hour}
+// DefaultLimits apply where the operator sets none. They are those of GitHub's
+// standard Linux runner, as far as this machine allows.
+func DefaultLimits() Limits { return limitsFor(hostMemory(), runtime.NumCPU()) }
+
+// limitsFor takes a machine's memory, which is 0 when unknown, and its cores.
+func limitsFor(memory int64, cores int) Limits {
+	const keptForHost = 1 << 30
+	limits := Limits{Memory: 16 << 30, Processes: 8192, CPUs: 4, Disk: 14 << 30, Output: 64 << 20, Time: 6 * time.Hour}
+	return limits.Lower(Limits{Memory: max(memory-keptForHost, memory/2), CPUs: float64(cores)})
 }
 
 // OrDefault returns l with the default for each cap that is not set.

@@ -74,16 +74,21 @@ type Spec struct {
 
 	// Image is the container image to run in, in place of the host's system folders.
 	Image string
-	// Root runs commands as the container's root, with a sudo that works, so that
-	// they can install system packages. Snapshots then keep those too.
+	// Root gives the sandbox a writable system and a sudo that works, so that
+	// commands can install system packages. Snapshots then keep those too. Commands
+	// run as root, unless Image is empty and the system has a sudo of its own.
 	Root bool
 	// Services run beside the sandbox. Create returns once they are healthy.
-	// A sandbox with services cannot be snapshotted.
 	Services []Service
+	// Containers says that commands may name a [Container].
+	Containers bool
+	// Images provides the images for all of these. A sandbox that starts from a
+	// snapshot has the snapshot's image, root and services, whatever is asked for here.
+	Images Images
 }
 
-// NeedsContainer names what only a container back end can provide, or is empty.
-func (s Spec) NeedsContainer() string {
+// NeedsMachine names what the host's system folders and one user cannot provide, or is empty.
+func (s Spec) NeedsMachine() string {
 	switch {
 	case s.Image != "":
 		return "the image " + s.Image
@@ -91,6 +96,8 @@ func (s Spec) NeedsContainer() string {
 		return "the service " + s.Services[0].Name
 	case s.Root:
 		return "running as root"
+	case s.Containers:
+		return "a container action"
 	}
 	return ""
 }
@@ -98,7 +105,12 @@ func (s Spec) NeedsContainer() string {
 // Service is a container that shares the sandbox's loopback. The job reaches it
 // by name or as localhost, on the ports that it listens on and those in Ports.
 type Service struct {
-	Name, Image string
+	Name string
+	// Image is what it runs in. With none, it runs as an ordinary user with a [Home]
+	// of its own and the sandbox's mounts: in a minimal system that has Packages, if
+	// there are any, and else in the host's system folders. Docker needs an image.
+	Image    string
+	Packages []string
 	// Env is added to the image's, as NAME=value.
 	Env []string
 	// Entrypoint and Args replace the image's when set.
@@ -106,6 +118,11 @@ type Service struct {
 	Ports            []Port
 	// Health replaces the image's health check when its Command is set.
 	Health Health
+	// StopSignal, such as SIGINT, replaces the image's.
+	StopSignal string
+	// Durable says that it loses nothing when it is stopped and started again,
+	// which is how a snapshot keeps it. Any other service makes a snapshot [ErrBusy].
+	Durable bool
 }
 
 // Port makes a service's port answer on another port of localhost as well.
@@ -180,6 +197,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// Timeout, when set, kills the command's process group, as [CapTime].
 	Timeout time.Duration
+	// Container, when set, is where the command runs. The [Spec] must allow that.
+	Container *Container
 }
 
 // Exit is how a command ended.

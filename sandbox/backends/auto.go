@@ -85,19 +85,14 @@ func (a *auto) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, 
 	if replaced || fromDockerSnapshot {
 		return docker.Create(ctx, spec)
 	}
-	if need := spec.NeedsContainer(); need != "" {
-		docker, err := a.containers(ctx)
-		if err != nil {
-			// Other jobs can still run, so this is not ErrUnavailable.
-			return nil, fmt.Errorf("%w: %s needs Docker: %s", sandbox.ErrUnsupported, need, cause(err))
-		}
-		return docker.Create(ctx, spec)
-	}
 	box, err := a.bubblewrap.Create(ctx, spec)
 	a.mu.Lock()
 	a.works = a.works || err == nil
 	works := a.works
 	a.mu.Unlock()
+	if errors.Is(err, sandbox.ErrUnsupported) && spec.From == nil {
+		return a.tryDocker(ctx, spec, err)
+	}
 	if works || !errors.Is(err, sandbox.ErrUnavailable) {
 		return box, err
 	}
@@ -106,6 +101,20 @@ func (a *auto) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, 
 		return nil, err
 	}
 	return docker.Create(ctx, spec)
+}
+
+// tryDocker takes one spec that bubblewrap could not provide for.
+func (a *auto) tryDocker(ctx context.Context, spec sandbox.Spec, why error) (sandbox.Sandbox, error) {
+	docker, err := a.containers(ctx)
+	if err != nil {
+		// Other jobs can still run, so this is not ErrUnavailable.
+		return nil, fmt.Errorf("%w. Docker cannot stand in: %s", why, cause(err))
+	}
+	box, err := docker.Create(ctx, spec)
+	if errors.Is(err, sandbox.ErrUnsupported) {
+		return nil, why
+	}
+	return box, err
 }
 
 // Gaps are those of the back end that ordinary jobs use.

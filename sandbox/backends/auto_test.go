@@ -2,6 +2,7 @@ package backends
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 
@@ -55,7 +56,11 @@ func TestAutoOpensDockerOnlyWhenNeeded(t *testing.T) {
 	require.NoError(t, create(a, sandbox.Spec{}))
 	assert.Zero(t, docker.opened)
 
-	for _, spec := range []sandbox.Spec{{Image: "node"}, {Root: true}, {From: ownSnapshot{}}, {}} {
+	require.NoError(t, create(a, sandbox.Spec{Root: true}))
+	assert.Zero(t, docker.opened, "bubblewrap has whole machines")
+
+	bubblewrap.createErr = sandbox.ErrUnsupported
+	for _, spec := range []sandbox.Spec{{Image: "node"}, {Root: true}, {From: ownSnapshot{}}} {
 		require.NoError(t, create(a, spec))
 	}
 	bubblewrap.createErr = unavailable("out of namespaces")
@@ -80,13 +85,13 @@ func TestAutoFallsBackOnDocker(t *testing.T) {
 
 func TestAutoWithoutDocker(t *testing.T) {
 	docker := &counting{openErr: unavailable("no engine")}
-	a, err := openWith(&counting{}, docker, true)
+	a, err := openWith(&counting{createErr: &sandbox.ImageError{Name: "node", Err: errors.New("refused")}}, docker, true)
 	require.NoError(t, err)
 	assert.Equal(t, 1, docker.opened, "to sweep")
 	err = create(a, sandbox.Spec{Image: "node"})
 	require.ErrorIs(t, err, sandbox.ErrUnsupported)
 	require.NotErrorIs(t, err, sandbox.ErrUnavailable)
-	require.ErrorContains(t, err, "the image node needs Docker: no engine")
+	require.ErrorContains(t, err, "the image node could not be pulled: refused. Docker cannot stand in: no engine")
 
 	_, err = openWith(&counting{openErr: unavailable("not installed")}, docker, false)
 	require.EqualError(t, err, "no sandbox: not installed. Docker cannot stand in: no engine")

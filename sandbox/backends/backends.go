@@ -14,6 +14,7 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox/bwrap"
 	"github.com/pipeproof/pipeproof/sandbox/docker"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
+	"github.com/pipeproof/pipeproof/sandbox/images"
 )
 
 // The values of [config.Host.Backend].
@@ -24,7 +25,7 @@ const (
 )
 
 // Open returns the back end that host names. "auto" uses bubblewrap, and Docker
-// only for a spec that needs a container or where bubblewrap does not work. A
+// only where bubblewrap does not work or cannot provide what a spec asks for. A
 // container runtime, when one is set, is used for every job.
 func Open(ctx context.Context, host config.Host) (sandbox.Backend, error) {
 	automatic := host.Backend == "" || host.Backend == Auto
@@ -70,6 +71,13 @@ func OpenProxy(host config.Host) (*egress.Proxy, error) {
 	return egress.New(egress.Options{Dir: filepath.Join(host.CacheDir, "egress"), Allow: host.EgressAllow, CacheBytes: cacheShare(host)})
 }
 
+// OpenImages opens the store of images and built systems.
+func OpenImages(host config.Host) (*images.Store, error) {
+	return images.Open(images.Options{
+		Dir: filepath.Join(host.CacheDir, "images"), CacheBytes: cacheShare(host), ImageBytes: Limits(host.Limits).Disk, System: host.Image,
+	})
+}
+
 // Limits converts settings to a sandbox's caps.
 func Limits(l config.Limits) sandbox.Limits {
 	return sandbox.Limits{
@@ -80,5 +88,5 @@ func Limits(l config.Limits) sandbox.Limits {
 
 func stateDir(host config.Host) string { return filepath.Join(host.CacheDir, "sandbox") }
 
-// cacheShare is half the cap: one for build caches, and one for downloads.
+// cacheShare is half the cap: one for build caches, and one for downloads. Images get as much again.
 func cacheShare(host config.Host) int64 { return int64(host.CacheMiB) << 20 / 2 }

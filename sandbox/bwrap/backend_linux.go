@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,9 +29,11 @@ type Backend struct {
 	layers  *layerStore
 	cgroup  cgroup.Group
 	// guest returns a copy of this program that a sandbox may run.
-	guest   func() (string, error)
-	boxes   box.Set
-	created atomic.Int64
+	guest func() (string, error)
+	// portableGuest readies a guest that runs in any image, and returns the command that starts it there.
+	portableGuest func() ([]string, error)
+	boxes         box.Set
+	created       atomic.Int64
 }
 
 // New prepares a back end, and sweeps up what crashed processes left in its
@@ -53,7 +54,12 @@ func New(opts Options) (*Backend, error) {
 		kept := filepath.Join(b.scratch.Dir, "guest")
 		return kept, box.KeepProgram(box.ThisProgram, kept)
 	})
+	b.portableGuest = sync.OnceValues(func() ([]string, error) { return box.InstallGuest(filepath.Dir(b.portableGuestPath())) })
 	return b, nil
+}
+
+func (b *Backend) portableGuestPath() string {
+	return filepath.Join(b.scratch.Dir, "portable", "guest")
 }
 
 func (b *Backend) openFolders(opts Options) error {
@@ -94,14 +100,20 @@ func sweepCgroups(scratchDir string) error {
 
 // Create implements [sandbox.Backend].
 func (b *Backend) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
-	if need := spec.NeedsContainer(); need != "" {
-		return nil, fmt.Errorf("%w: %s needs Docker", sandbox.ErrUnsupported, need)
-	}
 	if err := box.Check(spec); err != nil {
 		return nil, err
 	}
 	spec.Limits = b.limits.Lower(spec.Limits)
-	return b.boxes.Start(ctx, spec.Limits, func() (box.Machine, error) { return b.newMachine(spec) })
+	isWhole := spec.NeedsMachine() != ""
+	if from, ours := spec.From.(*snapshot); ours {
+		isWhole = from.isWhole
+	}
+	return b.boxes.Start(ctx, spec.Limits, func() (box.Machine, error) {
+		if isWhole {
+			return b.newWhole(ctx, spec)
+		}
+		return b.newMachine(spec)
+	})
 }
 
 // Gaps implements [sandbox.Backend].
@@ -122,5 +134,6 @@ func (b *Backend) Gaps() []sandbox.Gap {
 
 // Close implements [sandbox.Backend].
 func (b *Backend) Close() error {
+	defer b.layers.close()
 	return errors.Join(b.boxes.Close(), b.caches.Trim(), b.scratch.Close())
 }

@@ -33,26 +33,25 @@ const (
 	// name is covered only in a private namespace.
 	handover = "/run"
 	// runnerID is the sandbox's own name for its user and group, as on GitHub's runners.
-	runnerID = "1001"
-	hostname = "runner"
+	runnerID  = "1001"
+	runnerUID = 1001
+	hostname  = "runner"
+	// fewThreads is the environment of this program's helpers, which start faster with it.
+	fewThreads = "GOMAXPROCS=1"
 )
 
 // plan is everything that is needed to start bubblewrap.
 type plan struct {
 	Bwrap, Guest string
 	// Stage is a folder to cover with the one in which the root is built.
-	Stage string
-	// Lower, Upper and Work are the overlay's folders, relative to LayerDir.
-	LayerDir, Upper, Work string
-	Lower                 []string
-	Mounts, Caches        []sandbox.Mount
-	CABundle              []byte
-	SharedMemory          int64
-	Cores                 []int
-	CgroupsV1             []string
-	// UID and GID are the sandbox's host user, as the launcher's namespace numbers them.
-	UID, GID   int
-	Privileged bool
+	Stage          string
+	Workspace      overlay
+	Mounts, Caches []sandbox.Mount
+	CABundle       []byte
+	SharedMemory   int64
+	Placement      placement
+	// User is the sandbox's host user, as the launcher's namespace numbers it.
+	User owner
 }
 
 // specError is a mount that cannot be placed.
@@ -62,10 +61,22 @@ type specError struct{ error }
 // cgroup, pinning and changing user rely on: each is done for that thread
 // alone, and exec then ends the others.
 func init() {
-	if len(os.Args) != 2 || os.Args[1] != launcherArg {
+	var err error
+	switch args := os.Args; {
+	case len(args) == 2 && args[1] == launcherArg:
+		err = launch()
+	case len(args) == 2 && args[1] == supervisorArg:
+		err = supervise()
+	case len(args) == 2 && args[1] == containerArg:
+		err = launchContainer()
+	case len(args) > 3 && args[1] == confineArg:
+		err = confine(args[2] == "true", args[3:])
+	default:
 		return
 	}
-	err := launch()
+	if err == nil {
+		os.Exit(0)
+	}
 	fmt.Fprintln(os.Stderr, err)
 	if _, ok := errors.AsType[specError](err); ok {
 		os.Exit(exitBadSpec)
@@ -84,15 +95,23 @@ func launch() error {
 		return err
 	}
 	// Zero is the root of the user namespace, who is the caller on the host.
-	if p.UID != 0 {
-		uid, gid := uintptr(p.UID), uintptr(p.GID)
-		for _, call := range [][2]uintptr{{unix.SYS_SETGROUPS, 0}, {unix.SYS_SETRESGID, gid}, {unix.SYS_SETRESUID, uid}} {
-			if _, _, errno := unix.RawSyscall(call[0], call[1], call[1], call[1]); errno != 0 {
-				return fmt.Errorf("give up root: %w", errno)
-			}
+	if p.User.UID != 0 {
+		if err := changeUser(p.User); err != nil {
+			return fmt.Errorf("give up root: %w", err)
 		}
 	}
 	return fmt.Errorf("run %s: %w", p.Bwrap, syscall.Exec(p.Bwrap, bwrapArgs(), nil))
+}
+
+// changeUser changes the calling thread alone.
+func changeUser(to owner) error {
+	uid, gid := uintptr(to.UID), uintptr(to.GID)
+	for _, call := range [][2]uintptr{{unix.SYS_SETGROUPS, 0}, {unix.SYS_SETRESGID, gid}, {unix.SYS_SETRESUID, uid}} {
+		if _, _, errno := unix.RawSyscall(call[0], call[1], call[1], call[1]); errno != 0 {
+			return errno
+		}
+	}
+	return nil
 }
 
 // prepare readies the calling thread, which has a mount namespace of its own, to start bubblewrap.
@@ -101,6 +120,17 @@ func prepare(p plan) error {
 	if err := buildStage(p); err != nil {
 		return err
 	}
+	return p.Placement.apply()
+}
+
+// placement is where a sandbox's processes run.
+type placement struct {
+	Cores     []int
+	CgroupsV1 []string
+}
+
+// apply places the calling thread, and so all that it starts.
+func (p placement) apply() error {
 	for _, dir := range p.CgroupsV1 {
 		if err := joinCgroup(dir); err != nil {
 			return fmt.Errorf("join the cgroup: %w", err)

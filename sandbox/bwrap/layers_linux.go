@@ -24,10 +24,15 @@ type layer struct {
 	name  string
 	users int
 	size  func() int64
+	// layout is set in the base of a whole machine's stack.
+	layout *layout
 }
 
-// stack lists layers from the newest down to the empty base.
+// stack lists layers from the newest down to the base.
 type stack []*layer
+
+// layout is nil for an ordinary sandbox.
+func (s stack) layout() *layout { return s[len(s)-1].layout }
 
 // layerStore counts who uses each layer. Their names are short and relative
 // to its folder, since the names of a whole stack must fit in one page.
@@ -36,12 +41,13 @@ type layerStore struct {
 	dir     string
 	base    stack
 
-	mu   sync.Mutex
-	last int64
+	mu      sync.Mutex
+	last    int64
+	layouts map[*layout]bool
 }
 
 func newLayerStore(scratch *disk.Scratch) (*layerStore, error) {
-	s := &layerStore{scratch: scratch, dir: filepath.Join(scratch.Dir, "layers"), base: stack{{name: "0", users: 1}}}
+	s := &layerStore{scratch: scratch, dir: filepath.Join(scratch.Dir, "layers"), base: stack{{name: "0", users: 1}}, layouts: map[*layout]bool{}}
 	base := filepath.Join(s.dir, s.base[0].name)
 	uid, gid := box.HostUser()
 	for name, mode := range map[string]os.FileMode{homeName: 0o755, tempName: 0o777 | os.ModeSticky} {
@@ -73,6 +79,25 @@ func (s *layerStore) push(upper string, below stack) (stack, error) {
 	return slices.Concat(stack{top}, below), nil
 }
 
+// newBase returns the stack that a new whole machine holds, and the folder to make for its layer.
+func (s *layerStore) newBase(l *layout) (stack, string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last++
+	base := &layer{name: strconv.FormatInt(s.last, 36), users: 1, layout: l}
+	s.layouts[l] = true
+	return stack{base}, filepath.Join(s.dir, base.name)
+}
+
+// close releases the images of the snapshots that are left.
+func (s *layerStore) close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for l := range s.layouts {
+		l.release()
+	}
+}
+
 func (s *layerStore) hold(layers stack) stack {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -86,8 +111,14 @@ func (s *layerStore) release(layers stack) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, l := range layers {
-		if l.users--; l.users == 0 {
-			s.scratch.Discard(filepath.Join(s.dir, l.name))
+		l.users--
+		if l.users > 0 {
+			continue
+		}
+		s.scratch.Discard(filepath.Join(s.dir, l.name))
+		if l.layout != nil {
+			l.layout.release()
+			delete(s.layouts, l.layout)
 		}
 	}
 }
@@ -96,8 +127,9 @@ func (s *layerStore) release(layers stack) {
 type snapshot struct {
 	store *layerStore
 
-	mu     sync.Mutex
-	layers stack // nil once released
+	mu      sync.Mutex
+	layers  stack // nil once released
+	isWhole bool
 }
 
 func (s *snapshot) hold() (stack, error) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -28,6 +27,8 @@ type machine struct {
 	cgroup  cgroup.Group
 	caches  *buildcache.Lease
 	meter   *disk.Meter
+	// maxThreads is the process cap, with room for Pipeproof's own threads.
+	maxThreads int
 	// capSeen counts the samples that found the process cap reached. It is used when there is no cgroup.
 	capSeen atomic.Int64
 
@@ -40,38 +41,53 @@ type machine struct {
 }
 
 func (b *Backend) newMachine(spec sandbox.Spec) (box.Machine, error) {
-	m := &machine{backend: b, spec: spec, number: int(b.created.Add(1)), meter: disk.NewMeter(spec.Limits.Disk, b.scratch.Dir)}
-	m.dir = filepath.Join(b.scratch.Dir, strconv.Itoa(m.number))
-	if err := m.acquire(); err != nil {
+	layers, err := b.layersOf(spec.From)
+	if err != nil {
+		return nil, err
+	}
+	if layers == nil {
+		layers = b.layers.hold(b.layers.base)
+	}
+	return b.acquire(spec, layers, hostUser(), guest.Threads)
+}
+
+func hostUser() owner {
+	uid, gid := box.HostUser()
+	return owner{uid, gid}
+}
+
+// layersOf holds the layers of a snapshot. For nil it returns none.
+func (b *Backend) layersOf(from sandbox.Snapshot) (stack, error) {
+	if from == nil {
+		return nil, nil
+	}
+	if from, ours := from.(*snapshot); ours && from.store == b.layers {
+		return from.hold()
+	}
+	return nil, errors.New("the snapshot belongs to another back end")
+}
+
+// acquire makes a machine's cgroup and leases its caches. It takes over the hold on layers.
+func (b *Backend) acquire(spec sandbox.Spec, layers stack, cacheOwner owner, ownThreads int) (*machine, error) {
+	m := &machine{backend: b, spec: spec, layers: layers, number: int(b.created.Add(1)), meter: disk.NewMeter(spec.Limits.Disk, b.scratch.Dir)}
+	m.dir, m.maxThreads = filepath.Join(b.scratch.Dir, strconv.Itoa(m.number)), spec.Limits.Processes+ownThreads
+	var err error
+	m.caches, err = b.caches.Lease(spec.Caches, cacheOwner.UID, cacheOwner.GID)
+	if err != nil {
+		return nil, errors.Join(err, m.Remove())
+	}
+	limits := spec.Limits
+	limits.Processes = m.maxThreads
+	m.cgroup, err = b.cgroup.Child(cgroupPrefix(b.scratch.ID)+strconv.Itoa(m.number), limits)
+	if err != nil {
+		err = &sandbox.UnavailableError{Cause: err.Error(), Mend: "Let this user make cgroups below its own, or take that right away altogether"}
 		return nil, errors.Join(err, m.Remove())
 	}
 	return m, nil
 }
 
-func (m *machine) acquire() (err error) {
-	b := m.backend
-	if from, ours := m.spec.From.(*snapshot); ours && from.store == b.layers {
-		m.layers, err = from.hold()
-		if err != nil {
-			return err
-		}
-	} else if m.spec.From != nil {
-		return errors.New("the snapshot belongs to another back end")
-	} else {
-		m.layers = b.layers.hold(b.layers.base)
-	}
-	uid, gid := box.HostUser()
-	m.caches, err = b.caches.Lease(m.spec.Caches, uid, gid)
-	if err != nil {
-		return err
-	}
-	limits := m.spec.Limits
-	limits.Processes += guest.Threads
-	m.cgroup, err = b.cgroup.Child(cgroupPrefix(b.scratch.ID)+strconv.Itoa(m.number), limits)
-	if err != nil {
-		return &sandbox.UnavailableError{Cause: err.Error(), Mend: "Let this user make cgroups below its own, or take that right away altogether"}
-	}
-	return nil
+func (m *machine) InContainer(context.Context, sandbox.Command, func(*guest.Client, sandbox.Command) error) error {
+	return box.ErrNoContainers
 }
 
 func (m *machine) ImageEnv() []string { return nil }
@@ -89,11 +105,7 @@ func (m *machine) Guest(ctx context.Context) (*guest.Client, error) {
 		if err != nil {
 			return nil, err
 		}
-		setup := guest.Setup{MaxFileSize: uint64(m.spec.Limits.Disk)}
-		if !m.cgroup.Has(sandbox.CapProcesses) {
-			setup.MaxProcesses = uint64(m.spec.Limits.Processes + guest.Threads)
-		}
-		m.process, err = startProcess(ctx, plan, m.cgroup, box.Egress(m.spec), setup)
+		m.process, err = startProcess(ctx, plan, m.cgroup, box.Egress(m.spec), m.setup())
 		if err != nil {
 			return nil, err
 		}
@@ -108,25 +120,41 @@ func (m *machine) plan() (plan, error) {
 	}
 	// An overlay that skips syncing refuses a work folder that was used before.
 	m.starts++
-	work := filepath.Join(m.dir, "work"+strconv.Itoa(m.starts))
-	if err := errors.Join(os.MkdirAll(m.upper(), 0o755), os.Mkdir(work, 0o700)); err != nil {
-		return plan{}, err
-	}
-	p := plan{
-		Bwrap: m.backend.bwrap, Guest: program, Stage: m.dir, LayerDir: m.backend.layers.dir,
-		Mounts: m.spec.Mounts, Caches: m.caches.Mounts, CABundle: m.spec.CABundle,
-		SharedMemory: m.spec.Limits.Memory / 2, Cores: pickCores(m.spec.Limits.CPUs, m.number),
-	}
-	p.Upper, _ = filepath.Rel(p.LayerDir, m.upper()) // both are in the scratch folder
-	p.Work, _ = filepath.Rel(p.LayerDir, work)
-	p.UID, p.GID = box.HostUser()
+	workspace := m.newOverlay(m.upper(), filepath.Join(m.dir, "work"+strconv.Itoa(m.starts)))
 	for _, l := range m.layers {
-		p.Lower = append(p.Lower, l.name)
+		workspace.Lower = append(workspace.Lower, l.name)
 	}
+	return plan{
+		Bwrap: m.backend.bwrap, Guest: program, Stage: m.dir, Workspace: workspace, User: hostUser(),
+		Mounts: m.spec.Mounts, Caches: m.caches.Mounts, CABundle: m.spec.CABundle,
+		SharedMemory: m.spec.Limits.Memory / 2, Placement: m.placement(),
+	}, nil
+}
+
+// newOverlay returns one that still lacks its lower folders.
+func (m *machine) newOverlay(upper, work string) overlay {
+	return overlay{Dir: m.backend.layers.dir, Upper: m.fromLayerDir(upper), Work: m.fromLayerDir(work), Privileged: isPrivileged()}
+}
+
+func (m *machine) fromLayerDir(dir string) string {
+	relative, _ := filepath.Rel(m.backend.layers.dir, dir) // both are in the scratch folder
+	return relative
+}
+
+func (m *machine) placement() placement {
+	p := placement{Cores: pickCores(m.spec.Limits.CPUs, m.number)}
 	if !m.cgroup.V2 {
 		p.CgroupsV1 = m.cgroup.Folders()
 	}
-	return p, nil
+	return p
+}
+
+func (m *machine) setup() guest.Setup {
+	setup := guest.Setup{MaxFileSize: uint64(m.spec.Limits.Disk)}
+	if !m.cgroup.Has(sandbox.CapProcesses) {
+		setup.MaxProcesses = uint64(m.maxThreads)
+	}
+	return setup
 }
 
 // view is the running sandbox's file system as the host sees it.
@@ -149,7 +177,7 @@ func (m *machine) Counters(context.Context) cgroup.Counters {
 }
 
 func (m *machine) sampleProcesses() {
-	if m.view().threads() > m.spec.Limits.Processes {
+	if m.view().threads() > m.maxThreads-guest.Threads {
 		m.capSeen.Add(1)
 	}
 }
@@ -171,11 +199,26 @@ func (m *machine) written() int64 {
 	m.mu.Lock()
 	own := m.layers[:m.own]
 	m.mu.Unlock()
-	total := disk.Size(m.upper()) + m.caches.Written() + m.view().deletedButOpen()
+	total := disk.Size(m.dir) + m.caches.Written() + m.unlinkedBytes()
 	for _, l := range own {
 		total += l.size()
 	}
 	return total
+}
+
+func (m *machine) unlinkedBytes() int64 {
+	m.mu.Lock()
+	running, isWhole := m.process, m.layers.layout() != nil
+	m.mu.Unlock()
+	switch {
+	case running == nil:
+		return 0
+	case isWhole:
+		// Only the supervisor may look at the open files of all the machine's users.
+		size, _ := running.client.UnlinkedBytes(context.Background())
+		return size
+	}
+	return m.view().unlinkedBytes()
 }
 
 func (m *machine) Freeze(context.Context) (sandbox.Snapshot, error) {
@@ -192,7 +235,7 @@ func (m *machine) Freeze(context.Context) (sandbox.Snapshot, error) {
 	}
 	m.own += len(layers) - len(m.layers)
 	m.layers = layers
-	return &snapshot{store: store, layers: store.hold(layers)}, nil
+	return &snapshot{store: store, layers: store.hold(layers), isWhole: layers.layout() != nil}, nil
 }
 
 func (m *machine) stop() {

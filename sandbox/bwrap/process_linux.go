@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -79,25 +80,21 @@ func startProcess(ctx context.Context, p plan, group cgroup.Group, egress guest.
 // attach gives cmd its files, and returns the host's ends: the guest's
 // connection, and the pipe on which bubblewrap names the guest's process.
 func attach(cmd *exec.Cmd) (conn net.Conn, info *os.File, err error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	conn, theirs, err := socketPair()
 	if err != nil {
 		return nil, nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "guest"), os.NewFile(uintptr(pair[1]), "host")
-	defer ours.Close()
-	filter, filterErr := memoryFile(seccompFilter())
+	filter, filterErr := memoryFile(encodeFilter(tightFilter()))
 	info, infoWriter, infoErr := os.Pipe()
 	cmd.Stdin, cmd.Stdout = theirs, theirs
 	cmd.ExtraFiles = []*os.File{filterFD - 3: filter, infoFD - 3: infoWriter}
-	err = errors.Join(filterErr, infoErr)
-	if err == nil {
-		conn, err = net.FileConn(ours)
-	}
-	if err != nil {
+	if err := errors.Join(filterErr, infoErr); err != nil {
 		closeFiles(cmd)
 		info.Close()
+		conn.Close()
+		return nil, nil, err
 	}
-	return conn, info, err
+	return conn, info, nil
 }
 
 func closeFiles(cmd *exec.Cmd) {
@@ -116,17 +113,19 @@ func memoryFile(content []byte) (*os.File, error) {
 	return file, err
 }
 
-// mayMount reports whether this process is the host's administrator, and not
+// isPrivileged reports whether this process is the host's administrator, and not
 // only the root of a container or of a user namespace.
-func mayMount() bool {
+var isPrivileged = sync.OnceValue(func() bool {
 	var caps [2]unix.CapUserData
 	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &caps[0])
 	users, _ := os.ReadFile("/proc/self/uid_map")
-	return err == nil && caps[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0 && bytes.Contains(users, []byte(" 4294967295"))
-}
+	mayMount := err == nil && caps[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0
+	hasAllUsers := bytes.Contains(users, []byte(" 4294967295"))
+	return os.Geteuid() == 0 && mayMount && hasAllUsers
+})
 
-func (p *process) start(cmd *exec.Cmd, plan plan, group cgroup.Group) error {
-	defer closeFiles(cmd)
+// startInCgroup calls start with cmd set to begin in a v2 group. A v1 group is joined by a [placement].
+func startInCgroup(cmd *exec.Cmd, group cgroup.Group, start func() error) error {
 	if dirs := group.Folders(); group.V2 && len(dirs) > 0 {
 		dir, err := os.Open(dirs[0])
 		if err != nil {
@@ -135,17 +134,22 @@ func (p *process) start(cmd *exec.Cmd, plan plan, group cgroup.Group) error {
 		defer dir.Close()
 		cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(dir.Fd())
 	}
+	return start()
+}
+
+func (p *process) start(cmd *exec.Cmd, plan plan, group cgroup.Group) error {
+	defer closeFiles(cmd)
 	start := startLauncher
-	plan.Privileged = os.Geteuid() == 0 && mayMount()
-	if plan.Privileged {
+	if plan.Workspace.Privileged {
 		start = startDirectly
 	}
 	started := make(chan error)
 	// Bubblewrap dies with the thread that started it, so that thread waits for it.
 	go onOwnThread(func() {
 		defer close(p.ended)
-		err := start(cmd, plan)
-		if started <- err; err == nil {
+		err := startInCgroup(cmd, group, func() error { return start(cmd, plan) })
+		started <- err
+		if err == nil {
 			_ = cmd.Wait() // every end is a kill or shows as a broken connection
 		}
 	})
@@ -182,7 +186,7 @@ func startDirectly(cmd *exec.Cmd, p plan) error {
 	// The thread steps back out, or it would keep the overlay and the cgroup in use.
 	defer func() {
 		_ = unix.Setns(int(hostMounts.Fd()), unix.CLONE_NEWNS)
-		for _, dir := range p.CgroupsV1 {
+		for _, dir := range p.Placement.CgroupsV1 {
 			_ = joinCgroup(filepath.Dir(dir))
 		}
 	}()
@@ -190,7 +194,7 @@ func startDirectly(cmd *exec.Cmd, p plan) error {
 		return err
 	}
 	cmd.Path, cmd.Args = p.Bwrap, bwrapArgs()
-	cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(p.UID), Gid: uint32(p.GID)}
+	cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(p.User.UID), Gid: uint32(p.User.GID)}
 	return cmd.Start()
 }
 
@@ -201,11 +205,11 @@ func startLauncher(cmd *exec.Cmd, p plan) error {
 	attr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
 	attr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
 	if os.Geteuid() == 0 {
-		attr.UidMappings = append(attr.UidMappings, syscall.SysProcIDMap{ContainerID: p.UID, HostID: p.UID, Size: 1})
-		attr.GidMappings = append(attr.GidMappings, syscall.SysProcIDMap{ContainerID: p.GID, HostID: p.GID, Size: 1})
+		attr.UidMappings = append(attr.UidMappings, syscall.SysProcIDMap{ContainerID: p.User.UID, HostID: p.User.UID, Size: 1})
+		attr.GidMappings = append(attr.GidMappings, syscall.SysProcIDMap{ContainerID: p.User.GID, HostID: p.User.GID, Size: 1})
 		attr.GidMappingsEnableSetgroups = true
 	} else {
-		p.UID, p.GID = 0, 0
+		p.User = owner{}
 	}
 	encoded, err := json.Marshal(p)
 	if err != nil {

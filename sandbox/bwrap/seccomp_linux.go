@@ -9,7 +9,7 @@ import (
 
 // refusedCalls reach parts of the kernel that no build needs and that escapes have used.
 var refusedCalls = []uint32{
-	unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_CHROOT, unix.SYS_SETNS,
+	unix.SYS_MOUNT, unix.SYS_UMOUNT2, unix.SYS_PIVOT_ROOT, unix.SYS_SETNS,
 	unix.SYS_OPEN_TREE, unix.SYS_MOVE_MOUNT, unix.SYS_FSOPEN, unix.SYS_FSCONFIG, unix.SYS_FSMOUNT,
 	unix.SYS_FSPICK, unix.SYS_MOUNT_SETATTR, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_QUOTACTL,
 	unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_KEYCTL,
@@ -37,8 +37,22 @@ const (
 	offsetFirstArg = 16
 )
 
-// seccompFilter returns the classic BPF program that bubblewrap loads.
-func seccompFilter() []byte {
+// tightFilter is for a sandbox that has no root.
+func tightFilter() []unix.SockFilter {
+	return filterRefusing(append([]uint32{unix.SYS_CHROOT}, refusedCalls...))
+}
+
+// rootFilter allows chroot, which package managers and servers use.
+func rootFilter() []unix.SockFilter { return filterRefusing(refusedCalls) }
+
+// encodeFilter returns a filter as bubblewrap reads it.
+func encodeFilter(filter []unix.SockFilter) []byte {
+	encoded, _ := binary.Append(nil, binary.NativeEndian, filter) // the type has a fixed size
+	return encoded
+}
+
+// filterRefusing returns a classic BPF program.
+func filterRefusing(refused []uint32) []unix.SockFilter {
 	const firstX32Call = 0x40000000
 	allow := verdict(unix.SECCOMP_RET_ALLOW)
 	refuse := verdict(unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM))
@@ -52,7 +66,7 @@ func seccompFilter() []byte {
 	when := func(call uint32, then ...unix.SockFilter) {
 		program = append(append(program, jump(unix.BPF_JEQ, call, 0, uint8(len(then)))), then...)
 	}
-	for _, call := range refusedCalls {
+	for _, call := range refused {
 		when(call, refuse)
 	}
 	for _, call := range absentCalls {
@@ -69,9 +83,7 @@ func seccompFilter() []byte {
 	families = append(families, verdict(unix.SECCOMP_RET_ERRNO|uint32(unix.EAFNOSUPPORT)))
 	when(unix.SYS_SOCKET, families...)
 	when(unix.SYS_SOCKETPAIR, families...)
-
-	encoded, _ := binary.Append(nil, binary.NativeEndian, append(program, allow)) // the type has a fixed size
-	return encoded
+	return append(program, allow)
 }
 
 func load(offset uint32) unix.SockFilter {

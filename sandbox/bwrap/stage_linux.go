@@ -23,12 +23,12 @@ const rootName, shmName = "root", "shm"
 // buildStage assembles the sandbox's root. Bubblewrap could not do this itself:
 // it runs as a user who may not enter the sources, and old ones have no overlays.
 func buildStage(p plan) error {
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return fmt.Errorf("make mounts private: %w", err)
+	if err := makeMountsPrivate(); err != nil {
+		return err
 	}
 	// The overlay goes first, since the stage covers its upper folder.
-	if err := mountOverlay(p); err != nil {
-		return fmt.Errorf("mount the overlay: %w", err)
+	if err := p.Workspace.mount(p.Workspace.Dir, unix.MS_NOSUID); err != nil {
+		return err
 	}
 	rootDir := filepath.Join(p.Stage, rootName)
 	err := errors.Join(
@@ -39,11 +39,11 @@ func buildStage(p plan) error {
 	if err != nil {
 		return err
 	}
-	fd, err := unix.Open(rootDir, unix.O_PATH|unix.O_CLOEXEC, 0)
+	r, err := openRoot(rootDir, p.User)
 	if err != nil {
 		return err
 	}
-	r := root{dir: rootDir, fd: fd, uid: p.UID, gid: p.GID}
+	defer unix.Close(r.fd)
 	if err := r.fill(p); err != nil {
 		return err
 	}
@@ -69,19 +69,40 @@ func seal(dir string) (err error) {
 	return err
 }
 
-// mountOverlay mounts the workspace over the folder of layers.
-func mountOverlay(p plan) error {
-	if err := os.Chdir(p.LayerDir); err != nil {
+func makeMountsPrivate() error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("make mounts private: %w", err)
+	}
+	return nil
+}
+
+// overlay is a stack of folders, named relative to Dir.
+type overlay struct {
+	Dir, Upper, Work string
+	Lower            []string
+	Privileged       bool
+}
+
+// mount changes the calling thread's working folder.
+func (o overlay) mount(target string, flags uintptr) error {
+	if err := os.Chdir(o.Dir); err != nil {
 		return err
 	}
 	// Without volatile, every snapshot would wait for the whole disk to sync.
-	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile,index=off,metacopy=off,", strings.Join(p.Lower, ":"), p.Upper, p.Work)
-	if p.Privileged {
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,volatile,index=off,metacopy=off,", strings.Join(o.Lower, ":"), o.Upper, o.Work)
+	if o.Privileged {
 		options += "redirect_dir=on" // lets a job rename a folder of a snapshot
 	} else {
 		options += "userxattr"
 	}
-	return unix.Mount("overlay", p.LayerDir, "overlay", unix.MS_NOSUID|unix.MS_NODEV, options)
+	err := errors.Join(os.MkdirAll(o.Upper, 0o755), os.Mkdir(o.Work, 0o700))
+	if err == nil {
+		err = unix.Mount("overlay", target, "overlay", flags|unix.MS_NODEV, options)
+	}
+	if err != nil {
+		return fmt.Errorf("mount the overlay: %w", err)
+	}
+	return nil
 }
 
 func mountTmpfs(dir, options string) error {
@@ -94,47 +115,72 @@ func mountTmpfs(dir, options string) error {
 	return nil
 }
 
+// owner is a user and a group.
+type owner struct{ UID, GID int }
+
+func (o owner) chown(name string) error { return os.Lchown(name, o.UID, o.GID) }
+
 // root is the sandbox's root while it is built.
 type root struct {
-	dir          string
-	fd, uid, gid int
+	dir string
+	fd  int
+	// owner gets the mount points that have to be made.
+	owner owner
 }
+
+func openRoot(dir string, user owner) (root, error) {
+	fd, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0)
+	return root{dir: dir, fd: fd, owner: user}, err
+}
+
+// access is the attributes that a bind mount gains.
+type access uint64
+
+const (
+	asMounted access = 0
+	writable  access = unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV
+	readOnly  access = writable | unix.MOUNT_ATTR_RDONLY
+)
 
 type binding struct {
 	sandbox.Mount
-	writable bool
+	access access
 }
 
 func (r root) fill(p plan) error {
-	if err := r.addSystem(p.CABundle); err != nil {
+	if err := r.addSystem(p.CABundle, nil); err != nil {
 		return err
 	}
 	err := errors.Join(
-		r.bind(p.Guest, path.Join(box.GuestDir, "guest"), false),
-		r.bind(filepath.Join(p.LayerDir, homeName), sandbox.Home, true),
-		r.bind(filepath.Join(p.LayerDir, tempName), sandbox.Temp, true),
+		r.bind(p.Guest, path.Join(box.GuestDir, "guest"), readOnly),
+		r.bind(filepath.Join(p.Workspace.Dir, homeName), sandbox.Home, writable),
+		r.bind(filepath.Join(p.Workspace.Dir, tempName), sandbox.Temp, writable),
 	)
 	if err != nil {
 		return err
 	}
+	return r.bindAll(p.Mounts, p.Caches)
+}
+
+func (r root) bindAll(mounts, caches []sandbox.Mount) error {
 	var bindings []binding
-	for _, mount := range p.Mounts {
-		bindings = append(bindings, binding{Mount: mount})
+	for _, mount := range mounts {
+		bindings = append(bindings, binding{Mount: mount, access: readOnly})
 	}
-	for _, cache := range p.Caches {
-		bindings = append(bindings, binding{Mount: cache, writable: true})
+	for _, cache := range caches {
+		bindings = append(bindings, binding{Mount: cache, access: writable})
 	}
 	// A folder goes before what is mounted inside it.
 	slices.SortStableFunc(bindings, func(a, b binding) int { return cmp.Compare(path.Clean(a.Target), path.Clean(b.Target)) })
 	for _, b := range bindings {
-		if err := r.bind(b.Source, path.Clean(b.Target), b.writable); err != nil {
+		if err := r.bind(b.Source, path.Clean(b.Target), b.access); err != nil {
 			return specError{err}
 		}
 	}
 	return nil
 }
 
-func (r root) bind(source, target string, writable bool) (err error) {
+func (r root) bind(source, target string, access access) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("mount %s at %s: %w", source, target, err)
@@ -145,10 +191,7 @@ func (r root) bind(source, target string, writable bool) (err error) {
 		return err
 	}
 	defer unix.Close(tree)
-	attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID | unix.MOUNT_ATTR_NODEV}
-	if !writable {
-		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
-	}
+	attr := unix.MountAttr{Attr_set: uint64(access)}
 	var stat unix.Stat_t
 	if err := errors.Join(unix.Fstat(tree, &stat), unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr)); err != nil {
 		return err
@@ -180,7 +223,7 @@ func (r root) mountPoint(target string, isDir bool) (int, error) {
 		err = unix.Mknodat(parent, name, unix.S_IFREG|0o644, 0)
 	}
 	if err == nil {
-		err = unix.Fchownat(parent, name, r.uid, r.gid, unix.AT_SYMLINK_NOFOLLOW)
+		err = unix.Fchownat(parent, name, r.owner.UID, r.owner.GID, unix.AT_SYMLINK_NOFOLLOW)
 	}
 	// Another sandbox may have just made it in a cache that they share.
 	if err != nil && !errors.Is(err, unix.EEXIST) {

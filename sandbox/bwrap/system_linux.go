@@ -30,13 +30,21 @@ var hiddenPaths = strings.Fields(`
 	/usr/lib/node_modules/npm/npmrc /usr/local/lib/node_modules/npm/npmrc
 `)
 
+const (
+	runnerAccount = "runner:x:" + runnerID + ":" + runnerID + ":runner:" + sandbox.Home + ":/bin/bash\n"
+	runnerGroup   = "runner:x:" + runnerID + ":\n"
+	processorsDir = "/sys/devices/system/cpu"
+)
+
+// hostsFile gives loopback the sandbox's own names, and those of its services.
+func hostsFile(services []string) string {
+	return "127.0.0.1 " + strings.Join(append([]string{"localhost", hostname}, services...), " ") + "\n::1 localhost ip6-localhost ip6-loopback\n"
+}
+
 var generatedFiles = map[string]string{
-	"/etc/passwd": "root:x:0:0:root:/root:/bin/bash\n" +
-		"runner:x:" + runnerID + ":" + runnerID + ":runner:" + sandbox.Home + ":/bin/bash\n" +
-		"nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
-	"/etc/group":         "root:x:0:\nrunner:x:" + runnerID + ":\nnogroup:x:65534:\n",
+	"/etc/passwd":        "root:x:0:0:root:/root:/bin/bash\n" + runnerAccount + "nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n",
+	"/etc/group":         "root:x:0:\n" + runnerGroup + "nogroup:x:65534:\n",
 	"/etc/hostname":      hostname + "\n",
-	"/etc/hosts":         "127.0.0.1 localhost " + hostname + "\n::1 localhost ip6-localhost ip6-loopback\n",
 	"/etc/host.conf":     "multi on\n",
 	"/etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\nservices: files\nprotocols: files\n",
 	"/etc/resolv.conf":   "",
@@ -66,7 +74,7 @@ var hostSystem = sync.OnceValue(func() (found []systemPath) {
 })
 
 // addSystem fills the empty root with a system that has nothing of the host's own.
-func (r root) addSystem(caBundle []byte) error {
+func (r root) addSystem(caBundle []byte, services []string) error {
 	errs := []error{os.Mkdir(filepath.Join(r.dir, "proc"), 0o755), os.Mkdir(filepath.Join(r.dir, "dev"), 0o755)}
 	for name, content := range generatedFiles {
 		errs = append(errs, r.write(name, []byte(content)))
@@ -74,12 +82,12 @@ func (r root) addSystem(caBundle []byte) error {
 	for name, target := range generatedLinks {
 		errs = append(errs, r.link(name, target))
 	}
-	errs = append(errs, r.addTrust(caBundle))
+	errs = append(errs, r.addTrust(caBundle), r.write("/etc/hosts", []byte(hostsFile(services))))
 	for _, path := range hostSystem() {
 		linksIntoUsr := path.resolved != path.name && strings.HasPrefix(path.resolved, "/usr/")
 		if linksIntoUsr {
 			errs = append(errs, r.link(path.name, path.resolved))
-		} else if err := r.bind(path.name, path.name, false); !errors.Is(err, fs.ErrNotExist) {
+		} else if err := r.bind(path.name, path.name, readOnly); !errors.Is(err, fs.ErrNotExist) {
 			errs = append(errs, err) // a path that the host has removed since is left out
 		}
 	}
@@ -107,9 +115,9 @@ func (r root) hideSettings() error {
 	for _, name := range hiddenPaths {
 		// A link leads to a file that the sandbox does not have.
 		if info, err := os.Lstat(name); err == nil && info.IsDir() {
-			errs = append(errs, r.bind(emptyDir, name, false))
+			errs = append(errs, r.bind(emptyDir, name, readOnly))
 		} else if err == nil && info.Mode().IsRegular() {
-			errs = append(errs, r.bind(emptyFile, name, false))
+			errs = append(errs, r.bind(emptyFile, name, readOnly))
 		}
 	}
 	return errors.Join(errs...)

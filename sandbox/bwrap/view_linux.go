@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/internal/guest"
 )
 
 // view is the path of a running sandbox's root, through which the host samples
@@ -59,21 +59,9 @@ func (v view) exceedsMemory(limit int64) bool {
 	return v.sum("smaps_rollup", "Pss_Anon")<<10+max(inFiles, v.sum("smaps_rollup", "Pss_Shmem")<<10) > limit
 }
 
-// deletedButOpen returns the space held by files that no walk can find.
-func (v view) deletedButOpen() (total int64) {
-	seen := map[uint64]bool{}
-	for _, dir := range v.processes() {
-		fds, _ := os.ReadDir(filepath.Join(dir, "fd"))
-		for _, fd := range fds {
-			link := filepath.Join(dir, "fd", fd.Name())
-			path, _ := os.Readlink(link)
-			onDisk := strings.HasPrefix(path, sandbox.Home+"/") || strings.HasPrefix(path, sandbox.Temp+"/")
-			var stat unix.Stat_t
-			if onDisk && unix.Stat(link, &stat) == nil && stat.Nlink == 0 && !seen[stat.Ino] {
-				seen[stat.Ino] = true
-				total += stat.Blocks * 512
-			}
-		}
+func (v view) unlinkedBytes() int64 {
+	if v == "" {
+		return 0
 	}
-	return total
+	return guest.UnlinkedBytes(filepath.Join(string(v), "proc"))
 }

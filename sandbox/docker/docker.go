@@ -154,7 +154,7 @@ func (b *Backend) remapsUsers() bool {
 
 // Create implements [sandbox.Backend].
 func (b *Backend) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
-	if err := errors.Join(box.Check(spec), b.checkServices(spec.Services)); err != nil {
+	if err := errors.Join(box.Check(spec), b.checkSupported(spec)); err != nil {
 		return nil, err
 	}
 	spec.Limits = b.opts.Limits.Lower(spec.Limits)

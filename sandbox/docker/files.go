@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -21,9 +20,6 @@ import (
 
 // gVisorMarker keeps gVisor from covering an empty /tmp with memory, which no snapshot would keep.
 const gVisorMarker = sandbox.Temp + "/.pipeproof"
-
-//go:embed sudo.sh
-var sudoScript []byte
 
 // archive is a tar of what a container needs before it starts.
 type archive struct {
@@ -56,13 +52,12 @@ func (m *machine) addFiles(ctx context.Context) error {
 		a.add(tar.Header{Name: dir, Typeflag: tar.TypeDir, Mode: 0o755, Uid: m.uid, Gid: m.gid}, nil)
 	}
 	if len(m.spec.CABundle) > 0 {
-		// The last one keeps the bundle in the store when a job rebuilds that.
-		for _, store := range append(box.TrustStores(), "/usr/local/share/ca-certificates/pipeproof.crt") {
+		for _, store := range box.TrustFiles() {
 			a.add(tar.Header{Name: store, Mode: 0o644}, m.spec.CABundle)
 		}
 	}
 	if m.spec.Root {
-		a.add(tar.Header{Name: "/usr/local/bin/sudo", Mode: 0o755}, sudoScript)
+		a.add(tar.Header{Name: "/usr/local/bin/sudo", Mode: 0o755}, box.RootsSudo)
 	} else if m.from == nil {
 		for file, line := range map[string]string{
 			"/etc/passwd": fmt.Sprintf("runner:x:%d:%d:runner:%s:/bin/sh\n", m.uid, m.gid, sandbox.Home),

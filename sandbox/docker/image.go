@@ -21,10 +21,15 @@ type image struct {
 	health  *container.HealthConfig
 }
 
-// findImage pulls the image if the engine lacks it.
-func (b *Backend) findImage(ctx context.Context, name string) (image, error) {
+// findImage pulls the image if the engine lacks it, and if allowed, unless that is nil, agrees.
+func (b *Backend) findImage(ctx context.Context, name string, allowed sandbox.Images) (image, error) {
 	found, err := b.engine.ImageInspect(ctx, name)
 	if errdefs.IsNotFound(err) {
+		if allowed != nil {
+			if err := allowed.CheckAllowed(ctx, name); err != nil {
+				return image{}, err
+			}
+		}
 		var pull client.ImagePullResponse
 		pull, err = b.engine.ImagePull(ctx, name, client.ImagePullOptions{})
 		if err == nil {
@@ -39,7 +44,7 @@ func (b *Backend) findImage(ctx context.Context, name string) (image, error) {
 	case ctx.Err() != nil:
 		return image{}, ctx.Err()
 	case err != nil:
-		return image{}, fmt.Errorf("%w: the image %s could not be pulled: %w", sandbox.ErrUnsupported, name, err)
+		return image{}, &sandbox.ImageError{Name: name, Err: err}
 	case found.Config == nil:
 		return image{id: found.ID}, nil
 	case found.Config.Labels[ownerLabel] != "":

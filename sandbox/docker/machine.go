@@ -57,8 +57,10 @@ func (b *Backend) newMachine(ctx context.Context, spec sandbox.Spec) (box.Machin
 
 func (m *machine) chooseImage(ctx context.Context) (err error) {
 	switch {
+	case m.spec.From == nil && m.spec.Image == "":
+		m.image, err = m.backend.findImage(ctx, m.backend.opts.Image, nil) // the operator named it
 	case m.spec.From == nil:
-		m.image, err = m.backend.findImage(ctx, cmp.Or(m.spec.Image, m.backend.opts.Image))
+		m.image, err = m.backend.findImage(ctx, m.spec.Image, m.spec.Images)
 	case !m.backend.Owns(m.spec.From):
 		err = errors.New("the snapshot belongs to another back end")
 	default:
@@ -131,7 +133,7 @@ func (m *machine) start(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("attach to the container: %w", err)
 	}
-	setup := guest.Setup{MaxFileSize: uint64(m.spec.Limits.Disk), Forward: forwardedPorts(m.spec.Services)}
+	setup := guest.Setup{MaxFileSize: uint64(m.spec.Limits.Disk), Forward: box.ForwardedPorts(m.spec.Services)}
 	_, err = m.backend.engine.ContainerStart(ctx, m.containers[0], client.ContainerStartOptions{})
 	if err == nil {
 		m.client, err = guest.Connect(ctx, conn, box.Egress(m.spec), setup)
@@ -144,6 +146,10 @@ func (m *machine) start(ctx context.Context) error {
 }
 
 func (m *machine) Guest(context.Context) (*guest.Client, error) { return m.client, nil }
+
+func (m *machine) InContainer(context.Context, sandbox.Command, func(*guest.Client, sandbox.Command) error) error {
+	return box.ErrNoContainers
+}
 
 func (m *machine) ImageEnv() []string { return slices.Clone(m.image.env) }
 

@@ -11,57 +11,26 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
-	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/internal/box"
 )
 
-const (
-	maxServices   = 8
-	maxPort       = 65535
-	pollInterval  = 50 * time.Millisecond
-	healthTimeout = 5 * time.Minute
-)
+const pollInterval = 50 * time.Millisecond
 
-var serviceName = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}$`)
-
-func (b *Backend) checkServices(services []sandbox.Service) error {
-	if len(services) > 0 && b.gVisor() {
-		return fmt.Errorf("%w: under gVisor, the service %s cannot share the job's loopback", sandbox.ErrUnsupported, services[0].Name)
+// checkSupported refuses what only the bubblewrap back end can do.
+func (b *Backend) checkSupported(spec sandbox.Spec) error {
+	if spec.Containers {
+		return fmt.Errorf("%w: under Docker, a container action cannot share the job's files", sandbox.ErrUnsupported)
 	}
-	if len(services) > maxServices {
-		return fmt.Errorf("%w: more than %d services", sandbox.ErrUnsupported, maxServices)
-	}
-	users := map[int]string{}
-	for _, service := range services {
-		if !serviceName().MatchString(service.Name) || service.Image == "" {
-			return fmt.Errorf("the service %q needs a host name for a name, and an image", service.Name)
-		}
-		for _, port := range service.Ports {
-			if port.Service < 1 || port.Local < 0 || max(port.Service, port.Local) > maxPort {
-				return fmt.Errorf("the service %s has a port outside 1 to %d", service.Name, maxPort)
-			}
-			for _, number := range []int{port.Service, cmp.Or(port.Local, port.Service)} {
-				if other := cmp.Or(users[number], service.Name); other != service.Name {
-					return fmt.Errorf("%w: the services %s and %s both use port %d", sandbox.ErrUnsupported, other, service.Name, number)
-				}
-				users[number] = service.Name
-			}
+	for _, service := range spec.Services {
+		switch {
+		case b.gVisor():
+			return fmt.Errorf("%w: under gVisor, the service %s cannot share the job's loopback", sandbox.ErrUnsupported, service.Name)
+		case service.Image == "":
+			return fmt.Errorf("%w: under Docker, the service %s needs an image", sandbox.ErrUnsupported, service.Name)
 		}
 	}
 	return nil
-}
-
-func forwardedPorts(services []sandbox.Service) map[int]int {
-	forward := map[int]int{}
-	for _, service := range services {
-		for _, port := range service.Ports {
-			if port.Local != 0 && port.Local != port.Service {
-				forward[port.Local] = port.Service
-			}
-		}
-	}
-	return forward
 }
 
 func (m *machine) startServices(ctx context.Context) error {
@@ -70,7 +39,7 @@ func (m *machine) startServices(ctx context.Context) error {
 			return fmt.Errorf("the service %s: %w", service.Name, err)
 		}
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, min(healthTimeout, m.spec.Limits.Time), errors.New("it was not healthy in time"))
+	ctx, cancel := context.WithTimeoutCause(ctx, min(box.HealthTimeout, m.spec.Limits.Time), errors.New("it was not healthy in time"))
 	defer cancel()
 	for i, service := range m.spec.Services {
 		if err := m.backend.awaitHealth(ctx, m.containers[i+1]); err != nil {
@@ -82,7 +51,7 @@ func (m *machine) startServices(ctx context.Context) error {
 
 func (m *machine) startService(ctx context.Context, service sandbox.Service) error {
 	b := m.backend
-	from, err := b.findImage(ctx, service.Image)
+	from, err := b.findImage(ctx, service.Image, m.spec.Images)
 	if err != nil {
 		return err
 	}
@@ -104,17 +73,19 @@ func (m *machine) startService(ctx context.Context, service sandbox.Service) err
 // healthCheck allows as much time as the check that was asked for, but runs every
 // second, since the engine waits a whole interval before its first try.
 func healthCheck(wanted sandbox.Health, ofImage *container.HealthConfig) *container.HealthConfig {
-	const dockerInterval, dockerRetries = 30 * time.Second, 3
 	var check container.HealthConfig
 	if wanted.Command != "" {
 		check.Test = []string{"CMD-SHELL", wanted.Command}
 	} else if ofImage != nil {
 		check = *ofImage
 	}
-	interval, retries := cmp.Or(wanted.Interval, check.Interval, dockerInterval), cmp.Or(wanted.Retries, check.Retries, dockerRetries)
+	timing := sandbox.Health{
+		Interval: cmp.Or(wanted.Interval, check.Interval), Retries: cmp.Or(wanted.Retries, check.Retries),
+		StartPeriod: cmp.Or(wanted.StartPeriod, check.StartPeriod),
+	}
 	return &container.HealthConfig{
-		Test: check.Test, Timeout: cmp.Or(wanted.Timeout, check.Timeout), Interval: min(interval, time.Second), Retries: 1,
-		StartPeriod: cmp.Or(wanted.StartPeriod, check.StartPeriod) + interval*time.Duration(retries),
+		Test: check.Test, Timeout: cmp.Or(wanted.Timeout, check.Timeout), Interval: min(cmp.Or(timing.Interval, time.Second), time.Second), Retries: 1,
+		StartPeriod: box.TimeToGetHealthy(timing),
 	}
 }
 

@@ -4,7 +4,6 @@
 package dockertest
 
 import (
-	"archive/tar"
 	"bytes"
 	"context"
 	_ "embed"
@@ -20,6 +19,8 @@ import (
 	"time"
 
 	"github.com/moby/moby/client"
+
+	"github.com/pipeproof/pipeproof/sandbox/images/imagetest"
 )
 
 // Image is a BusyBox image that every engine starts with.
@@ -48,7 +49,7 @@ type Engine struct {
 // Start starts an engine, and builds [Image] in it.
 func Start(ctx context.Context) (*Engine, error) {
 	programs := map[string]string{}
-	for _, name := range []string{"dockerd", "busybox", GVisor} {
+	for _, name := range []string{"dockerd", GVisor} {
 		path, err := exec.LookPath(name)
 		if err == nil {
 			programs[name], err = filepath.EvalSymlinks(path)
@@ -67,7 +68,7 @@ func Start(ctx context.Context) (*Engine, error) {
 	}
 	err = e.await(ctx)
 	if err == nil {
-		err = e.importBusyBox(ctx, programs["busybox"])
+		err = e.importBusyBox(ctx)
 	}
 	if err != nil {
 		err = errors.Join(err, e.Close())
@@ -136,26 +137,12 @@ func (e *Engine) await(ctx context.Context) error {
 	}
 }
 
-func (e *Engine) importBusyBox(ctx context.Context, busybox string) error {
-	program, readErr := os.ReadFile(busybox)
-	applets, listErr := exec.CommandContext(ctx, busybox, "--list").Output()
-	var content bytes.Buffer
-	archive := tar.NewWriter(&content)
-	errs := []error{readErr, listErr}
-	for name, data := range map[string][]byte{"bin/busybox": program, "etc/passwd": []byte("root:x:0:0:root:/root:/bin/sh\n")} {
-		err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o755, Size: int64(len(data))})
-		_, writeErr := archive.Write(data)
-		errs = append(errs, err, writeErr)
-	}
-	for applet := range strings.FieldsSeq(string(applets)) {
-		if applet != "busybox" {
-			errs = append(errs, archive.WriteHeader(&tar.Header{Name: "bin/" + applet, Typeflag: tar.TypeSymlink, Linkname: "busybox"}))
-		}
-	}
-	if err := errors.Join(append(errs, archive.Close())...); err != nil {
+func (e *Engine) importBusyBox(ctx context.Context) error {
+	files, err := imagetest.BusyBox()
+	if err != nil {
 		return err
 	}
-	return e.Import(ctx, Image, &content, "ENV FROM_IMAGE=yes", "VOLUME /data")
+	return e.Import(ctx, Image, bytes.NewReader(files), "ENV FROM_IMAGE=yes", "VOLUME /data")
 }
 
 // Import makes an image from a tar of its files, with Dockerfile instructions applied.

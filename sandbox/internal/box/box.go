@@ -21,6 +21,8 @@ const watchInterval = 100 * time.Millisecond
 type Machine interface {
 	// Guest returns the running guest, and starts it if Freeze stopped it.
 	Guest(ctx context.Context) (*guest.Client, error)
+	// InContainer starts a command's container, and calls run with its guest and the command as the image completes it.
+	InContainer(ctx context.Context, cmd sandbox.Command, run func(*guest.Client, sandbox.Command) error) error
 	// Counters says how often the kernel has enforced a cap so far.
 	Counters(ctx context.Context) cgroup.Counters
 	// Overrun names a cap that only watching can enforce and that has been passed.
@@ -32,6 +34,9 @@ type Machine interface {
 	// Remove kills every process and frees everything. It is called once.
 	Remove() error
 }
+
+// ErrNoContainers refuses a command that names a container, in a sandbox that was not made for one.
+var ErrNoContainers = fmt.Errorf("%w: a command in a container of its own", sandbox.ErrUnsupported)
 
 // capError is why a sandbox that passed a cap has ended.
 type capError sandbox.Cap

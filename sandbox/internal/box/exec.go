@@ -24,7 +24,7 @@ const (
 
 // Exec implements [sandbox.Sandbox].
 func (b *Box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, error) {
-	if len(cmd.Args) == 0 {
+	if len(cmd.Args) == 0 && cmd.Container == nil {
 		return sandbox.Exit{}, errors.New("the command has no program")
 	}
 	if err := ctx.Err(); err != nil {
@@ -35,8 +35,14 @@ func (b *Box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Exit, erro
 
 	var exit sandbox.Exit
 	err := b.withGuest(ctx, func(client *guest.Client) (err error) {
-		exit, err = b.run(ctx, client, cmd)
-		return err
+		if cmd.Container == nil {
+			exit, err = b.run(ctx, client, cmd)
+			return err
+		}
+		return b.machine.InContainer(ctx, cmd, func(inside *guest.Client, cmd sandbox.Command) (err error) {
+			exit, err = b.run(ctx, inside, cmd)
+			return err
+		})
 	})
 	if passed, ok := errors.AsType[capError](context.Cause(b.life)); ok {
 		return sandbox.Exit{Code: codeKilled, Cap: sandbox.Cap(passed)}, nil
@@ -53,7 +59,7 @@ func (b *Box) run(ctx context.Context, client *guest.Client, cmd sandbox.Command
 	oneOutput := sameWriter(cmd.Stdout, cmd.Stderr)
 	budget := &outputBudget{left: b.limits.Output, kill: kill}
 	cmd.Stdout, cmd.Stderr = budget.writer(cmd.Stdout), budget.writer(cmd.Stderr)
-	cmd.Dir, cmd.Env = cmp.Or(cmd.Dir, sandbox.Home), lastWins(cmd.Env)
+	cmd.Dir, cmd.Env = cmp.Or(cmd.Dir, sandbox.Home), LastWins(cmd.Env)
 
 	before, started := b.machine.Counters(b.life), time.Now()
 	code, err := client.Exec(running, cmd, oneOutput)
@@ -124,8 +130,8 @@ func sameWriter(a, b io.Writer) bool {
 	return a != nil && reflect.ValueOf(a).Comparable() && a == b
 }
 
-// lastWins drops all but the last value of each variable, as os/exec does.
-func lastWins(env []string) []string {
+// LastWins drops all but the last value of each variable, as os/exec does.
+func LastWins(env []string) []string {
 	seen := make(map[string]bool, len(env))
 	kept := make([]string, 0, len(env))
 	for _, entry := range slices.Backward(env) {

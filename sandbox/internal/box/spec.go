@@ -1,6 +1,7 @@
 package box
 
 import (
+	_ "embed"
 	"fmt"
 	"net"
 	"os"
@@ -39,12 +40,22 @@ func TrustStores() []string {
 	return []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/cert.pem", "/etc/pki/tls/certs/ca-bundle.crt"}
 }
 
+// TrustFiles are where an image gets a spec's CABundle. The last keeps it in the store when a job rebuilds that.
+func TrustFiles() []string {
+	return append(TrustStores(), "/usr/local/share/ca-certificates/pipeproof.crt")
+}
+
+// RootsSudo is the sudo of a job that runs as root.
+//
+//go:embed sudo.sh
+var RootsSudo []byte
+
 // FolderError is a back end's failure to use its folder.
 func FolderError(err error) error {
 	return &sandbox.UnavailableError{Cause: err.Error(), Mend: "Set PIPEPROOF_CACHE_DIR to a folder that this user can write"}
 }
 
-// Check refuses a spec whose mounts or caches make no sense.
+// Check refuses a spec whose mounts, caches or services make no sense.
 func Check(spec sandbox.Spec) error {
 	for _, mount := range spec.Mounts {
 		if !filepath.IsAbs(mount.Source) {
@@ -65,7 +76,7 @@ func Check(spec sandbox.Spec) error {
 			return fmt.Errorf("cache %s: %w", cache.Name, err)
 		}
 	}
-	return nil
+	return checkServices(spec.Services)
 }
 
 func checkTarget(target string) error {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -122,7 +123,7 @@ func testNothingLeft(t *testing.T, tg target) {
 	require.ErrorContains(t, err, "closed")
 }
 
-// runUntilKilled takes the engine's address and a command as its arguments.
+// runUntilKilled takes a command, and then a target's host, image, folder of images and root, as its arguments.
 func runUntilKilled(dir string) {
 	check := func(_ any, err error) {
 		if err != nil {
@@ -130,13 +131,13 @@ func runUntilKilled(dir string) {
 		}
 	}
 	ctx := context.Background()
-	backend, err := target{host: os.Args[1]}.open(dir, sandbox.Limits{}, 0)
+	backend, err := target{host: os.Args[2], image: os.Args[3], imageDir: os.Args[4], root: os.Args[5] == "true"}.open(dir, sandbox.Limits{}, 0)
 	check(nil, err)
 	created, err := backend.Create(ctx, sandbox.Spec{})
 	check(nil, err)
 	check(created.Exec(ctx, shell("touch file")))
 	check(created.Snapshot(ctx))
-	check(created.Exec(ctx, shell(os.Args[2]+" &")))
+	check(created.Exec(ctx, shell(os.Args[1]+" &")))
 	fmt.Println("ready")
 	time.Sleep(patience)
 	os.Exit(1)
@@ -148,7 +149,7 @@ func testCrash(t *testing.T, tg target) {
 	living.run("echo kept >file")
 	kept, before := living.snapshot(), owners(t, bystander.dir)
 
-	doomed := exec.Command(box.ThisProgram, tg.host, sleeper.command)
+	doomed := exec.Command(box.ThisProgram, sleeper.command, tg.host, tg.image, tg.imageDir, strconv.FormatBool(tg.root))
 	doomed.Env, doomed.Stderr = append(os.Environ(), crashVariable+"="+bystander.dir), os.Stderr
 	output, err := doomed.StdoutPipe()
 	require.NoError(t, err)

@@ -41,12 +41,12 @@ func testRoot(t *testing.T, tg target) {
 func testServices(t *testing.T, tg target) {
 	f := tg.fixture(t, sandbox.Limits{})
 	web := sandbox.Service{
-		Name: "web", Image: dockertest.Image, Env: []string{"PAGE=served"}, Ports: []sandbox.Port{{Local: 8080, Service: 80}},
-		Args:   []string{"sh", "-c", "sleep 1; echo $PAGE >/data/index.html; exec httpd -f -h /data"},
+		Name: "web", Image: tg.image, Env: []string{"PAGE=served"}, Ports: []sandbox.Port{{Local: 8080, Service: 80}},
+		Args:   []string{"sh", "-c", "sleep 1; mkdir -p /data; echo $PAGE >/data/index.html; exec httpd -f -h /data"},
 		Health: sandbox.Health{Command: "wget -qO- 127.0.0.1"},
 	}
 	m := f.start(sandbox.Spec{Services: []sandbox.Service{web}})
-	assert.Equal(t, "served\nserved\n", m.run("wget -qO- http://web/ http://localhost:8080/"))
+	assert.Equal(t, "served\nserved\n", m.run("busybox wget -qO- http://web/ http://localhost:8080/"))
 	assert.Equal(t, "lo\n", m.run(probe+" interfaces"))
 	_, err := m.Snapshot(t.Context())
 	require.ErrorIs(t, err, sandbox.ErrBusy)

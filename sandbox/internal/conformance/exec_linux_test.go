@@ -19,7 +19,10 @@ import (
 )
 
 func testCommands(t *testing.T, tg target) {
-	m := tg.start(t, sandbox.Spec{})
+	m, user := tg.start(t, sandbox.Spec{}), "runner"
+	if tg.runsAsRoot() {
+		user = "root"
+	}
 	for name, c := range map[string]struct {
 		cmd    sandbox.Command
 		code   int
@@ -32,7 +35,7 @@ func testCommands(t *testing.T, tg target) {
 		"folder":         {cmd: sandbox.Command{Args: []string{"pwd"}, Dir: sandbox.Temp}, output: "/tmp\n"},
 		"environment":    {cmd: sandbox.Command{Args: []string{"env"}, Env: []string{"A=1", "B=\xff", "A=2"}}, output: "B=\xff\nA=2\n"},
 		"no input":       {cmd: shell("cat")},
-		"named user":     {cmd: shell("id -un"), output: "runner\n"},
+		"named user":     {cmd: shell("id -un"), output: user + "\n"},
 		"shared memory":  {cmd: shell("echo x >/dev/shm/f && cat /dev/shm/f"), output: "x\n"},
 		"not found":      {cmd: sandbox.Command{Args: []string{"nosuch"}}, code: 127, output: "nosuch: command not found\n"},
 		"path of env":    {cmd: sandbox.Command{Args: []string{"true"}, Env: []string{"PATH=/opt"}}, code: 127, output: "true: command not found\n"},
@@ -109,7 +112,9 @@ func testFiles(t *testing.T, tg target) {
 	m.run("echo old >target; ln -s target link; ln -s target replaced; mkfifo pipe; : >empty")
 	require.NoError(t, m.WriteFile(ctx, sandbox.Home+"/replaced", []byte("new"), 0o644))
 	assert.Equal(t, "old\nnew", m.run("cat target replaced"), "a link is replaced, not written through")
-	require.ErrorContains(t, m.WriteFile(ctx, "/etc/passwd", nil, 0o644), "/etc/passwd")
+	if !tg.runsAsRoot() {
+		require.ErrorContains(t, m.WriteFile(ctx, "/etc/passwd", nil, 0o644), "/etc/passwd")
+	}
 
 	content, err := m.ReadFile(ctx, sandbox.Home+"/target", 4)
 	require.NoError(t, err)
@@ -166,11 +171,11 @@ func testBadSpecs(t *testing.T, tg target) {
 	}
 }
 
-func testNoContainers(t *testing.T, tg target) {
+func testNoImages(t *testing.T, tg target) {
 	f := tg.fixture(t, sandbox.Limits{})
 	for want, spec := range map[string]sandbox.Spec{
 		"the image node:22": {Image: "node:22"},
-		"the service db":    {Services: []sandbox.Service{{Name: "db"}}},
+		"the service db":    {Services: []sandbox.Service{{Name: "db", Image: "db"}}},
 		"running as root":   {Root: true},
 	} {
 		_, err := f.Create(t.Context(), spec)

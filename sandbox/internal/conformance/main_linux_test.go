@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox/bwrap"
 	"github.com/pipeproof/pipeproof/sandbox/docker"
 	"github.com/pipeproof/pipeproof/sandbox/docker/dockertest"
+	"github.com/pipeproof/pipeproof/sandbox/images/imagetest"
 	"github.com/pipeproof/pipeproof/sandbox/internal/box"
 )
 
@@ -82,11 +82,24 @@ func run(m *testing.M) error {
 // target is a back end under test: Docker at host, or bubblewrap when that is empty.
 type target struct {
 	host, runtime string
+	// image is a BusyBox image that the back end can get.
+	image string
+	// imageDir, when set, makes bubblewrap's sandboxes whole machines. Their system is image, or else a built one.
+	imageDir string
+	registry *imagetest.Registry
+	// root gives every sandbox root, and sudo says that commands get it only through sudo.
+	root, sudo bool
 }
+
+func (tg target) runsAsRoot() bool { return tg.root && !tg.sudo }
 
 func (tg target) open(dir string, limits sandbox.Limits, cacheBytes int64) (sandbox.Backend, error) {
 	if tg.host == "" {
-		return bwrap.New(bwrap.Options{Dir: dir, Limits: limits, CacheBytes: cacheBytes})
+		backend, err := bwrap.New(bwrap.Options{Dir: dir, Limits: limits, CacheBytes: cacheBytes})
+		if err != nil || tg.imageDir == "" {
+			return backend, err
+		}
+		return tg.openMachines(backend)
 	}
 	return docker.New(context.Background(), docker.Options{
 		Dir: dir, Limits: limits, CacheBytes: cacheBytes, Host: tg.host, Runtime: tg.runtime, Image: dockertest.Image,
@@ -117,31 +130,37 @@ func runChecks(t *testing.T, tg target, checks map[string]check) {
 
 func TestBubblewrap(t *testing.T) {
 	runChecks(t, target{}, suite)
-	runChecks(t, target{}, map[string]check{"DeepChain": testDeepChain, "NoContainers": testNoContainers})
+	runChecks(t, target{}, map[string]check{"DeepChain": testDeepChain, "NoImages": testNoImages})
 }
 
-// TestBubblewrapAsTheOtherUser runs TestBubblewrap unprivileged if this is root, and as root if not.
-func TestBubblewrapAsTheOtherUser(t *testing.T) {
-	const nobody = 65534
+// becomeNobody gives that user subordinate ids, in a mount namespace that only this test sees.
+const becomeNobody = `mount --bind "$0" /etc/subuid && mount --bind "$0" /etc/subgid &&
+	exec setpriv --reuid 65534 --regid 65534 --clear-groups "$@"`
+
+// TestAsTheOtherUser runs bubblewrap's tests unprivileged if this is root, and as root if not.
+func TestAsTheOtherUser(t *testing.T) {
 	self := filepath.Join(filepath.Dir(os.Getenv(probeVariable)), "conformance.test")
 	os.Remove(self)
 	require.NoError(t, box.KeepProgram(box.ThisProgram, self))
-	args := []string{"env", probeVariable + "=" + os.Getenv(probeVariable), self, "-test.run=^TestBubblewrap$", "-test.v"}
-	cmd := exec.Command("sudo", append([]string{"--non-interactive"}, args...)...)
+	switchUser := []string{"sudo", "--non-interactive"}
 	if os.Geteuid() == 0 {
-		cmd = exec.Command(args[0], args[1:]...)
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		ids := filepath.Join(publicDir(t), "ids")
+		require.NoError(t, os.WriteFile(ids, []byte("65534:1900000000:65536\n"), 0o644))
+		switchUser = []string{"unshare", "--mount", "sh", "-c", becomeNobody, ids}
 	}
+	args := append(switchUser, "env", probeVariable+"="+os.Getenv(probeVariable), self, "-test.run=^Test(Bubblewrap|Machine)", "-test.v")
+	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.Env = "/", []string{"PATH=" + os.Getenv("PATH")}
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "this test needs root or sudo without a password\n%s", output)
 	assert.Contains(t, string(output), "--- PASS: TestBubblewrap/Crash")
+	assert.Contains(t, string(output), "--- PASS: TestMachineWithRoot/Crash")
 }
 
 func TestDocker(t *testing.T) {
 	require.NoError(t, startEngine())
 	runChecks(t, target{host: engine.Host}, suite)
-	runChecks(t, target{host: engine.Host}, map[string]check{"Image": testImage, "Root": testRoot, "Services": testServices})
+	runChecks(t, target{host: engine.Host, image: dockertest.Image}, map[string]check{"Image": testImage, "Root": testRoot, "Services": testServices})
 }
 
 // TestGVisor leaves out what shows through the host's kernel, which gVisor replaces.
@@ -161,7 +180,7 @@ type fixture struct {
 }
 
 func (tg target) fixture(t *testing.T, limits sandbox.Limits) *fixture {
-	return tg.fixtureIn(t, t.TempDir(), limits, 0)
+	return tg.fixtureIn(t, tempDir(t), limits, 0)
 }
 
 func (tg target) fixtureIn(t *testing.T, dir string, limits sandbox.Limits, cacheBytes int64) *fixture {

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pipeproof/pipeproof/sandbox"
-	"github.com/pipeproof/pipeproof/sandbox/internal/disk"
 )
 
 func testSnapshots(t *testing.T, tg target) {
@@ -88,8 +87,7 @@ func testCaches(t *testing.T, tg target) {
 
 func testEviction(t *testing.T, tg target) {
 	const fill = "mkdir .cache/build/d; head -c 2000000 /dev/zero >.cache/build/d/object; chmod 0 .cache/build/d"
-	dir := t.TempDir()
-	t.Cleanup(func() { assert.NoError(t, disk.Remove(dir)) })
+	dir := tempDir(t)
 	use := func(name, script string) string {
 		f := tg.fixtureIn(t, dir, sandbox.Limits{}, 5<<20)
 		defer func() { require.NoError(t, f.Close()) }()

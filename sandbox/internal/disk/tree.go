@@ -27,9 +27,22 @@ func Size(dir string) int64 { return ChangedSince(dir, time.Unix(0, 0)) }
 
 // ChangedSince is [Size] for only the files that changed after a time.
 func ChangedSince(dir string, since time.Time) int64 {
-	var total int64
-	linked := map[uint64]bool{}
+	size, hasOtherOwners := measure(dir, since)
+	if hasOtherOwners && os.Geteuid() != 0 {
+		if whole, err := measureInNamespace(dir, since); err == nil {
+			return whole
+		}
+	}
+	return size
+}
+
+// measure also says whether it met a folder of another user, which it may not have been able to read.
+func measure(dir string, since time.Time) (total int64, hasOtherOwners bool) {
+	linked, self := map[uint64]bool{}, uint32(os.Geteuid())
 	walk(unix.AT_FDCWD, dir, true, func(stat *unix.Stat_t) {
+		if stat.Mode&unix.S_IFMT == unix.S_IFDIR && stat.Uid != self {
+			hasOtherOwners = true
+		}
 		if time.Unix(stat.Ctim.Unix()).Before(since) {
 			return
 		}
@@ -41,15 +54,18 @@ func ChangedSince(dir string, since time.Time) int64 {
 		}
 		total += max(stat.Blocks*blockSize, entrySize)
 	})
-	return total
+	return total, hasOtherOwners
 }
 
-// Remove deletes a tree, including folders that a job made read-only.
+// Remove deletes a tree, including folders that a job made read-only or gave to another of its users.
 func Remove(dir string) error {
 	err := os.RemoveAll(dir)
 	if errors.Is(err, fs.ErrPermission) {
 		walk(unix.AT_FDCWD, dir, false, func(*unix.Stat_t) {})
 		err = os.RemoveAll(dir)
+	}
+	if errors.Is(err, fs.ErrPermission) && removeInNamespace(dir) == nil {
+		return nil
 	}
 	return err
 }

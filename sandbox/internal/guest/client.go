@@ -31,6 +31,7 @@ var ErrGone = errors.New("the sandbox's first process is gone")
 type Client struct {
 	mux    *mux.Session
 	lastID atomic.Uint32
+	user   atomic.Pointer[User]
 }
 
 // Connect waits for the guest behind conn and sets it up. Connections to the
@@ -44,6 +45,21 @@ func Connect(ctx context.Context, conn io.ReadWriteCloser, egress Dialer, setup 
 		return nil, err
 	}
 	return c, nil
+}
+
+// ActAs makes a guest that is root run later commands, reads and writes as user.
+func (c *Client) ActAs(user User) { c.user.Store(&user) }
+
+// Signal sends a signal to each command that is running, but not to its children.
+func (c *Client) Signal(ctx context.Context, signal int) error {
+	_, err := c.call(ctx, request{Op: opSignal, Signal: signal}, nil, io.Discard, io.Discard)
+	return err
+}
+
+// UnlinkedBytes is the function of that name, for the processes that the guest sees.
+func (c *Client) UnlinkedBytes(ctx context.Context) (int64, error) {
+	res, err := c.call(ctx, request{Op: opUnlinked}, nil, io.Discard, io.Discard)
+	return res.Size, err
 }
 
 // Close hangs up, which ends the guest.
@@ -123,6 +139,7 @@ func (c *Client) call(ctx context.Context, req request, input io.Reader, stdout,
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { stream.Close() })()
 
+	req.User = c.user.Load()
 	var res result
 	inputErr := make(chan error, 1)
 	err := (&frameWriter{to: stream}).sendMessage(req)

@@ -97,14 +97,25 @@ func (c *children) kill(id uint32) {
 	}
 }
 
+func (c *children) signal(signal unix.Signal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, pid := range c.pids {
+		_ = unix.Kill(pid, signal) // it may have just ended
+	}
+}
+
 func (s *server) exec(req request, input io.Reader, out *frameWriter) (int, error) {
 	args, dir := toStrings(req.Args), string(req.Path)
-	pipes, err := openPipes(req.OneOutput)
+	var pipes *pipes
+	var err error
+	// A command can open /dev/stdout only if the pipe is its user's.
+	req.User.useFiles(func() { pipes, err = openPipes(req.OneOutput) })
 	if err != nil {
 		return 0, err
 	}
 	wait, err := s.children.start(req.ID, args, &syscall.ProcAttr{
-		Dir: dir, Env: toStrings(req.Env), Files: pipes.childFiles(), Sys: &syscall.SysProcAttr{Setsid: true},
+		Dir: dir, Env: toStrings(req.Env), Files: pipes.childFiles(), Sys: &syscall.SysProcAttr{Setsid: true, Credential: req.User.credential()},
 	})
 	finish := pipes.pump(input, out)
 	defer finish()

@@ -39,15 +39,23 @@ type Setup struct {
 	MaxProcesses, MaxFileSize uint64
 }
 
+// User is an account of the sandbox.
+type User struct {
+	UID, GID uint32
+	Groups   []uint32
+}
+
 type operation string
 
 const (
-	opSetup operation = "setup"
-	opExec  operation = "exec"
-	opKill  operation = "kill"
-	opWrite operation = "write"
-	opRead  operation = "read"
-	opBusy  operation = "busy"
+	opSetup    operation = "setup"
+	opExec     operation = "exec"
+	opKill     operation = "kill"
+	opWrite    operation = "write"
+	opRead     operation = "read"
+	opBusy     operation = "busy"
+	opSignal   operation = "signal"
+	opUnlinked operation = "unlinked"
 )
 
 // request opens a stream. The rest of the stream is the operation's input.
@@ -55,6 +63,9 @@ const (
 type request struct {
 	Op    operation
 	Setup Setup
+	// User, when set, is who a guest that is root does the operation as.
+	User   *User
+	Signal int
 
 	ID        uint32
 	Args, Env [][]byte
@@ -71,6 +82,7 @@ type result struct {
 	Code    int
 	Busy    bool
 	Missing bool
+	Size    int64
 	Error   string
 }
 

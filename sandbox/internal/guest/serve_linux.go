@@ -101,12 +101,16 @@ func (s *server) answer(stream *mux.Stream) {
 	case opKill:
 		s.children.kill(req.ID)
 	case opWrite:
-		err = writeFile(string(req.Path), stream, req.Size, req.Mode)
+		req.User.useFiles(func() { err = writeFile(string(req.Path), stream, req.Size, req.Mode) })
 	case opRead:
-		err = readFile(string(req.Path), req.Size, out)
+		req.User.useFiles(func() { err = readFile(string(req.Path), req.Size, out) })
 		res.Missing = errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
 	case opBusy:
 		res.Busy = staysBusy()
+	case opSignal:
+		s.children.signal(unix.Signal(req.Signal))
+	case opUnlinked:
+		res.Size = UnlinkedBytes("/proc")
 	default:
 		err = fmt.Errorf("unknown operation %q: the guest is of another version", req.Op)
 	}
