@@ -17,13 +17,13 @@ type Host struct {
 	CacheDir string
 	// Backend is the kind of sandbox: auto, bwrap or docker.
 	Backend string
-	// Image is the container image for jobs that name none.
+	// Image is the system for jobs that need root and name no image, and under Docker for all that name none.
 	Image string
 	// Runtime is the Docker runtime for sandboxes, such as runsc for gVisor.
 	Runtime string
 	// Limits replace the default caps of a sandbox.
 	Limits Limits
-	// CacheMiB caps the build and download caches. Zero keeps the default.
+	// CacheMiB caps the build and download caches. Images may take half as much again. Zero keeps the default.
 	CacheMiB int
 	// EgressAllow lists the hosts that jobs may read from. The word "registries"
 	// stands for this machine's package registries, "github" for GitHub, and

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -32,7 +33,7 @@ func examine(t *testing.T, host config.Host, databaseURL string) (bool, map[stri
 func TestAWorkingMachine(t *testing.T) {
 	ok, checks := examine(t, config.Host{DataDir: t.TempDir(), CacheDir: t.TempDir()}, "")
 	assert.True(t, ok, checks)
-	for _, name := range []string{"git", "data-folder", "cache-folder", "bubblewrap", "sandbox", "postgres"} {
+	for _, name := range []string{"git", "data-folder", "cache-folder", "bubblewrap", "whole-machine", "sandbox", "postgres"} {
 		assert.Equal(t, OK, checks[name].Status, checks[name])
 	}
 	assert.Equal(t, Warn, checks["docker"].Status)
@@ -55,6 +56,20 @@ func TestABareMachine(t *testing.T) {
 	}
 	assert.NotContains(t, checks["postgres"].Detail, "hunter2")
 	assert.Equal(t, Warn, checks["micromamba"].Status)
+}
+
+func TestAMachineThatCannotBuildASystem(t *testing.T) {
+	onlyThese := t.TempDir()
+	for _, name := range []string{"bwrap", "apt-get", "newuidmap", "newgidmap"} {
+		program, err := exec.LookPath(name)
+		require.NoError(t, err)
+		require.NoError(t, os.Symlink(program, filepath.Join(onlyThese, name)))
+	}
+	t.Setenv("PATH", onlyThese)
+	check := wholeMachine(t.Context(), config.Host{CacheDir: t.TempDir()})
+	assert.Equal(t, Warn, check.Status)
+	assert.Contains(t, check.Mend, "install mmdebstrap")
+	assert.Equal(t, OK, wholeMachine(t.Context(), config.Host{CacheDir: t.TempDir(), Image: "named"}).Status)
 }
 
 func TestARegistryThatWantsCredentials(t *testing.T) {

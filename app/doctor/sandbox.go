@@ -11,6 +11,7 @@ import (
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/backends"
+	"github.com/pipeproof/pipeproof/sandbox/images"
 )
 
 // sandboxes tries each back end by itself, which can only warn, and then the
@@ -18,7 +19,7 @@ import (
 func sandboxes(ctx context.Context, host config.Host) []Check {
 	var checks []Check
 	if host.Backend != backends.Docker {
-		checks = append(checks, bubblewrap(ctx, host))
+		checks = append(checks, bubblewrap(ctx, host), wholeMachine(ctx, host))
 	}
 	if host.Backend != backends.Bubblewrap {
 		checks = append(checks, docker(ctx, host))
@@ -28,7 +29,7 @@ func sandboxes(ctx context.Context, host config.Host) []Check {
 		return append(checks, broken("sandbox", Fail, err))
 	}
 	defer backend.Close()
-	if err := tryOut(ctx, backend); err != nil {
+	if err := tryOut(ctx, backend, sandbox.Spec{}); err != nil {
 		return append(checks, broken("sandbox", Fail, err))
 	}
 	return append(checks, passed("sandbox", "ran a command, took a snapshot and started from it"), caps(backend.Gaps()))
@@ -46,7 +47,7 @@ func broken(name string, status Status, err error) Check {
 func bubblewrap(ctx context.Context, host config.Host) Check {
 	backend, err := backends.OpenBubblewrap(host)
 	if err == nil {
-		err = errors.Join(tryOut(ctx, backend), backend.Close())
+		err = errors.Join(tryOut(ctx, backend, sandbox.Spec{}), backend.Close())
 	}
 	if err != nil {
 		return broken("bubblewrap", Warn, err)
@@ -55,12 +56,45 @@ func bubblewrap(ctx context.Context, host config.Host) Check {
 	return passed("bubblewrap", version+", with user namespaces, overlays and seccomp")
 }
 
+// wholeMachine tries the users and namespaces, but gets no system, since building one takes minutes.
+func wholeMachine(ctx context.Context, host config.Host) Check {
+	const name = "whole-machine"
+	lacks := func(what string, err error) Check {
+		cause, mend, hasMend := strings.Cut(err.Error(), "; ")
+		if !hasMend {
+			return broken(name, Warn, err)
+		}
+		return Check{Name: name, Status: Warn, Detail: cause + ", so " + what, Mend: strings.ToUpper(mend[:1]) + mend[1:]}
+	}
+	if err := images.CheckUsers(); err != nil {
+		return lacks("jobs with `sudo`, `container:` or `services:` need Docker", err)
+	}
+	if err := tryWholeMachine(ctx, host); err != nil {
+		return broken(name, Warn, err)
+	}
+	if host.Image != "" {
+		return passed(name, "has users of its own, and takes its system from "+host.Image)
+	}
+	if err := images.CheckCanBuild(ctx); err != nil {
+		return lacks("jobs with `sudo` need Docker", err)
+	}
+	return passed(name, "has users of its own, and builds its system with mmdebstrap")
+}
+
+func tryWholeMachine(ctx context.Context, host config.Host) error {
+	backend, err := backends.OpenBubblewrap(host)
+	if err != nil {
+		return err
+	}
+	return errors.Join(tryOut(ctx, backend, sandbox.Spec{Containers: true}), backend.Close())
+}
+
 // docker starts no container, since that could mean pulling an image that no job needs.
 func docker(ctx context.Context, host config.Host) Check {
 	backend, err := backends.OpenDocker(ctx, host)
 	if err != nil {
 		check := broken("docker", Warn, err)
-		check.Detail += ", so jobs with `container:`, `services:` or `sudo` cannot run"
+		check.Detail += ", so nothing can stand in where bubblewrap or a whole machine does not work"
 		return check
 	}
 	defer backend.Close()
@@ -75,10 +109,9 @@ func docker(ctx context.Context, host config.Host) Check {
 }
 
 // tryOut does what every job does. Closing the back end frees what it made.
-func tryOut(ctx context.Context, backend sandbox.Backend) error {
-	var from sandbox.Snapshot
+func tryOut(ctx context.Context, backend sandbox.Backend, spec sandbox.Spec) error {
 	for _, script := range []string{"echo kept >file", `test "$(cat file)" = kept`} {
-		box, err := backend.Create(ctx, sandbox.Spec{From: from})
+		box, err := backend.Create(ctx, spec)
 		if err != nil {
 			return err
 		}
@@ -90,7 +123,7 @@ func tryOut(ctx context.Context, backend sandbox.Backend) error {
 		if exit.Code != 0 {
 			return fmt.Errorf("`%s` exited with %d in the sandbox: %s", script, exit.Code, cmp.Or(string(exit.Cap), output.String()))
 		}
-		from, err = box.Snapshot(ctx)
+		spec.From, err = box.Snapshot(ctx)
 		if err != nil {
 			return err
 		}

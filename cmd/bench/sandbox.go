@@ -67,7 +67,7 @@ func measureSandbox(ctx context.Context) (times sandboxTimes, err error) {
 		return times, err
 	}
 	defer backend.Close()
-	start, err := startFromSnapshot(ctx, backend)
+	start, err := startFromSnapshot(ctx, backend, sandbox.Spec{})
 	if err != nil {
 		return times, err
 	}
@@ -81,20 +81,25 @@ func measureSandbox(ctx context.Context) (times sandboxTimes, err error) {
 	if times.inside, times.outside, err = warmTestStep(ctx, backend, dir); err != nil {
 		return times, err
 	}
-	engine, err := dockertest.Start(ctx)
-	if err != nil {
-		return times, err
-	}
-	defer engine.Close()
-	times.startBesideDocker, times.docker, err = inTurns(dockerRounds, start, func() error {
-		return engine.Command(ctx, "run", "--rm", "--network", "none", dockertest.Image, "true").Run()
-	})
+	times.startBesideDocker, times.docker, err = besideDockerRun(ctx, start)
 	return times, err
 }
 
+// besideDockerRun returns the median times of start and of a container that runs `true`.
+func besideDockerRun(ctx context.Context, start func() error) (ours, docker time.Duration, err error) {
+	engine, err := dockertest.Start(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	defer engine.Close()
+	return inTurns(dockerRounds, start, func() error {
+		return engine.Command(ctx, "run", "--rm", "--network", "none", dockertest.Image, "true").Run()
+	})
+}
+
 // startFromSnapshot returns a whole life of a sandbox: create, run `true`, destroy.
-func startFromSnapshot(ctx context.Context, backend sandbox.Backend) (func() error, error) {
-	box, err := backend.Create(ctx, sandbox.Spec{})
+func startFromSnapshot(ctx context.Context, backend sandbox.Backend, spec sandbox.Spec) (func() error, error) {
+	box, err := backend.Create(ctx, spec)
 	if err != nil {
 		return nil, err
 	}

@@ -54,8 +54,28 @@ func New(opts Options) (*Backend, error) {
 		kept := filepath.Join(b.scratch.Dir, "guest")
 		return kept, box.KeepProgram(box.ThisProgram, kept)
 	})
-	b.portableGuest = sync.OnceValues(func() ([]string, error) { return box.InstallGuest(filepath.Dir(b.portableGuestPath())) })
+	b.portableGuest = sync.OnceValues(b.installPortableGuest)
 	return b, nil
+}
+
+// installPortableGuest makes the program that starts the guest unreadable to a machine's
+// users. The kernel then keeps even that machine's root from tracing the guest.
+func (b *Backend) installPortableGuest() ([]string, error) {
+	dir := filepath.Dir(b.portableGuestPath())
+	command, err := box.InstallGuest(dir)
+	if err != nil {
+		return nil, err
+	}
+	// It may be a hard link to the host's own file, so its mode cannot simply be changed.
+	starter := filepath.Join(dir, filepath.Base(command[0]))
+	content, err := os.ReadFile(starter)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(starter); err != nil {
+		return nil, err
+	}
+	return command, errors.Join(os.WriteFile(starter, content, 0o500), os.Chmod(starter, 0o511))
 }
 
 func (b *Backend) portableGuestPath() string {

@@ -14,11 +14,13 @@ import (
 
 const confineArg = "__sandbox-confine"
 
-// rootCapabilities let a container's root install packages and change user. It
-// cannot mount or trace, and they hold only over the machine's own users and files.
+// rootCapabilities let a container's root install packages, change user, and look
+// at other users' processes, as init scripts do. They hold only over the machine's
+// own users and files, and none of them lets it mount.
 var rootCapabilities = []int{
 	unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_KILL, unix.CAP_SETGID, unix.CAP_SETUID,
 	unix.CAP_SETPCAP, unix.CAP_SETFCAP, unix.CAP_NET_BIND_SERVICE, unix.CAP_NET_RAW, unix.CAP_SYS_CHROOT, unix.CAP_AUDIT_WRITE,
+	unix.CAP_SYS_PTRACE,
 }
 
 // confine is the first process of a container's namespaces. It enters the root

@@ -92,7 +92,8 @@ func (b *Backend) newLayout(ctx context.Context, spec sandbox.Spec) (stack, erro
 
 // obtainImages takes the services first, so that no system is built for a job that cannot start.
 func (l *layout) obtainImages(ctx context.Context, spec sandbox.Spec) (err error) {
-	if spec.Images == nil {
+	needsImages := spec.Root || spec.Image != "" || len(spec.Services) > 0
+	if needsImages && spec.Images == nil {
 		return fmt.Errorf("%w: %s needs images, and none were given", sandbox.ErrUnsupported, spec.NeedsMachine())
 	}
 	for _, service := range spec.Services {

@@ -2,6 +2,7 @@ package images
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,8 @@ type recipe struct {
 var runnerSystem = recipe{
 	variant: "apt", keepsLists: true,
 	packages: strings.Fields(`sudo ca-certificates locales tzdata netbase lsb-release procps iproute2 gnupg
-		build-essential pkg-config git curl wget jq zip unzip xz-utils zstd file rsync netcat-openbsd openssh-client
+		build-essential cmake autoconf automake libtool pkg-config
+		git curl wget jq zip unzip xz-utils zstd file rsync netcat-openbsd openssh-client
 		postgresql-client libpq-dev default-mysql-client sqlite3 python3 python3-pip python3-venv
 		libssl-dev zlib1g-dev libffi-dev libyaml-dev`),
 	finish: `echo 'en_US.UTF-8 UTF-8' >/etc/locale.gen && locale-gen`,
@@ -46,7 +48,7 @@ func CheckCanBuild(ctx context.Context) error {
 func (s *source) build(ctx context.Context, r recipe) (*sandbox.Image, error) {
 	args, err := buildArgs(ctx, r)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", sandbox.ErrUnsupported, err)
+		return nil, cmp.Or(ctx.Err(), fmt.Errorf("%w: %w", sandbox.ErrUnsupported, err))
 	}
 	// A system is built anew each month, as a registry drops the packages that old lists name.
 	key := fmt.Sprint(args, time.Now().UTC().Format("2006-01"))
@@ -72,6 +74,8 @@ func buildArgs(ctx context.Context, r recipe) ([]string, error) {
 		return nil, errors.New("mmdebstrap is not installed; run `sudo apt-get install mmdebstrap`" + orNameAnImage)
 	}
 	args := []string{"--mode=unshare", "--format=tar", "--variant=" + r.variant, "--include=" + strings.Join(r.packages, ",")}
+	// Installs are faster without syncing, documentation and translations, which no job needs.
+	args = append(args, "--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-exclude=/usr/share/locale/*/LC_MESSAGES/*")
 	if r.keepsLists {
 		args = append(args, "--skip=cleanup/apt/lists")
 	}
@@ -79,7 +83,10 @@ func buildArgs(ctx context.Context, r recipe) ([]string, error) {
 		args = append(args, `--customize-hook=chroot "$1" sh -ec "`+r.finish+`"`)
 	}
 	// A mirror that is a snapshot needs these, and so the host will have them.
-	dateChecks, _ := exec.CommandContext(ctx, "apt-config", "dump", "Acquire::Check-Valid-Until", "Acquire::Check-Date").Output()
+	dateChecks, err := exec.CommandContext(ctx, "apt-config", "dump", "Acquire::Check-Valid-Until", "Acquire::Check-Date").Output()
+	if err != nil {
+		return nil, fmt.Errorf("apt-config: %w", err)
+	}
 	for setting := range strings.Lines(string(dateChecks)) {
 		args = append(args, "--aptopt="+strings.TrimSpace(setting))
 	}

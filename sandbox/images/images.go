@@ -59,6 +59,12 @@ func Open(opts Options) (*Store, error) {
 	return &Store{opts: opts, cache: cache}, nil
 }
 
+// CheckUsers says what this user lacks for owning an image's files, or running in one.
+func CheckUsers() error {
+	_, err := userns.Find()
+	return err
+}
+
 // Close evicts the images used longest ago, until the rest fit.
 func (s *Store) Close() error { return s.cache.Trim() }
 

@@ -21,7 +21,6 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
 	"github.com/pipeproof/pipeproof/sandbox/images/imagetest"
-	"github.com/pipeproof/pipeproof/sandbox/internal/disk"
 	"github.com/pipeproof/pipeproof/sandbox/internal/userns"
 )
 
@@ -33,14 +32,12 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	dir := t.TempDir()
-	store, err := Open(Options{Dir: dir, ImageBytes: 1 << 20})
+	store, err := Open(Options{Dir: imagetest.CacheDir(t), ImageBytes: 1 << 20})
 	require.NoError(t, err)
 	w := &world{t: t, registry: imagetest.Start(), store: store}
 	t.Cleanup(func() {
 		w.registry.Close()
 		assert.NoError(t, store.Close())
-		assert.NoError(t, disk.Remove(dir))
 	})
 	return w
 }

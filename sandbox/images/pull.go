@@ -128,7 +128,7 @@ func unpackLayer(ctx context.Context, layer v1.Layer, into *unpacker) error {
 	// The digest is checked at the end of the stream, which lies after the end of the archive.
 	const maxPadding = 16 << 20
 	_, err = io.CopyN(io.Discard, content, maxPadding)
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a download cut short
 		return nil
 	}
 	return cmp.Or(err, errors.New("a layer goes on after the end of its archive"))

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"testing"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
@@ -24,6 +25,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/pipeproof/pipeproof/sandbox/internal/disk"
 )
 
 // Registry is a running registry.
@@ -111,18 +114,27 @@ func BusyBox() ([]byte, error) {
 	return Archive(entries...)
 }
 
-// ShareSystems makes a test's cache folder use the built systems of every other
-// test and run, since a build takes minutes. It shares the toolchains too.
-func ShareSystems(cacheDir string) error {
+// CacheDir returns a temporary folder whose files may come to belong to a machine's users.
+func CacheDir(t testing.TB) string {
+	dir := t.TempDir()
+	t.Cleanup(func() {
+		if err := disk.Remove(dir); err != nil {
+			t.Error(err)
+		}
+	})
+	return dir
+}
+
+// SharedCacheDir is a [CacheDir] with the images and toolchains of every other
+// test and run that asks for one, since building a system takes minutes.
+func SharedCacheDir(t testing.TB) string {
+	dir := CacheDir(t)
 	userCache, err := os.UserCacheDir()
-	if err != nil {
-		return err
-	}
 	for _, folder := range []string{"images", "toolchains"} {
 		shared := filepath.Join(userCache, "pipeproof-test", folder)
-		if err := errors.Join(os.MkdirAll(shared, 0o755), os.Symlink(shared, filepath.Join(cacheDir, folder))); err != nil {
-			return err
+		if err := errors.Join(err, os.MkdirAll(shared, 0o755), os.Symlink(shared, filepath.Join(dir, folder))); err != nil {
+			t.Fatal(err)
 		}
 	}
-	return nil
+	return dir
 }

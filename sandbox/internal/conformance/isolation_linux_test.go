@@ -130,7 +130,11 @@ func testGuestIsProtected(t *testing.T, tg target) {
 	require.NoError(t, err)
 	defer syscall.Close(leaked)
 	m := tg.start(t, sandbox.Spec{})
-	m.run("for signal in TERM INT HUP QUIT ABRT USR1 PIPE STOP KILL SEGV BUS ILL TRAP SYS FPE; do kill -$signal 1; done")
+	kill := "kill"
+	if tg.sudo {
+		kill = "sudo kill"
+	}
+	m.run("for signal in TERM INT HUP QUIT ABRT USR1 PIPE STOP KILL SEGV BUS ILL TRAP SYS FPE; do " + kill + " -$signal 1; done")
 	m.fail("ls /proc/1/fd/1 && echo >/proc/1/fd/1")
 	m.fail("echo >>/.pipeproof/guest")
 	assert.Equal(t, "0\n1\n2\n", m.run("ls /proc/$$/fd; true"))

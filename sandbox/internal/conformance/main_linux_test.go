@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -148,7 +149,7 @@ func TestAsTheOtherUser(t *testing.T) {
 		require.NoError(t, os.WriteFile(ids, []byte("65534:1900000000:65536\n"), 0o644))
 		switchUser = []string{"unshare", "--mount", "sh", "-c", becomeNobody, ids}
 	}
-	args := append(switchUser, "env", probeVariable+"="+os.Getenv(probeVariable), self, "-test.run=^Test(Bubblewrap|Machine)", "-test.v")
+	args := slices.Concat(switchUser, []string{"env", probeVariable + "=" + os.Getenv(probeVariable), self, "-test.run=^Test(Bubblewrap|Machine)", "-test.v"})
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.Env = "/", []string{"PATH=" + os.Getenv("PATH")}
 	output, err := cmd.CombinedOutput()
@@ -180,7 +181,7 @@ type fixture struct {
 }
 
 func (tg target) fixture(t *testing.T, limits sandbox.Limits) *fixture {
-	return tg.fixtureIn(t, tempDir(t), limits, 0)
+	return tg.fixtureIn(t, imagetest.CacheDir(t), limits, 0)
 }
 
 func (tg target) fixtureIn(t *testing.T, dir string, limits sandbox.Limits, cacheBytes int64) *fixture {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pipeproof/pipeproof/sandbox"
+	"github.com/pipeproof/pipeproof/sandbox/images/imagetest"
 )
 
 func testSnapshots(t *testing.T, tg target) {
@@ -87,7 +88,7 @@ func testCaches(t *testing.T, tg target) {
 
 func testEviction(t *testing.T, tg target) {
 	const fill = "mkdir .cache/build/d; head -c 2000000 /dev/zero >.cache/build/d/object; chmod 0 .cache/build/d"
-	dir := tempDir(t)
+	dir := imagetest.CacheDir(t)
 	use := func(name, script string) string {
 		f := tg.fixtureIn(t, dir, sandbox.Limits{}, 5<<20)
 		defer func() { require.NoError(t, f.Close()) }()

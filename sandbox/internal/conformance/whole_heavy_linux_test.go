@@ -17,9 +17,7 @@ import (
 
 // TestHeavyBuiltSystem runs the suite on the system that is built from the package registry, with its real sudo.
 func TestHeavyBuiltSystem(t *testing.T) {
-	cache := t.TempDir()
-	require.NoError(t, imagetest.ShareSystems(cache))
-	tg := target{imageDir: filepath.Join(cache, "images"), root: true, sudo: true}
+	tg := target{imageDir: filepath.Join(imagetest.SharedCacheDir(t), "images"), root: true, sudo: true}
 	store, err := images.Open(images.Options{Dir: tg.imageDir})
 	require.NoError(t, err)
 	// The checks have time limits, so the build comes first.
@@ -30,6 +28,12 @@ func TestHeavyBuiltSystem(t *testing.T) {
 	checks := rootSuite()
 	checks["LikeGitHubs"] = testLikeGitHubs
 	runChecks(t, tg, checks)
+}
+
+func TestHeavyMachineWithoutRoot(t *testing.T) {
+	tg := busyBoxMachines(t)
+	runChecks(t, tg, suite)
+	runChecks(t, tg, map[string]check{"DeepChain": testDeepChain})
 }
 
 func testLikeGitHubs(t *testing.T, tg target) {

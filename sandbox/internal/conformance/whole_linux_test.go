@@ -17,7 +17,6 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox/bwrap"
 	"github.com/pipeproof/pipeproof/sandbox/images"
 	"github.com/pipeproof/pipeproof/sandbox/images/imagetest"
-	"github.com/pipeproof/pipeproof/sandbox/internal/disk"
 )
 
 // machines is a back end that makes every sandbox a whole machine.
@@ -49,14 +48,7 @@ func busyBoxMachines(t *testing.T) target {
 	t.Cleanup(registry.Close)
 	image, err := registry.PushBusyBox("busybox", v1.Config{Env: []string{"FROM_IMAGE=yes"}, Cmd: []string{"echo", "default"}})
 	require.NoError(t, err)
-	return target{registry: registry, image: image, imageDir: tempDir(t)}
-}
-
-// tempDir is one whose files may come to belong to a machine's users.
-func tempDir(t *testing.T) string {
-	dir := t.TempDir()
-	t.Cleanup(func() { assert.NoError(t, disk.Remove(dir)) })
-	return dir
+	return target{registry: registry, image: image, imageDir: imagetest.CacheDir(t)}
 }
 
 // rootSuite is the suite for a job that is root, and so may write to its system.
@@ -67,11 +59,12 @@ func rootSuite() map[string]check {
 	return checks
 }
 
-// TestMachineWithoutRoot is a job beside services or container actions, which keeps the host's folders.
+// TestMachineWithoutRoot is a job beside services or container actions, which keeps the
+// host's folders. The heavy tests run the rest of the suite on it.
 func TestMachineWithoutRoot(t *testing.T) {
 	tg := busyBoxMachines(t)
-	runChecks(t, tg, suite)
 	runChecks(t, tg, map[string]check{
+		"HostIsHidden": testHostIsHidden, "HostUser": testHostUser, "Seccomp": testSeccomp,
 		"Services": testServices, "ServiceSnapshots": testServiceSnapshots, "ServiceUser": testServiceUser,
 		"ServiceWithoutImage": testServiceWithoutImage, "ServiceCaps": testServiceCaps, "Containers": testContainers,
 	})
@@ -81,7 +74,7 @@ func TestMachineWithRoot(t *testing.T) {
 	tg := busyBoxMachines(t)
 	tg.root = true
 	runChecks(t, tg, rootSuite())
-	runChecks(t, tg, map[string]check{"DeepChain": testDeepChain, "Containers": testContainers, "JobsImage": testJobsImage})
+	runChecks(t, tg, map[string]check{"Containers": testContainers, "JobsImage": testJobsImage})
 }
 
 func testRootOnTheHost(t *testing.T, tg target) {
@@ -97,7 +90,7 @@ func testRootOnTheHost(t *testing.T, tg target) {
 	assert.Equal(t, "65534\n", m.run("stat -c %u /proc/sys/kernel/core_pattern"), "the kernel's settings belong to no user of the machine")
 	for _, script := range []string{
 		"cat /opt/shown/private", "mount -o remount,rw /opt/shown", "umount /opt/shown", "mknod /disk b 254 0", "touch /dev/new",
-		"cat /proc/1/environ", "touch /.pipeproof/new",
+		"cat /proc/1/environ", "readlink /proc/1/exe", "touch /.pipeproof/new",
 	} {
 		m.fail("sudo " + script)
 	}
