@@ -21,6 +21,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
+	"github.com/pipeproof/pipeproof/sandbox/images/imagetest"
 )
 
 // TestCases runs each repository in testdata/KIND through the real sandbox.
@@ -46,8 +47,12 @@ func runCases(t *testing.T, suffix string, kinds ...record.Kind) {
 	}))
 	t.Cleanup(server.Close)
 	mirror, address := t.TempDir(), server.Listener.Addr().String()
+	cacheDir := imagetest.CacheDir
+	if suffix == "-machine" {
+		cacheDir = imagetest.SharedCacheDir
+	}
 	e, err := engine.New(engine.Options{Host: config.Host{
-		CacheDir: t.TempDir(), EgressAllow: []string{"registries", address}, ActionsMirror: mirror, Backend: "bwrap",
+		CacheDir: cacheDir(t), EgressAllow: []string{"registries", address}, ActionsMirror: mirror, Backend: "bwrap",
 	}})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, e.Close()) })

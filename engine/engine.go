@@ -82,7 +82,7 @@ func (e *Engine) Close() error {
 	if e.runner == nil {
 		return nil
 	}
-	err := errors.Join(e.runner.Backend.Close(), e.runner.Proxy.Close())
+	err := errors.Join(e.runner.Backend.Close(), e.runner.Proxy.Close(), e.runner.Images.Close())
 	e.runner = nil
 	return err
 }
@@ -99,6 +99,10 @@ func (e *Engine) start(ctx context.Context) (*runner.Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNoSandbox, err)
 	}
+	images, err := backends.OpenImages(host)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNoSandbox, err)
+	}
 	backend, err := backends.Open(ctx, host)
 	if err != nil {
 		return nil, err
@@ -107,6 +111,6 @@ func (e *Engine) start(ctx context.Context) (*runner.Runner, error) {
 	if err != nil {
 		return nil, errors.Join(err, backend.Close())
 	}
-	e.runner = &runner.Runner{Backend: backend, Proxy: proxy, Tools: tools, ActionsMirror: host.ActionsMirror}
+	e.runner = &runner.Runner{Backend: backend, Proxy: proxy, Tools: tools, Images: images, ActionsMirror: host.ActionsMirror}
 	return e.runner, nil
 }

@@ -23,7 +23,7 @@ const maxActionDepth = 9
 func (c *call) runAction(ctx context.Context) error {
 	uses := c.step.Uses
 	if uses.Kind == pipeline.Docker {
-		return unsupported("container actions cannot run in the sandbox; " + running.GiveCommand)
+		return c.runImage(ctx)
 	}
 	if strings.HasPrefix(uses.Name(), "github/codeql-action/") {
 		return unsupported("CodeQL works only with GitHub's own service")
@@ -57,6 +57,8 @@ func (c *call) runAction(ctx context.Context) error {
 		return c.runComposite(ctx, action, inner)
 	case strings.HasPrefix(using, "node"):
 		return c.runJavaScript(ctx, action, inner)
+	case using == "docker":
+		return c.runDockerAction(ctx, action, inner)
 	default:
 		return unsupported(fmt.Sprintf("%s is a %s action, which cannot run in the sandbox; %s", uses.Node.Text(), using, running.GiveCommand))
 	}
@@ -135,13 +137,7 @@ func (c *call) runJavaScript(ctx context.Context, action *pipeline.Action, inner
 		return err
 	}
 	run := func(ctx context.Context, c *call, file string) error {
-		extra := eval.ObjectOf("GITHUB_ACTION_REPOSITORY", inner.origin.repository, "GITHUB_ACTION_REF", inner.origin.ref)
-		for name, value := range inner.inputs.All {
-			extra.Set("INPUT_"+strings.ToUpper(strings.ReplaceAll(name, " ", "_")), value)
-		}
-		for name, value := range c.saved.All {
-			extra.Set("STATE_"+name, value)
-		}
+		extra := c.actionEnv(inner.inputs).With(eval.ObjectOf("GITHUB_ACTION_REPOSITORY", inner.origin.repository, "GITHUB_ACTION_REF", inner.origin.ref))
 		err := c.process(ctx, []string{node.Root + "/bin/node", path.Join(inner.actionPath, file)}, c.environment(extra), "")
 		// Only the action runs on this Node, so another version can explain only its own failure.
 		if node.Mismatch != "" && err != nil {
@@ -161,6 +157,18 @@ func (c *call) runJavaScript(ctx context.Context, action *pipeline.Action, inner
 		c.later(action.Runs.PostIf, func(ctx context.Context, c *call) error { return run(ctx, c, action.Runs.Post) })
 	}
 	return run(ctx, c, action.Runs.Main)
+}
+
+// actionEnv passes an action its inputs, and the state that it saved.
+func (c *call) actionEnv(inputs *eval.Object) *eval.Object {
+	env := &eval.Object{}
+	for name, value := range inputs.All {
+		env.Set("INPUT_"+strings.ToUpper(strings.ReplaceAll(name, " ", "_")), value)
+	}
+	for name, value := range c.saved.All {
+		env.Set("STATE_"+name, value)
+	}
+	return env
 }
 
 // later adds a post step. It may run in a job that was resumed from a snapshot

@@ -55,7 +55,7 @@ func (j *jobRun) commitFor(ctx context.Context, ref string) (commit, branch stri
 func (j *jobRun) placeCommit(ctx context.Context, dir, commit, branch string, depth int) error {
 	w := j.workspace
 	// In an image with no git, GitHub too gives only the files.
-	if j.inImage {
+	if j.hasRoot {
 		if _, err := j.Shell(ctx, nil, "command -v git"); err != nil {
 			archive, err := gitArchive(ctx, w.Tree.Git(), commit)
 			if err != nil {

@@ -12,43 +12,130 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
-	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/services"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
-// create starts the sandbox with the container, services and root that the job
-// asks for. Where only root, or a GitLab job's image, is not to be had, the job
-// is tried without, since it often passes all the same.
-func (m *Machine) create(ctx context.Context, leg *Leg, spec sandbox.Spec) error {
+// setting is the system and the services that a job's sandbox has.
+type setting struct {
+	image    string
+	services []sandbox.Service
+	extras
+	// lackedImage is the image that a GitLab job goes without, and whyNoRoot why a job goes without root.
+	lackedImage, whyNoRoot string
+	standIns               []services.StandIn
+}
+
+// settingOf returns what a job asks for.
+func (w *Workspace) settingOf(leg *Leg) (setting, error) {
+	var s setting
 	x := &expander{scope: eval.Scope{Contexts: leg.contexts}}
 	if container := leg.Job.Container; container != nil {
-		spec.Image = cmp.Or(leg.start.Image, imageOf(container, x))
+		s.image = cmp.Or(leg.start.Image, imageOf(container, x))
 	}
-	m.services = &eval.Object{}
+	var scripts strings.Builder
+	for _, step := range leg.Steps {
+		scripts.WriteString(step.Run.Text() + "\n")
+	}
 	for _, container := range leg.Job.Services {
-		// An empty image is how a matrix leg goes without a service.
-		if service := serviceOf(container, x); service.Image != "" {
-			spec.Services = append(spec.Services, service)
-			m.services.Set(service.Name, serviceContext(service))
+		service := serviceOf(container, x)
+		if service.Image == "" {
+			continue // this is how a matrix leg goes without a service
+		}
+		// GitLab gives a job's variables to its services too.
+		service.Env = append(assignments(leg.start.Variables), service.Env...)
+		service.Durable = services.IsDurable(service.Image, scripts.String())
+		s.services = append(s.services, service)
+	}
+	s.extras = extrasIn(leg, s.services).with(w.learnedAbout(leg))
+	s.root = s.root || s.image != ""
+	return s, x.err
+}
+
+// create starts the sandbox. What this machine cannot provide is replaced or left
+// out where the job may pass all the same, and every later run gets that same setting.
+func (m *Machine) create(ctx context.Context, leg *Leg, spec sandbox.Spec) error {
+	w := m.workspace
+	asked, err := w.settingOf(leg)
+	if err != nil {
+		return err
+	}
+	key, s := fmt.Sprintf("%s %#v", leg.key(), asked), asked
+	if settled, known := w.settings.Load(key); known {
+		s = settled.(setting)
+	}
+	for {
+		spec.Image, spec.Services, spec.Root, spec.Containers = s.image, s.services, s.root, s.containerActions
+		spec.Mounts = w.toolsFor(s).mounts
+		m.box, err = w.runner.Backend.Create(ctx, spec)
+		if !errors.Is(err, sandbox.ErrUnsupported) {
+			break
+		}
+		if !w.makeDo(ctx, leg, &s, err) {
+			return unsupported(fmt.Sprintf("%v; `pipeproof doctor` says what this machine lacks, or %s", err, running.GiveCommand))
 		}
 	}
-	if x.err != nil {
-		return x.err
+	if err != nil {
+		return err
 	}
-	spec.Root = spec.Image != "" || slices.ContainsFunc(leg.Steps, usesSudo)
-	box, err := m.workspace.runner.Backend.Create(ctx, spec)
-	canDropImage := spec.Image == "" || leg.platform.Traits().ImageIsOptional
-	optional := len(spec.Services) == 0 && canDropImage
-	if errors.Is(err, sandbox.ErrUnsupported) && optional {
-		m.lackedImage, spec.Image, spec.Root = spec.Image, "", false
-		box, err = m.workspace.runner.Backend.Create(ctx, spec)
+	w.settings.Store(key, s)
+	m.setting, m.hasRoot, m.inImage, m.allowsContainers = s, s.root, s.image != "", s.containerActions
+	m.services = &eval.Object{}
+	for _, service := range asked.services {
+		m.services.Set(service.Name, serviceContext(service))
 	}
-	if errors.Is(err, sandbox.ErrUnsupported) {
-		return unsupported(fmt.Sprintf("%v; run `pipeproof doctor` to see what Docker lacks, or %s", err, running.GiveCommand))
+	return nil
+}
+
+// makeDo changes a setting that the back end refused, and reports false when nothing more can be changed.
+func (w *Workspace) makeDo(ctx context.Context, leg *Leg, s *setting, refusal error) bool {
+	if missing, ok := errors.AsType[*sandbox.ImageError](refusal); ok {
+		if i := slices.IndexFunc(s.services, func(service sandbox.Service) bool { return service.Image == missing.Name }); i >= 0 {
+			standIn, exists := services.Replace(ctx, w.runner.Tools, s.services[i])
+			if exists {
+				s.services = slices.Replace(slices.Clone(s.services), i, i+1, standIn.Service)
+				s.standIns = append(slices.Clone(s.standIns), standIn)
+			}
+			return exists
+		}
 	}
-	m.box, m.hasRoot, m.inImage = box, spec.Root, spec.Image != ""
-	return err
+	switch {
+	case s.image != "" && leg.platform.Traits().ImageIsOptional:
+		s.lackedImage, s.image, s.root = s.image, "", false
+	case s.image == "" && s.root:
+		s.root, s.whyNoRoot = false, refusal.Error()
+	case s.containerActions:
+		s.containerActions = false // the job gets as far as the first
+	default:
+		return false
+	}
+	return true
+}
+
+// noteSetting says how the sandbox differs from what the job asked for.
+func (j *jobRun) noteSetting() {
+	if j.setting.whyNoRoot != "" {
+		j.note("it ran without root: %s", j.setting.whyNoRoot)
+	}
+	for _, standIn := range j.setting.standIns {
+		if standIn.SameVersion {
+			j.note("%s", standIn.Note)
+		} else {
+			j.Caveat(standIn.Note)
+		}
+	}
+}
+
+// assignments lists variables as NAME=value.
+func assignments(variables *eval.Object) (list []string) {
+	if variables == nil {
+		return nil
+	}
+	for name, value := range variables.All {
+		list = append(list, name+"="+eval.Text(value))
+	}
+	return list
 }
 
 func imageOf(container *pipeline.Container, x *expander) string {
@@ -58,17 +145,8 @@ func imageOf(container *pipeline.Container, x *expander) string {
 	return x.text(container.Image)
 }
 
-func usesSudo(step *pipeline.Step) bool {
-	return slices.ContainsFunc(shell.ParseText(step.Run.Text()).Commands, func(c *shell.Command) bool {
-		return slices.Contains(c.Launcher, "sudo")
-	})
-}
-
 func serviceOf(container *pipeline.Container, x *expander) sandbox.Service {
-	service := sandbox.Service{Name: container.Name, Image: imageOf(container, x)}
-	for name, value := range x.texts(container.Env).All {
-		service.Env = append(service.Env, name+"="+eval.Text(value))
-	}
+	service := sandbox.Service{Name: container.Name, Image: imageOf(container, x), Env: assignments(x.texts(container.Env))}
 	for _, mapping := range leaves(x.value(container.Ports)) {
 		mapping, _, _ = strings.Cut(mapping, "/")
 		parts := strings.Split(mapping, ":")

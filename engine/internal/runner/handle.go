@@ -53,7 +53,7 @@ func (j *jobRun) Toolchain(ctx context.Context, tool toolchain.Tool, version str
 
 func (j *jobRun) findToolchain(ctx context.Context, tool toolchain.Tool, version string) (toolchain.Toolchain, error) {
 	began := time.Now()
-	chain, err := j.workspace.runner.Tools.Find(ctx, tool, version)
+	chain, err := j.tools().store.Find(ctx, tool, version)
 	// GitHub's runners have most versions at hand, so fetching one does not count against the job's timeout.
 	if waited := time.Since(began); j.current != nil {
 		j.timeLeft += waited
@@ -66,7 +66,7 @@ func (j *jobRun) findToolchain(ctx context.Context, tool toolchain.Tool, version
 }
 
 func (j *jobRun) HostVersion(tool toolchain.Tool) string {
-	for _, chain := range j.workspace.tools().host {
+	for _, chain := range j.tools().host {
 		if chain.Tool == tool {
 			return chain.Version.String()
 		}

@@ -109,6 +109,7 @@ func (w *Workspace) run(ctx context.Context, leg *Leg, from *checkpoint, options
 	if err == nil {
 		err = j.runSteps(ctx, result)
 		result.FaultsFired, result.Refused, result.Fetched = j.session.FaultsFired(), j.session.Refused(), j.fetched
+		result.missed = j.missedExtras()
 	}
 	result.Steps, result.Notes, result.stored = j.results, slices.Concat(j.notes, j.caveats), j.stored
 	_, byHook := errors.AsType[hookError](err)

@@ -25,13 +25,19 @@ type Machine struct {
 	workspace *Workspace
 	box       sandbox.Sandbox
 	session   *egress.Session
+	// pulls is the way out for images. It is apart from session, whose requests count as the job's own.
+	pulls   *egress.Session
+	setting setting
 	// services is the job.services context.
 	services *eval.Object
 	hasRoot  bool
 	inImage  bool
-	// lackedImage is the image that a GitLab job goes without.
-	lackedImage string
+	// allowsContainers says that container actions can run, and metContainerAction that the job has come to one.
+	allowsContainers, metContainerAction bool
 }
+
+// tools are the programs that the job starts with.
+func (m *Machine) tools() tools { return m.workspace.toolsFor(m.setting) }
 
 // Path resolves a path against the workspace folder.
 func (m *Machine) Path(name string) string {
@@ -85,4 +91,5 @@ func (m *Machine) stream(ctx context.Context, stdin io.Reader, stdout io.Writer,
 func (m *Machine) close() {
 	_ = m.box.Destroy() // the back end sweeps up what this leaves
 	_ = m.session.Close()
+	_ = m.pulls.Close()
 }

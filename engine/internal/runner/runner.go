@@ -24,6 +24,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
+	"github.com/pipeproof/pipeproof/sandbox/images"
 )
 
 // Runner holds what all runs on a machine share.
@@ -31,6 +32,7 @@ type Runner struct {
 	Backend sandbox.Backend
 	Proxy   *egress.Proxy
 	Tools   *toolchain.Store
+	Images  *images.Store
 	// ActionsMirror, when set, is a folder of owner/name git repositories that answers
 	// in GitHub's place.
 	ActionsMirror string
@@ -66,7 +68,10 @@ type Workspace struct {
 	Project
 	runner    *Runner
 	recording *egress.Recording
-	tools     func() tools
+	// portableTools are for a job with a system of its own.
+	tools, portableTools func() tools
+	// settings holds the setting that each leg got for the one that it asked for.
+	settings sync.Map
 	// life ends when the whole work is stopped.
 	life context.Context
 	// base is what the commit would be merged into.
@@ -84,6 +89,7 @@ type Workspace struct {
 	snapshots   []sandbox.Snapshot
 	interrupted []*Result
 	archives    map[string]func() ([]byte, error)
+	learned     map[string]extras
 }
 
 // Options change one run of a job.
@@ -119,7 +125,9 @@ type Options struct {
 // Open prepares to run a project's jobs, for as long as ctx lasts.
 func (r *Runner) Open(ctx context.Context, project Project) (_ *Workspace, err error) {
 	w := &Workspace{Project: project, runner: r, life: ctx, archives: map[string]func() ([]byte, error){}}
-	w.tools = sync.OnceValue(w.findTools)
+	w.learned = map[string]extras{}
+	w.tools = sync.OnceValue(func() tools { return w.findTools(r.Tools) })
+	w.portableTools = sync.OnceValue(func() tools { return w.findTools(r.Tools.Portable()) })
 	if w.Progress == nil {
 		w.Progress = func(string) {}
 	}

@@ -54,7 +54,7 @@ func (c *call) runScript(ctx context.Context) error {
 	if c.leg.platform.Traits().PipeFail {
 		template = strictShell
 	}
-	if shellName == "" && c.inImage {
+	if shellName == "" && c.hasRoot {
 		if _, err := c.Shell(ctx, nil, "command -v bash"); err != nil {
 			template = namedShells["sh"]
 		}
@@ -121,7 +121,7 @@ func (c *call) process(ctx context.Context, args []string, env map[string]string
 			return err
 		}
 	}
-	command := sandbox.Command{Args: args, Dir: c.Path(dir), Timeout: max(time.Until(c.current.deadline), time.Millisecond)}
+	command := sandbox.Command{Args: args, Dir: c.Path(dir), Timeout: max(time.Until(c.current.deadline), time.Millisecond), Container: c.container}
 	if c.options.LastStepTimeout > 0 && c.current.index+1 == c.options.Steps {
 		command.Timeout = min(command.Timeout, c.options.LastStepTimeout)
 	}

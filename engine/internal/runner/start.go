@@ -34,21 +34,29 @@ func script(name string) string {
 	return string(data)
 }
 
-// tools are the programs that every job of a workspace starts with.
+// tools are the programs that a job starts with, and the store of those that it can ask for.
 type tools struct {
+	store  *toolchain.Store
 	host   []toolchain.Toolchain
 	path   []string
 	mounts []sandbox.Mount
 }
 
-func (w *Workspace) findTools() tools {
-	found := tools{host: w.runner.Tools.Host()}
+func (w *Workspace) findTools(store *toolchain.Store) tools {
+	found := tools{store: store, host: store.Host()}
 	if w.UserTools {
-		found.path, found.mounts = w.runner.Tools.UserPath()
+		found.path, found.mounts = store.UserPath()
 		return found
 	}
-	found.path, found.mounts = builtin.HostPath(found.host), w.runner.Tools.Mounts()
+	found.path, found.mounts = builtin.HostPath(found.host), store.Mounts()
 	return found
+}
+
+func (w *Workspace) toolsFor(s setting) tools {
+	if s.root {
+		return w.portableTools()
+	}
+	return w.tools()
 }
 
 // start creates the sandbox, at a checkpoint or as a job first finds it.
@@ -59,7 +67,6 @@ func (j *jobRun) start(ctx context.Context, w *Workspace, from *checkpoint) erro
 	}
 	spec := sandbox.Spec{
 		Limits:   j.limits(w),
-		Mounts:   w.tools().mounts,
 		Caches:   builtin.Caches(w.CacheScope),
 		CABundle: w.runner.Proxy.CABundle(),
 	}
@@ -71,16 +78,21 @@ func (j *jobRun) start(ctx context.Context, w *Workspace, from *checkpoint) erro
 		return err
 	}
 	session.ServeRepositories(w.repositories(j.options.Tree))
-	spec.Egress = session.Socket()
-	machine := &Machine{workspace: w, session: session}
-	if err := machine.create(ctx, j.leg, spec); err != nil {
+	pulls, err := w.recording.Open(mode)
+	if err != nil {
 		return errors.Join(err, session.Close())
+	}
+	spec.Egress, spec.Images = session.Socket(), w.runner.Images.For(pulls, w.Progress)
+	machine := &Machine{workspace: w, session: session, pulls: pulls}
+	if err := machine.create(ctx, j.leg, spec); err != nil {
+		return errors.Join(err, session.Close(), pulls.Close())
 	}
 	j.Machine = machine
 	if from != nil {
 		return nil
 	}
 	j.caveats = slices.Clone(j.leg.caveats)
+	j.noteSetting()
 	if err := j.setUpState(ctx); err != nil {
 		return err
 	}
@@ -130,7 +142,7 @@ func (j *jobRun) setUpState(ctx context.Context) error {
 }
 
 func (j *jobRun) baseEnv() *eval.Object {
-	tools := j.workspace.tools()
+	tools := j.tools()
 	image := &eval.Object{}
 	for _, variable := range j.box.ImageEnv() {
 		name, value, _ := strings.Cut(variable, "=")
@@ -193,5 +205,5 @@ func (j *jobRun) setUpFiles(ctx context.Context) error {
 	if finish := j.leg.platform.Finish(j.leg.Job); finish != nil {
 		j.posts = append(j.posts, post{name: "artifacts", run: func(ctx context.Context, j *jobRun) error { return finish(ctx, j) }})
 	}
-	return j.leg.platform.SetUp(ctx, j, j.leg.Job, j.lackedImage)
+	return j.leg.platform.SetUp(ctx, j, j.leg.Job, j.setting.lackedImage)
 }

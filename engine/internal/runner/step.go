@@ -49,6 +49,8 @@ type activeStep struct {
 
 // A call is one step about to run, with its expressions' scope.
 type call struct {
+	// container, when set, is where the step's program runs.
+	container *sandbox.Container
 	*jobRun
 	frame *frame
 	step  *pipeline.Step
@@ -143,6 +145,7 @@ func (j *jobRun) track(index int, result *StepResult, run func() (failure string
 	j.timeLeft -= result.Duration
 	if err == nil {
 		if wasGreen && j.top.failed {
+			j.noteSystemCause(ownOutput(result.Log))
 			j.failure = j.diagnose(result, failure)
 		} else if wasGreen {
 			j.noteMissedDownload(result)

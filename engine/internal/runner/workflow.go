@@ -229,7 +229,12 @@ func (s *schedule) runLeg(ctx context.Context, leg *Leg) (*Result, error) {
 	if s.plan.Options != nil {
 		options = s.plan.Options(leg)
 	}
-	return s.Run(ctx, leg, options)
+	result, err := s.Run(ctx, leg, options)
+	if err == nil && s.learnFrom(result) {
+		s.Progress(leg.Name + ": starting again, on a whole machine")
+		return s.runLeg(ctx, leg)
+	}
+	return result, err
 }
 
 // passOver settles a job without running it.

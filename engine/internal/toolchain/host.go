@@ -118,7 +118,7 @@ func programFolders(prefix string) []string {
 
 // mountsOf shows each path where it is on the host, leaving out what is missing,
 // what every sandbox sees and what another of the paths holds.
-func mountsOf(paths []string) []sandbox.Mount {
+func (s *Store) mountsOf(paths []string) []sandbox.Mount {
 	slices.Sort(paths)
 	var mounts []sandbox.Mount
 	shown := []string{"/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc"}
@@ -127,6 +127,9 @@ func mountsOf(paths []string) []sandbox.Mount {
 		if _, err := os.Stat(path); err == nil && !slices.ContainsFunc(shown, inside) {
 			mounts, shown = append(mounts, sandbox.Mount{Source: path, Target: path}), append(shown, path)
 		}
+	}
+	if s.portable {
+		mounts = append(mounts, s.mountsInUsr()...)
 	}
 	return mounts
 }

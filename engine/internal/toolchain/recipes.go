@@ -25,6 +25,10 @@ const (
 	Rust         Tool = "rust"
 	Ruby         Tool = "ruby"
 	PHP          Tool = "php"
+	Postgres     Tool = "postgres"
+	MySQL        Tool = "mysql"
+	Redis        Tool = "redis"
+	MongoDB      Tool = "mongodb"
 )
 
 // preinstalled are the tools that a job may use with no set-up step. Only these
@@ -87,8 +91,12 @@ var recipes = map[Tool]recipe{
 		program: "rustc", versionFlag: "--version", askRoot: []string{"--print", "sysroot"},
 		sharedPrefix: true, channels: []string{"nightly", "beta"}, cacheName: "rust", condaName: "rust", condaArgs: withRustStd,
 	},
-	Ruby: {toSemver: rubyToSemver, cacheName: "Ruby", condaName: "ruby"},
-	PHP:  {cacheName: "php", condaName: "php"},
+	Ruby:     {toSemver: rubyToSemver, cacheName: "Ruby", condaName: "ruby"},
+	PHP:      {cacheName: "php", condaName: "php"},
+	Postgres: {cacheName: "PostgreSQL", condaName: "postgresql"},
+	MySQL:    {cacheName: "MySQL", condaName: "mysql-server"},
+	Redis:    {cacheName: "Redis", condaName: "redis-server"},
+	MongoDB:  {cacheName: "MongoDB", condaName: "mongodb"},
 }
 
 // alone leaves out the compilers and JDKs that a package depends on, since a job brings its own.

@@ -44,6 +44,8 @@ func (t Toolchain) Label() string { return t.Version.String() + t.channel }
 type Store struct {
 	dir, toolCache string
 	host           map[Tool]func() hostTool
+	// portable says that the store's sandboxes do not see the host's /usr.
+	portable bool
 
 	// mu is held while installing, so that two jobs do not fetch one version twice.
 	mu      sync.Mutex
@@ -75,7 +77,7 @@ func (s *Store) Mounts() []sandbox.Mount {
 	for _, found := range s.hostTools() {
 		folders = append(folders, found.folders...)
 	}
-	return append(mounts, mountsOf(folders)...)
+	return append(mounts, s.mountsOf(folders)...)
 }
 
 // Host returns the host's own toolchains, which stand in for those that

@@ -42,7 +42,7 @@ func (s *Store) UserPath() (path []string, mounts []sandbox.Mount) {
 			unique = append(unique, dir)
 		}
 	}
-	return unique, append(s.Mounts()[:1], mountsOf(folders)...)
+	return unique, append(s.Mounts()[:1], s.mountsOf(folders)...)
 }
 
 // neededBy lists what the programs in a PATH folder load, following their links.

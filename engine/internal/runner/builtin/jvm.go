@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
 )
@@ -25,8 +26,8 @@ func init() {
 		},
 		activate:     activators{toolchain.Java: activateJava},
 		hostEnv:      hostEnvs{toolchain.Java: javaEnv},
-		beforeScript: prepareGradle,
-		onDemand:     map[string]release{"gradle": {toolchain.Gradle, "latest"}},
+		onDemand:     map[string]release{"gradle": {toolchain.Gradle, "latest"}, "mvn": {toolchain.Maven, "3"}},
+		beforeScript: beforeJVMScript,
 		images:       imageStandIns{"eclipse-temurin": imageOf(toolchain.Java), "openjdk": imageOf(toolchain.Java), "maven": mavenImage},
 		facts: Facts{
 			Programs:           strings.Fields("ant gradle java javac kotlinc mvn"),
@@ -48,6 +49,21 @@ func javaVersionInManager(text string) string {
 }
 
 var javaVersionFiles = versionFiles{tool: toolchain.Java, formats: formats{".tool-versions": javaVersionInManager, ".sdkmanrc": javaVersionInManager}}
+
+func beforeJVMScript(ctx context.Context, job running.Job, script string) (string, error) {
+	provideJava(ctx, job, script)
+	return prepareGradle(ctx, job, script)
+}
+
+// provideJava fetches the default JDK of GitHub's runners for a script that needs one, where the sandbox's system has none.
+func provideJava(ctx context.Context, job running.Job, script string) {
+	needsJava := slices.ContainsFunc(shell.CommandsIn(script), func(argv []string) bool {
+		return slices.Contains([]string{"java", "javac", "mvn", "mvnw", "gradle", "gradlew"}, path.Base(argv[0]))
+	})
+	if needsJava && !hasProgram(ctx, job, "java") {
+		_, _ = use(ctx, job, toolchain.Java, "17") // without it, the script fails for want of the program
+	}
+}
 
 func javaEnv(java toolchain.Toolchain) map[string]string {
 	return map[string]string{"JAVA_HOME": java.Root}

@@ -16,6 +16,9 @@ import (
 
 const npmRoot = sandbox.Home + "/.npm-global"
 
+// defaultNode is for a job that sets none up, in a system that has none.
+var defaultNode = release{toolchain.Node, "lts/-1"}
+
 func init() {
 	register(ecosystem{
 		actions: map[string]Action{
@@ -27,6 +30,7 @@ func init() {
 		bins:     []string{npmRoot + "/bin", sandbox.Home + "/.bun/bin"},
 		env:      map[string]string{"NPM_CONFIG_PREFIX": npmRoot},
 		hostEnv:  hostEnvs{toolchain.Node: nodeEnv},
+		onDemand: map[string]release{"node": defaultNode, "npm": defaultNode, "npx": defaultNode},
 		standIns: map[string]string{
 			"yarn": `exec npm exec --yes --loglevel=error --package=yarn@1 -- yarn "$@"`,
 			"corepack": `npm install --global --loglevel=error corepack >&2

@@ -21,7 +21,7 @@ func (p Project) SetUp(ctx context.Context, job running.Job, definition *pipelin
 		return err
 	}
 	if lackedImage != "" {
-		job.Caveat(fmt.Sprintf("it ran on this machine's system, as the image %s needs Docker", lackedImage))
+		job.Caveat(fmt.Sprintf("it ran on this machine's system, as the image %s could not be had", lackedImage))
 		if err := builtin.UseImage(ctx, job, lackedImage); err != nil {
 			return err
 		}

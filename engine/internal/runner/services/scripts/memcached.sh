@@ -1,0 +1,3 @@
+#!/bin/bash
+# Starts memcached as the official image does.
+exec memcached
