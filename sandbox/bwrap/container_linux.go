@@ -88,7 +88,7 @@ func makeRunnerAnAdministrator(ctx context.Context, root *guest.Client) error {
 		}
 	}
 	// What is mounted below these folders is read-only, so chmod's exit code says nothing.
-	const openFolders = "chmod a+rwx /opt /usr/local /usr/local/*/ /usr/local/share/*/"
+	const openFolders = "chmod a+rwx /opt /usr/share /usr/local /usr/local/*/ /usr/local/share/*/"
 	_, err := root.Exec(ctx, sandbox.Command{Args: []string{"/bin/sh", "-c", openFolders}, Dir: "/", Stdout: io.Discard, Stderr: io.Discard}, true)
 	return err
 }

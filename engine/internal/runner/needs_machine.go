@@ -26,9 +26,11 @@ func (e extras) with(more extras) extras {
 // noRoot ends each caveat of the stand-in for sudo.
 const noRoot = "as the sandbox had no root"
 
+const refusedWrite = `(read-only file system|\bEROFS\b|` + denied + `)`
+
 var (
 	// writesToSystem matches a refused write to a folder that GitHub's runner may write to.
-	writesToSystem = lazy.Regexp(`(?m)(/usr/local|/usr/share|/opt)/.*Read-only file system|(?i:read-only file system).*(/usr/local|/usr/share|/opt)/`)
+	writesToSystem = lazy.Regexp(`(?i)` + writableOnGitHub + `.*` + refusedWrite + `|` + refusedWrite + `.*` + writableOnGitHub)
 	lacksOfUbuntu  = lazy.Regexp(`Unable to locate package|has no installation candidate|unrecognized service|has no systemd|Version '.*' for '.*' was not found`)
 )
 
@@ -59,6 +61,8 @@ func hostLacksClient(service sandbox.Service) bool {
 
 // noteSystemCause looks in a failed step's output for signs that the sandbox's system is to blame.
 func (j *jobRun) noteSystemCause(output string) {
+	// The toolchains that Pipeproof installs are read-only on a whole machine too.
+	output = strings.ReplaceAll(output, "/opt/pipeproof/", "")
 	switch {
 	case !j.hasRoot && writesToSystem().MatchString(output):
 		j.Caveat("it could not write to the system's folders, " + noRoot)
