@@ -202,6 +202,15 @@ func TestALayerMustMatchItsDigest(t *testing.T) {
 	assert.Equal(t, "honest", string(content))
 }
 
+func TestDockerHubIsAskedAtItsPullHost(t *testing.T) {
+	for image, want := range map[string]string{
+		"postgres:16": "registry-1.docker.io/library/postgres:16", "docker.io/acme/db": "registry-1.docker.io/acme/db:latest",
+		"images.test/db:1": "images.test/db:1",
+	} {
+		assert.Equal(t, want, atPullHost(image))
+	}
+}
+
 const aptTargets = `http://user:secret@mirror.test/debian/ stable main
 http://mirror.test/debian/ stable-updates main
 http://mirror.test/debian/ stable-backports main

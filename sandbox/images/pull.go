@@ -26,7 +26,7 @@ const maxLayers = 128
 
 func (s *source) Pull(ctx context.Context, imageName string) (*sandbox.Image, error) {
 	// The name is looked up even if the image is stored, so that the allowlist always decides.
-	found, err := lookUp(imageName, remote.WithContext(ctx), remote.WithTransport(s.egress))
+	found, err := lookUp(atPullHost(imageName), remote.WithContext(ctx), remote.WithTransport(s.egress))
 	var image *sandbox.Image
 	if err == nil {
 		image, err = s.store(ctx, imageName, found)
@@ -44,7 +44,7 @@ func (s *source) Pull(ctx context.Context, imageName string) (*sandbox.Image, er
 }
 
 func (s *source) CheckAllowed(ctx context.Context, imageName string) error {
-	reference, err := name.ParseReference(imageName)
+	reference, err := name.ParseReference(atPullHost(imageName))
 	if err != nil {
 		return &sandbox.ImageError{Name: imageName, Err: err}
 	}
@@ -75,6 +75,16 @@ func (s *source) pullSystem(ctx context.Context) (*sandbox.Image, error) {
 		return nil, fmt.Errorf("%w: PIPEPROOF_SANDBOX_IMAGE, %s, could not be pulled: %w", sandbox.ErrUnsupported, s.opts.System, err)
 	}
 	return image, err
+}
+
+// atPullHost names a Docker Hub image by the host that Docker itself pulls from,
+// which is the one that allowlists have. The library would ask another.
+func atPullHost(imageName string) string {
+	reference, err := name.ParseReference(imageName)
+	if err != nil || reference.Context().RegistryStr() != name.DefaultRegistry {
+		return imageName
+	}
+	return "registry-1.docker.io" + strings.TrimPrefix(reference.Name(), name.DefaultRegistry)
 }
 
 func lookUp(imageName string, options ...remote.Option) (v1.Image, error) {

@@ -60,8 +60,8 @@ func provideJava(ctx context.Context, job running.Job, script string) {
 	needsJava := slices.ContainsFunc(shell.CommandsIn(script), func(argv []string) bool {
 		return slices.Contains([]string{"java", "javac", "mvn", "mvnw", "gradle", "gradlew"}, path.Base(argv[0]))
 	})
-	if needsJava && !hasProgram(ctx, job, "java") {
-		_, _ = use(ctx, job, toolchain.Java, "17") // without it, the script fails for want of the program
+	if needsJava {
+		provide(ctx, job, "java", release{toolchain.Java, "17"})
 	}
 }
 
