@@ -3,6 +3,7 @@ package ecosystem
 import (
 	"path"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -71,4 +72,19 @@ func TestARunnerIsCutDownToSomeTests(t *testing.T) {
 		assert.Equal(t, c.want.List(), runner.Only(c.command.List(), c.test.List()), c.command)
 	}
 	assert.Nil(t, RunnerOf([]string{"mvn", "compile"}))
+}
+
+func TestEveryCheckIsRecognised(t *testing.T) {
+	for _, e := range All() {
+		for _, tool := range e.Tools {
+			for _, name := range tool.Names.List() {
+				if tool.Checks == "" {
+					continue
+				}
+				argv := append(strings.Fields(name), tool.CheckFlags.List()...)
+				check, _ := Classify(argv)
+				assert.Equal(t, tool.Checks, check.Kind, argv)
+			}
+		}
+	}
 }

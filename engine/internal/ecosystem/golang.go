@@ -61,7 +61,6 @@ var Go = &Ecosystem{
 		{Names: "golangci-lint", Reads: ".go"},
 		{Names: "golangci-lint run", Checks: Lint, Fix: &Fix{Add: "--fix"}},
 		{Names: "golangci-lint fmt", Checks: Format, CheckFlags: "--diff -d", Fix: &Fix{}},
-		{Names: "gci"},
 		{Names: "gci diff", Fix: &Fix{Instead: "write"}},
 		{Names: "staticcheck", Checks: Lint, Reads: ".go"},
 		{Names: "revive, errcheck", Checks: Lint},

@@ -59,7 +59,6 @@ var JVM = &Ecosystem{
 		{Names: "sbt, ant", Takes: Tasks, RunsProject: "*"},
 		{Names: "lein", RunsProject: "*"},
 		{Names: "lein test", Checks: Test},
-		{Names: "javac"},
 		{Names: "ktlint", Checks: Lint, Fix: &Fix{Add: "--format"}},
 		{Names: "google-java-format", Checks: Format, CheckFlags: "--set-exit-if-changed", Fix: &Fix{Drop: "--dry-run -n", Add: "--replace"}},
 	},

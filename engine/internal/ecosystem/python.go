@@ -48,7 +48,6 @@ var Python = &Ecosystem{
 			Runner: &TestRunner{Name: "python"},
 		},
 		{Names: "pip", Versioned: true},
-		{Names: "pip-compile"},
 		{Names: "pipx", ValueFlags: "--spec", Launches: "run"},
 		{
 			Names: "uv", Launches: "run", RunsProject: "run sync build lock",

@@ -2,8 +2,6 @@ package ecosystem
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 )
@@ -82,6 +80,10 @@ var toolsByName = sync.OnceValue(func() map[string]*Tool {
 				tool := entry
 				tool.Name, tool.Ecosystem = name, e
 				tools[name] = &tool
+				// A program of which only subcommands are known needs no entry of its own.
+				if program, _, _ := strings.Cut(name, " "); tools[program] == nil {
+					tools[program] = &Tool{Name: program, Ecosystem: e}
+				}
 				for _, alias := range tool.Aliases.List() {
 					tools[alias] = &tool
 				}
@@ -121,22 +123,6 @@ func Program(word string) string {
 func RunsProjectCode(program, subcommand string) bool {
 	uses := ToolNamed(program).RunsProject
 	return uses.Has("*") || uses.Has(subcommand)
-}
-
-// Programs lists the programs that check code, mend it, install its dependencies, or start one that does.
-func Programs() []string {
-	programs := map[string]bool{}
-	for name, tool := range toolsByName() {
-		program, _, _ := strings.Cut(name, " ")
-		isSystemTool := tool.Ecosystem == common && (tool.Wraps || tool.Takes == ScriptFile)
-		if !isSystemTool {
-			programs[program] = true
-		}
-		if tool.Versioned {
-			programs[program+"3"] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(programs))
 }
 
 // skipFlags drops leading flags, and the values of those that are known to take one.
