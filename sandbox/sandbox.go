@@ -199,6 +199,8 @@ type Command struct {
 	Timeout time.Duration
 	// Container, when set, is where the command runs. The [Spec] must allow that.
 	Container *Container
+	// Watch, when set, gets a record of the programs that the command starts and the files that it opens.
+	Watch *Watch
 }
 
 // Exit is how a command ended.

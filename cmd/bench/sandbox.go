@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,7 +44,7 @@ func benchSandbox(ctx context.Context) error {
 	}{
 		{"start from a 30,000-file snapshot", "bare bubblewrap", times.start, times.bare, 3},
 		{"start from a 30,000-file snapshot", "docker run", times.startBesideDocker, times.docker, 0.1},
-		{"warm go test", "outside", times.inside, times.outside, 1.1},
+		{"watched warm go test", "outside", times.inside, times.outside, 1.1},
 	} {
 		const precision = 100 * time.Microsecond
 		ratio := float64(row.ours) / float64(row.theirs)
@@ -119,6 +120,7 @@ func startFromSnapshot(ctx context.Context, backend sandbox.Backend, spec sandbo
 }
 
 // warmTestStep times `go test` on one package of Go's own library, with a warm build cache.
+// Inside, its programs are watched, and so is every folder of that library.
 func warmTestStep(ctx context.Context, backend sandbox.Backend, dir string) (inside, outside time.Duration, err error) {
 	output, err := exec.CommandContext(ctx, "go", "env", "GOROOT").Output()
 	if err != nil {
@@ -134,7 +136,25 @@ func warmTestStep(ctx context.Context, backend sandbox.Backend, dir string) (ins
 	if err != nil {
 		return 0, 0, err
 	}
-	return inTurns(stepRounds, func() error { return runInside(ctx, box, env(sandbox.Home), step...) }, func() error {
+	watch := &sandbox.Watch{}
+	err = filepath.WalkDir(filepath.Join(goRoot, "src"), func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			watch.Folders = append(watch.Folders, name)
+		}
+		return err
+	})
+	if err != nil {
+		return 0, 0, err
+	}
+	watched := func() error {
+		exit, err := box.Exec(ctx, sandbox.Command{Args: step, Env: env(sandbox.Home), Watch: watch})
+		sawAll := watch.Seen.Missed == "" && len(watch.Seen.Programs) > 1 && len(watch.Seen.Opened) > 0
+		if err == nil && (exit.Code != 0 || !sawAll) {
+			return fmt.Errorf("go test exited with %d, after %d programs were seen. %s", exit.Code, len(watch.Seen.Programs), watch.Seen.Missed)
+		}
+		return err
+	}
+	return inTurns(stepRounds, watched, func() error {
 		cmd := exec.CommandContext(ctx, step[0], step[1:]...)
 		cmd.Dir, cmd.Env = dir, env(dir)
 		return cmd.Run()

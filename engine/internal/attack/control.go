@@ -102,6 +102,12 @@ func (c *campaign) control(ctx context.Context, workflow *pipeline.Workflow, key
 			t.Result, t.calls = result, watchers[result.Leg].Calls
 			t.checks = checksAmong(t.calls)
 			c.targets = append(c.targets, t)
+			if missed := watchers[result.Leg].Missed; missed != "" {
+				c.whole = false
+				c.run.Experiments = append(c.run.Experiments, record.Experiment{
+					Agent: agent, Workflow: job.Workflow, Job: job.ID, Fault: record.ControlFault, Reason: "not all of the job was seen: " + missed,
+				})
+			}
 		default:
 			c.whole = false
 			entry := record.Experiment{

@@ -47,8 +47,6 @@ func (r *repairer) newAttempt(result *runner.Result, tree *worktree.Tree, calls 
 	return a
 }
 
-func newWatcher() *watch.Watcher { return &watch.Watcher{Also: []string{"git", "diff", "cmp"}} }
-
 // watching says whether a run keeps its calls and snapshots, which a later search for a patch needs.
 type watching bool
 
@@ -64,13 +62,17 @@ func (r *repairer) runJobs(ctx context.Context, workflow *pipeline.Workflow, job
 		Job: job, SkipUnusedNeeds: true,
 		Options: func(leg *runner.Leg) runner.Options {
 			if mode == watched {
-				watchers[leg] = newWatcher()
+				watchers[leg] = &watch.Watcher{}
 				options.Snapshots, options.KeepFailedState, options.Hooks = true, true, watchers[leg].Hooks()
 			}
 			return options
 		},
 		Done: func(result *runner.Result) bool {
-			return done(r.newAttempt(result, options.Tree, cmp.Or(watchers[result.Leg], &watch.Watcher{}).Calls))
+			watcher := cmp.Or(watchers[result.Leg], &watch.Watcher{})
+			if watcher.Missed != "" {
+				r.limit("Not every program that the job started was seen, so a fixer may have been missed: %s.", watcher.Missed)
+			}
+			return done(r.newAttempt(result, options.Tree, watcher.Calls))
 		},
 	})
 	return err

@@ -94,7 +94,7 @@ var (
 )
 
 // projectTasks are the repository's own make targets and package scripts that format or generate.
-// They reach the tools that no watcher sees, such as those called by their path.
+// They reach the tools that have no known fixer.
 func projectTasks(a *attempt, sources *sourceFiles) (fixers []fixer) {
 	var done []string
 	for _, call := range relevantCalls(a) {

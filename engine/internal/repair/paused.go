@@ -44,23 +44,18 @@ func (r *repairer) atFailure(ctx context.Context, a *attempt, access network, wo
 	if kept {
 		return err
 	}
-	watcher := newWatcher()
 	pause := runner.Hooks{After: func(_ context.Context, m *runner.Machine, step int, outcome *runner.StepResult) error {
 		if step != a.FailedStep() {
 			return nil
 		}
 		if outcome.Failed {
-			again := *a
-			again.calls = append(slices.DeleteFunc(slices.Clone(a.calls), func(c *watch.Call) bool {
-				return len(watcher.Calls) > 0 && c.Step >= watcher.Calls[0].Step
-			}), watcher.Calls...)
-			if err := work(&pausedJob{&again, m}); err != nil {
+			if err := work(&pausedJob{a, m}); err != nil {
 				return err
 			}
 		}
 		return errWorkDone
 	}}
-	_, err = r.Workspace.Resume(ctx, a.Result, a.FailedStep(), runner.Options{Tree: a.tree, Offline: isOffline, Hooks: runner.Join(watcher.Hooks(), pause)})
+	_, err = r.Workspace.Resume(ctx, a.Result, a.FailedStep(), runner.Options{Tree: a.tree, Offline: isOffline, Hooks: pause})
 	if errors.Is(err, errWorkDone) {
 		return nil
 	}

@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/sandbox"
 )
 
 // Hooks let a caller watch or change a job as it runs. Steps are counted from 0,
@@ -15,6 +17,8 @@ type Hooks struct {
 	After  func(ctx context.Context, m *Machine, step int, result *StepResult) error
 	// Script may change a bash or sh script, or its environment, before it runs.
 	Script func(ctx context.Context, m *Machine, step int, script *Script) error
+	// Watch is asked before each script or action starts. What it returns, unless nil, is filled in when that ends.
+	Watch func(m *Machine) *sandbox.Watch
 	// Value sees each value that the job takes from outside or from an earlier
 	// step, and returns the one to use. Nil unsets a variable.
 	Value func(read Read) any
@@ -61,6 +65,12 @@ func Join(all ...Hooks) Hooks {
 		Script: func(ctx context.Context, m *Machine, step int, script *Script) error {
 			return each(func(h Hooks) error { return h.Script(ctx, m, step, script) })
 		},
+		Watch: func(m *Machine) (watch *sandbox.Watch) {
+			for _, hooks := range all {
+				watch = cmp.Or(hooks.filled().Watch(m), watch)
+			}
+			return watch
+		},
 		Value: func(read Read) any {
 			for _, hooks := range all {
 				read.Value = hooks.filled().Value(read)
@@ -79,6 +89,9 @@ func (h Hooks) filled() Hooks {
 	}
 	if h.Script == nil {
 		h.Script = func(context.Context, *Machine, int, *Script) error { return nil }
+	}
+	if h.Watch == nil {
+		h.Watch = func(*Machine) *sandbox.Watch { return nil }
 	}
 	if h.Value == nil {
 		h.Value = func(read Read) any { return read.Value }

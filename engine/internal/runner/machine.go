@@ -63,6 +63,11 @@ func (m *Machine) WriteFile(ctx context.Context, name, text string, mode fs.File
 // Session is the sandbox's way out.
 func (m *Machine) Session() *egress.Session { return m.session }
 
+// Exec runs a program with exactly the variables that it is given.
+func (m *Machine) Exec(ctx context.Context, command sandbox.Command) (sandbox.Exit, error) {
+	return m.box.Exec(ctx, command)
+}
+
 // Shell runs a sh script in the workspace folder with none of the job's
 // variables, and returns what it printed. An exit other than 0 is an error.
 func (m *Machine) Shell(ctx context.Context, stdin io.Reader, script string, args ...string) (string, error) {

@@ -140,6 +140,7 @@ func (c *call) process(ctx context.Context, args []string, env map[string]string
 	}
 	output := &commandReader{log: c.current.log, obey: c.obey}
 	command.Stdout, command.Stderr = output, output
+	command.Watch = c.options.Hooks.Watch(c.Machine)
 	began := time.Now()
 	exit, err := c.box.Exec(ctx, command)
 	if err = cmp.Or(output.close(), err); err != nil {

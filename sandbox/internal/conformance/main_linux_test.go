@@ -117,6 +117,7 @@ var suite = map[string]check{
 	"Snapshots": testSnapshots, "SnapshotLinks": testSnapshotLinks, "Caches": testCaches, "Eviction": testEviction,
 	"MemoryCap": testMemoryCap, "ProcessCap": testProcessCap, "CPUCap": testCPUCap, "DiskCap": testDiskCap,
 	"OutputCap": testOutputCap, "TimeCap": testTimeCap,
+	"Watch": testWatch, "WatchFiles": testWatchFiles, "WatchInverts": testWatchInverts, "WatchLeavesRunning": testWatchLeavesRunning,
 	"NothingLeft": testNothingLeft, "Crash": testCrash,
 }
 
@@ -170,6 +171,7 @@ func TestGVisor(t *testing.T) {
 	runChecks(t, target{host: engine.Host, runtime: dockertest.GVisor}, map[string]check{
 		"Commands": testCommands, "HostIsHidden": testHostIsHidden, "Egress": testEgress,
 		"Snapshots": testSnapshots, "MemoryCap": testMemoryCap, "OwnKernel": testOwnKernel,
+		"Watch": testWatch, "WatchFiles": testWatchFiles, "WatchInverts": testWatchInverts, "WatchLeavesRunning": testWatchLeavesRunning,
 	})
 }
 

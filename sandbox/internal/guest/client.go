@@ -103,8 +103,24 @@ func (c *Client) Exec(ctx context.Context, cmd sandbox.Command, oneOutput bool) 
 		}
 	})()
 	req := request{Op: opExec, ID: id, Args: toBytes(cmd.Args), Env: toBytes(cmd.Env), Path: []byte(cmd.Dir), OneOutput: oneOutput}
+	if cmd.Watch != nil {
+		req.Watch = &watchRequest{Folders: toBytes(cmd.Watch.Folders), Invert: toBytes(cmd.Watch.Invert)}
+		cmd.Watch.Seen = sandbox.Trace{Missed: "the sandbox ended before it could tell"}
+	}
 	res, err := c.call(waiting, req, cmd.Stdin, cmd.Stdout, cmd.Stderr)
+	if err == nil && cmd.Watch != nil {
+		err = c.takeTrace(waiting, id, cmd.Watch)
+	}
 	return res.Code, err
+}
+
+func (c *Client) takeTrace(ctx context.Context, id uint32, watch *sandbox.Watch) error {
+	data := &boundedBuffer{limit: maxTraceBytes}
+	_, err := c.call(ctx, request{Op: opTrace, ID: id}, nil, data, io.Discard)
+	if err == nil {
+		watch.Seen, err = parseTrace(data.data)
+	}
+	return err
 }
 
 // WriteFile creates or replaces a file, and the folders above it.

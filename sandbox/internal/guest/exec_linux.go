@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -54,25 +55,27 @@ func (c *children) reap() {
 		if pid <= 0 {
 			return
 		}
-		exit, ours := c.exits[pid]
-		delete(c.exits, pid)
-		if ours && status.Signaled() {
-			exit <- codeSignalled + int(status.Signal())
-		} else if ours {
-			exit <- status.ExitStatus()
+		// A process stops, and does not end, while the watcher changes its exit code.
+		if exit, ours := c.exits[pid]; ours && !status.Stopped() {
+			delete(c.exits, pid)
+			exit <- codeOf(status)
 		}
 	}
 }
 
-// start returns a function that waits for the command's exit code.
-func (c *children) start(id uint32, args []string, attr *syscall.ProcAttr) (func() int, error) {
+// start returns a function that waits for the command's exit code. The watcher may be nil.
+func (c *children) start(id uint32, args []string, attr *syscall.ProcAttr, watcher *watcher) (func() int, error) {
 	program, err := lookPath(args[0], attr.Dir, attr.Env)
 	if err != nil {
 		return nil, err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	pid, err := syscall.ForkExec(program, args, attr)
+	fork := forkExec
+	if watcher != nil {
+		fork = watcher.forkExec
+	}
+	pid, err := fork(program, args, attr)
 	if err != nil {
 		return nil, err
 	}
@@ -87,6 +90,21 @@ func (c *children) start(id uint32, args []string, attr *syscall.ProcAttr) (func
 		delete(c.pids, id)
 		return code
 	}, nil
+}
+
+// forkExec passes on none of the capabilities that the guest of a whole machine has only in order to watch.
+func forkExec(program string, args []string, attr *syscall.ProcAttr) (int, error) {
+	runtime.LockOSThread() // capabilities are a thread's own
+	defer runtime.UnlockOSThread()
+	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}
+	if err := unix.Capget(&header, &sets[0]); err != nil {
+		return 0, err
+	}
+	sets[0].Inheritable, sets[1].Inheritable = 0, 0
+	if err := unix.Capset(&header, &sets[0]); err != nil {
+		return 0, err
+	}
+	return syscall.ForkExec(program, args, attr)
 }
 
 func (c *children) kill(id uint32) {
@@ -105,18 +123,23 @@ func (c *children) signal(signal unix.Signal) {
 	}
 }
 
-func (s *server) exec(req request, input io.Reader, out *frameWriter) (int, error) {
+func (s *server) exec(req request, input io.Reader, out *frameWriter) (code int, err error) {
 	args, dir := toStrings(req.Args), string(req.Path)
 	var pipes *pipes
-	var err error
 	// A command can open /dev/stdout only if the pipe is its user's.
 	req.User.useFiles(func() { pipes, err = openPipes(req.OneOutput) })
 	if err != nil {
 		return 0, err
 	}
+	var watcher *watcher
+	if req.Watch != nil {
+		watcher = newWatcher(req)
+		s.watchers.Store(req.ID, watcher)
+		defer func() { watcher.stop(code) }()
+	}
 	wait, err := s.children.start(req.ID, args, &syscall.ProcAttr{
 		Dir: dir, Env: toStrings(req.Env), Files: pipes.childFiles(), Sys: &syscall.SysProcAttr{Setsid: true, Credential: req.User.credential()},
-	})
+	}, watcher)
 	finish := pipes.pump(input, out)
 	defer finish()
 	if err == nil {

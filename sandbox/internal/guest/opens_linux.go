@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"io"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +21,7 @@ type opens struct {
 	folders map[int32]string
 	// files and listed are sets of paths.
 	files, listed map[string]bool
+	size          int
 	missed        string
 	stopped       bool
 }
@@ -78,13 +82,31 @@ func (o *opens) note(folder, name string, mask uint32) {
 	case mask&unix.IN_Q_OVERFLOW != 0:
 		o.missed = "it opened files faster than they could be noted"
 	case mask&unix.IN_OPEN == 0:
-	case len(o.files)+len(o.listed) >= maxTraceEntries:
+	case len(o.files)+len(o.listed) >= maxTraceEntries || o.size > maxTraceBytes/6:
 		o.missed = tooMuch
 	case name == "":
-		o.listed[folder] = true
+		o.add(o.listed, folder)
 	case mask&unix.IN_ISDIR == 0:
-		o.files[folder+"/"+name] = true
+		o.add(o.files, folder+"/"+name)
 	}
+}
+
+func (o *opens) add(set map[string]bool, name string) {
+	if !set[name] {
+		set[name], o.size = true, o.size+len(name)
+	}
+}
+
+// send writes what was noted as lines of a trace.
+func (o *opens) send(to io.Writer) error {
+	var entries []traceEntry
+	for _, name := range slices.Sorted(maps.Keys(o.files)) {
+		entries = append(entries, traceEntry{Opened: []byte(name)})
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.listed)) {
+		entries = append(entries, traceEntry{Listed: []byte(name)})
+	}
+	return writeEntries(to, entries, o.missed)
 }
 
 func (o *opens) stop() {

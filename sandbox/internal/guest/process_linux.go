@@ -47,7 +47,13 @@ func readExecution(call *heldCall) (e execution, err error) {
 		}
 		args = args[1:]
 	}
-	m := &memory{thread: thread, pages: map[uint64][]byte{}}
+	// Docker's filter refuses process_vm_readv, and allows this.
+	file, err := os.Open(procPath(thread, "mem"))
+	if err != nil {
+		return e, err
+	}
+	defer file.Close()
+	m := newMemory(file)
 	e.path = string(m.text(args[0]))
 	if !path.IsAbs(e.path) {
 		e.path = path.Join(base, e.path)
@@ -73,19 +79,20 @@ const (
 
 // memory reads another process's, a page at a time. After an error every read is empty.
 type memory struct {
-	thread int
-	pages  map[uint64][]byte
-	read   int
-	err    error
+	file  *os.File
+	pages map[uint64][]byte
+	read  int
+	err   error
 }
+
+func newMemory(file *os.File) *memory { return &memory{file: file, pages: map[uint64][]byte{}} }
 
 // from returns the bytes from an address to the end of its page.
 func (m *memory) from(address uint64) []byte {
 	start := address &^ (pageSize - 1)
 	if m.pages[start] == nil && m.err == nil {
 		page := make([]byte, pageSize)
-		local := []unix.Iovec{{Base: &page[0], Len: pageSize}}
-		_, m.err = unix.ProcessVMReadv(m.thread, local, []unix.RemoteIovec{{Base: uintptr(start), Len: pageSize}}, 0)
+		_, m.err = m.file.ReadAt(page, int64(start))
 		m.pages[start] = page
 	}
 	if m.read > maxExecBytes || len(m.pages)*pageSize > 4*maxExecBytes {
@@ -135,7 +142,8 @@ const (
 
 // exitOfProcess reports whether a process has ended and been reaped, and with which code.
 func exitOfProcess(pidfd int) (code int, reaped bool) {
-	if err := unix.PidfdSendSignal(pidfd, 0, nil, 0); !errors.Is(err, unix.ESRCH) {
+	err := unix.PidfdSendSignal(pidfd, 0, nil, 0)
+	if !errors.Is(err, unix.ESRCH) && !errors.Is(err, unix.EBADF) {
 		return sandbox.UnknownCode, false
 	}
 	info := pidfdInfo{mask: pidfdInfoExit}

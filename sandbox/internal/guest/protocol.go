@@ -53,6 +53,7 @@ const (
 	opKill     operation = "kill"
 	opWrite    operation = "write"
 	opRead     operation = "read"
+	opTrace    operation = "trace"
 	opBusy     operation = "busy"
 	opSignal   operation = "signal"
 	opUnlinked operation = "unlinked"
@@ -71,6 +72,8 @@ type request struct {
 	Args, Env [][]byte
 	// OneOutput gives the command one pipe for both outputs, which keeps their order.
 	OneOutput bool
+	// Watch has the guest keep a trace, until it is asked for by the same ID.
+	Watch *watchRequest
 
 	Path []byte
 	Mode fs.FileMode

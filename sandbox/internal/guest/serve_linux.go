@@ -24,6 +24,14 @@ import (
 // The hook is in init so that it holds for every program that can start a
 // sandbox, and so that the guest does not pay for the packages after this one.
 func init() {
+	if len(os.Args) == 2 && os.Args[1] == tracerArg {
+		code, err := runTracer()
+		if err != nil {
+			fmt.Fprintln(os.Stderr, "sandbox tracer:", err)
+			code = codeCannotRun
+		}
+		os.Exit(code)
+	}
 	if len(os.Args) != 2 || os.Args[1] != Arg {
 		return
 	}
@@ -37,6 +45,8 @@ func init() {
 type server struct {
 	mux      *mux.Session
 	children *children
+	// watchers holds, by its id, the watcher of each command whose trace is still to be sent.
+	watchers sync.Map
 }
 
 type stdio struct {
@@ -105,6 +115,8 @@ func (s *server) answer(stream *mux.Stream) {
 	case opRead:
 		req.User.useFiles(func() { err = readFile(string(req.Path), req.Size, out) })
 		res.Missing = errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR)
+	case opTrace:
+		err = s.sendTrace(req.ID, out)
 	case opBusy:
 		res.Busy = staysBusy()
 	case opSignal:

@@ -38,6 +38,9 @@ const restartCall = 513
 
 // trapThread sets a trap for these system calls on the calling thread, and so on all that it starts.
 func trapThread(calls ...uint32) (*trap, error) {
+	if nativeArch == 0 {
+		return nil, unix.ENOSYS
+	}
 	const callOffset, archOffset = 0, 4
 	allow := unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW}
 	filter := []unix.SockFilter{
@@ -144,7 +147,8 @@ func (c *heldCall) repeatWith(argument uint64) error {
 	if err != nil {
 		return err
 	}
-	setFirstArgument(&registers, argument)
+	_, first := systemCall(&registers)
+	*first = argument
 	return unix.PtraceSetRegs(thread, &registers)
 }
 
