@@ -79,6 +79,17 @@ func TestOnlyAJobWhoseInputsChangedIsAttackedAgain(t *testing.T) {
 	assert.Empty(t, proved(mended))
 }
 
+func TestProseIsAnInputOfTheJobThatReadsIt(t *testing.T) {
+	t.Parallel()
+	attack, req := attacker(t), engine.Request{Kinds: []string{"failing-exit"}}
+	// Only the second job runs this script.
+	before := attack(map[string]string{"hide.sh": "#!/bin/sh\ngrep Usage docs/guide.md && make test\n", "docs/guide.md": "Usage"}, req)
+
+	req.History = []*record.Run{before}
+	after := attack(map[string]string{"docs/guide.md": "Usage, reworded"}, req)
+	assert.Equal(t, map[string]string{"first": before.ID, "second": ""}, origins(after))
+}
+
 func TestARetiredKindKeepsItsVerdictUntilItsJobChanges(t *testing.T) {
 	t.Parallel()
 	attack, req := attacker(t), engine.Request{Kinds: []string{"other-date"}}

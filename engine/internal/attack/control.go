@@ -82,7 +82,7 @@ func (c *campaign) control(ctx context.Context, workflow *pipeline.Workflow, key
 		},
 		Options: func(leg *runner.Leg) runner.Options {
 			t := &target{campaign: c}
-			watched[leg], watchers[leg] = t, &watch.Watcher{}
+			watched[leg], watchers[leg] = t, &watch.Watcher{Files: c.Workspace.Files}
 			noteReads := runner.Hooks{Value: func(read runner.Read) any {
 				t.reads = append(t.reads, read)
 				return read.Value
@@ -93,7 +93,7 @@ func (c *campaign) control(ctx context.Context, workflow *pipeline.Workflow, key
 	c.controls[workflow] = results
 	for _, result := range results {
 		job := result.Record()
-		job.Log, job.Definition, job.Inputs = "", definitionOf(result.Leg.Job), keys.of(result.Leg.Caller)
+		job.Log, job.Definition, job.Inputs = "", definitionOf(result.Leg.Job), keys.of(result.Leg.Caller, watchers)
 		c.run.Jobs = append(c.run.Jobs, job)
 		switch {
 		case result.Conclusion == record.JobSkipped, job.Calls != "" && result.Conclusion != record.JobInconclusive:

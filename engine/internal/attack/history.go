@@ -4,41 +4,74 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
 // methodVersion is part of every key. Raise it when an agent starts to judge differently.
-const methodVersion = "1"
+const methodVersion = "2"
 
-// jobKeys hash what the experiments on a job depend on. The value is the part that all jobs share.
-type jobKeys string
+// jobKeys hash what the experiments on a job depend on. These are the parts that all jobs share.
+type jobKeys struct {
+	// code covers every file but prose and the workflows, since a test may look for any of them.
+	code string
+	// prose counts only for a job that was seen to read some, as a test of the README's examples does.
+	prose string
+}
 
-// keys covers every file but prose and the workflows, since a test may read any of them.
 func (c *campaign) keys(ctx context.Context) (jobKeys, error) {
 	tree := c.Workspace.Tree
 	listing, err := tree.Git().Line(ctx, "ls-tree", "-r", "-z", tree.Commit)
 	if err != nil {
-		return "", err
+		return jobKeys{}, err
 	}
-	entries := slices.DeleteFunc(strings.Split(listing, "\x00"), func(entry string) bool {
+	settings, err := json.Marshal(c.Workspace.Settings)
+	code := []string{methodVersion, string(settings), fmt.Sprint(c.Seed, c.Agents, c.Kinds, c.Job, c.run.Plan.Workflow)}
+	var prose []string
+	for entry := range strings.SplitSeq(listing, "\x00") {
 		_, name, _ := strings.Cut(entry, "\t")
 		isWorkflow := slices.ContainsFunc(c.Workflows, func(w *pipeline.Workflow) bool { return w.File.Path == name && w.Trigger("workflow_call") == nil })
-		return isWorkflow || ecosystem.IsProse(name)
-	})
-	settings, err := json.Marshal(c.Workspace.Settings)
-	return jobKeys(record.Fingerprint(append(entries, methodVersion, string(settings), fmt.Sprint(c.Seed, c.Agents, c.Kinds, c.Job, c.run.Plan.Workflow))...)), err
+		if ecosystem.IsProse(name) {
+			prose = append(prose, entry)
+		} else if !isWorkflow {
+			code = append(code, entry)
+		}
+	}
+	return jobKeys{record.Fingerprint(code...), record.Fingerprint(prose...)}, err
 }
 
-func (k jobKeys) of(job *pipeline.Job) string {
-	if jobsInteract(job.Workflow) {
-		return record.Fingerprint(string(k), job.ID, job.Workflow.File.Text)
+// of returns the key of a job. The jobs of a workflow that it calls share that key, so the legs of all of them count.
+func (k jobKeys) of(job *pipeline.Job, watchers map[*runner.Leg]*watch.Watcher) string {
+	for leg, seen := range watchers {
+		mayReadProse := seen.Missed != "" || slices.ContainsFunc(slices.Collect(maps.Keys(seen.Opened)), ecosystem.IsProse)
+		if leg.Caller == job && mayReadProse {
+			return k.withProse(job)
+		}
 	}
-	return record.Fingerprint(string(k), definitionOf(job))
+	return k.withoutProse(job)
+}
+
+// matches reports whether a job of an earlier run is this one, with the same inputs.
+func (k jobKeys) matches(job *pipeline.Job, earlier record.Job) bool {
+	return earlier.Inputs == k.withoutProse(job) || earlier.Inputs == k.withProse(job)
+}
+
+func (k jobKeys) withProse(job *pipeline.Job) string {
+	return record.Fingerprint(k.withoutProse(job), k.prose)
+}
+
+func (k jobKeys) withoutProse(job *pipeline.Job) string {
+	if jobsInteract(job.Workflow) {
+		return record.Fingerprint(k.code, job.ID, job.Workflow.File.Text)
+	}
+	return record.Fingerprint(k.code, definitionOf(job))
 }
 
 // jobsInteract reports whether a workflow's jobs may depend on one another.
@@ -64,9 +97,8 @@ func definitionOf(job *pipeline.Job) string {
 
 // reuse takes a job's results from the newest run that attacked it with the same inputs, and finished.
 func (c *campaign) reuse(job *pipeline.Job, keys jobKeys) bool {
-	key := keys.of(job)
 	for _, earlier := range slices.Backward(c.History) {
-		jobs := slices.DeleteFunc(slices.Clone(earlier.Jobs), func(j record.Job) bool { return j.Inputs != key })
+		jobs := slices.DeleteFunc(slices.Clone(earlier.Jobs), func(j record.Job) bool { return !keys.matches(job, j) })
 		if len(jobs) == 0 || len(c.Only) > 0 || !c.reusable(earlier, job, keys) {
 			continue
 		}
@@ -90,7 +122,7 @@ func (c *campaign) reusable(earlier *record.Run, job *pipeline.Job, keys jobKeys
 		together = job.Workflow.Jobs
 	}
 	for _, other := range together {
-		i := slices.IndexFunc(earlier.Jobs, func(j record.Job) bool { return j.Inputs == keys.of(other) })
+		i := slices.IndexFunc(earlier.Jobs, func(j record.Job) bool { return keys.matches(other, j) })
 		if i < 0 || deservesAnotherTry(earlier.Jobs[i]) {
 			return false
 		}
