@@ -86,6 +86,7 @@ func TestFailedRunGetsOneDraft(t *testing.T) {
 	require.Len(t, e.seen(), 1, "the push's run and the pull request's are one failure")
 	request := e.seen()[0]
 	assert.Equal(t, []any{ciFile, "test", failedLog, "pull_request"}, []any{request.Workflow, request.Job, string(request.Log), request.Trigger.Event})
+	assert.JSONEq(t, `{"pull_request": {"title": "change", "body": "", "labels": [], "draft": false, "user": {"login": "maintainer"}}}`, string(request.Event))
 
 	fail(t, w, fakehub.WorkflowRun{Pull: draft.Number})
 	w.Settle()
@@ -297,5 +298,6 @@ func TestFailedJobsAreTriedInTurn(t *testing.T) {
 	require.Len(t, e.seen(), 2)
 	assert.Equal(t, "test (1.25)", e.seen()[0].Job)
 	assert.Nil(t, e.seen()[0].Log, "an expired log leaves the engine to run the job")
+	assert.Contains(t, string(e.seen()[0].Event), `{"head_commit":{"message":"`)
 	assert.Contains(t, w.Check(record.KindRepair).Summary, "not tried\n\n- `all green`")
 }

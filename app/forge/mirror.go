@@ -172,3 +172,10 @@ func (m Mirror) changedFiles(ctx context.Context, from, to string) ([]ChangedFil
 	}
 	return files, nil
 }
+
+// Message returns a commit's message, up to the length that GitHub allows a pull request's body.
+func (m Mirror) Message(ctx context.Context, commit string) (string, error) {
+	const maxMessage = 65536
+	message, err := m.Line(ctx, "log", "--max-count=1", "--format=%B", "--end-of-options", commit)
+	return fmt.Sprintf("%.*s", maxMessage, strings.TrimSpace(message)), err
+}

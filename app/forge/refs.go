@@ -28,13 +28,22 @@ type Pull struct {
 	Head                string
 	HeadRepoID          int64
 	Branch, BaseBranch  string
+	Title, Body         string
+	Labels              []string
 }
 
 func pullOf(p *github.PullRequest) Pull {
+	var labels []string
+	if p != nil {
+		for _, label := range p.Labels {
+			labels = append(labels, label.GetName())
+		}
+	}
 	return Pull{
 		Number: p.GetNumber(), Open: p.GetState() == "open", Draft: p.GetDraft(), Merged: p.GetMerged(), Author: p.GetUser().GetLogin(),
 		Head: p.GetHead().GetSHA(), HeadRepoID: p.GetHead().GetRepo().GetID(),
 		Branch: p.GetHead().GetRef(), BaseBranch: p.GetBase().GetRef(),
+		Title: p.GetTitle(), Body: p.GetBody(), Labels: labels,
 	}
 }
 

@@ -59,6 +59,10 @@ func (c *Change) PlanRepair(ctx context.Context, f *forge.Forge, redactor *recor
 	if err != nil {
 		return RepairPlan{}, err
 	}
+	event, err := c.failedEvent(ctx, f, redactor)
+	if err != nil {
+		return RepairPlan{}, err
+	}
 	var plan RepairPlan
 	for _, job := range oneLegEach(failed, declaredJobNames(workflow)) {
 		if len(plan.Requests) == maxRepairedJobs {
@@ -71,7 +75,7 @@ func (c *Change) PlanRepair(ctx context.Context, f *forge.Forge, redactor *recor
 		}
 		request := c.Request(record.KindRepair)
 		request.Workflow, request.Job, request.GreenJobs = t.Failure.Workflow, job.Name, passed
-		request.Trigger = c.failedTrigger(ctx, log)
+		request.Trigger, request.Event = c.failedTrigger(ctx, log), event
 		if len(log) > 0 {
 			request.Log = []byte(redactor.Text(string(log)))
 		}
@@ -86,8 +90,8 @@ func (c *Change) failedTrigger(ctx context.Context, log []byte) engine.Trigger {
 	switch t.Failure.Event {
 	case task.PullRequest:
 		return engine.Trigger{Event: task.PullRequest, Branch: t.Branch, BaseBranch: t.BaseBranch, BaseCommit: c.mergedInto(ctx, log), Number: t.Pull}
-	case task.Push:
-		return engine.Trigger{Event: task.Push, Branch: t.Branch}
+	case task.Push, "schedule", "workflow_dispatch":
+		return engine.Trigger{Event: t.Failure.Event, Branch: t.Branch}
 	}
 	return engine.Trigger{Branch: t.Branch}
 }
