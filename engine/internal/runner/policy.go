@@ -34,10 +34,11 @@ var (
 		xt0rted/markdownlint-problem-matcher liskin/gh-problem-matcher-wrap-setup`), builtin.AllFacts().NeedlessActions...)
 
 	publishingCommands = append([]string{
-		"dotnet nuget push", "docker push", "helm push", "helm upgrade", "kubectl apply", "terraform apply", "pulumi up",
+		"goreleaser release", "lerna publish", "changeset publish", "semantic-release",
+		"docker push", "helm push", "helm upgrade", "kubectl apply", "terraform apply", "pulumi up",
 		"gh release create", "gh release upload", "git push", "mkdocs gh-deploy", "firebase deploy", "netlify deploy",
 		"wrangler deploy", "flyctl deploy", "serverless deploy", "cdk deploy", "aws s3 sync",
-	}, builtin.AllFacts().PublishingCommands...)
+	}, ecosystem.PublishCommands()...)
 	reportingPrograms = strings.Fields("codecov codecovcli coveralls goveralls cc-test-reporter sonar-scanner")
 )
 

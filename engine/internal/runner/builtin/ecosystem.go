@@ -61,8 +61,8 @@ type release struct {
 type Facts struct {
 	// Programs come with GitHub's Ubuntu runners.
 	Programs []string
-	// PublishingCommands and PublishingActions release a package.
-	PublishingCommands, PublishingActions []string
+	// PublishingActions release a package.
+	PublishingActions []string
 	// NeedlessActions change no result.
 	NeedlessActions []string
 	// OptionalRequests are parts of the URLs that a tool does without when they are refused.
@@ -80,12 +80,11 @@ func register(e ecosystem) {
 	ecosystems = append(ecosystems, e)
 	maps.Copy(actions, e.actions)
 	allFacts = Facts{
-		Programs:           append(allFacts.Programs, e.facts.Programs...),
-		PublishingCommands: append(allFacts.PublishingCommands, e.facts.PublishingCommands...),
-		PublishingActions:  append(allFacts.PublishingActions, e.facts.PublishingActions...),
-		NeedlessActions:    append(allFacts.NeedlessActions, e.facts.NeedlessActions...),
-		OptionalRequests:   append(allFacts.OptionalRequests, e.facts.OptionalRequests...),
-		Experimental:       append(allFacts.Experimental, e.facts.Experimental...),
+		Programs:          append(allFacts.Programs, e.facts.Programs...),
+		PublishingActions: append(allFacts.PublishingActions, e.facts.PublishingActions...),
+		NeedlessActions:   append(allFacts.NeedlessActions, e.facts.NeedlessActions...),
+		OptionalRequests:  append(allFacts.OptionalRequests, e.facts.OptionalRequests...),
+		Experimental:      append(allFacts.Experimental, e.facts.Experimental...),
 	}
 }
 

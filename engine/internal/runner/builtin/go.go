@@ -26,9 +26,8 @@ func init() {
 		prepare:    expireGoTestResults,
 		images:     imageStandIns{"golang": imageOf(toolchain.Go)},
 		facts: Facts{
-			Programs:           []string{"go", "gofmt"},
-			PublishingCommands: []string{"goreleaser release"},
-			Experimental:       []string{`\btip\b`},
+			Programs:     []string{"go", "gofmt"},
+			Experimental: []string{`\btip\b`},
 		},
 	})
 }

@@ -30,10 +30,9 @@ func init() {
 		beforeScript: beforeJVMScript,
 		images:       imageStandIns{"eclipse-temurin": imageOf(toolchain.Java), "openjdk": imageOf(toolchain.Java), "maven": mavenImage},
 		facts: Facts{
-			Programs:           strings.Fields("ant gradle java javac kotlinc mvn"),
-			PublishingCommands: []string{"mvn deploy", "mvnw deploy", "mvn release:perform", "gradle publish", "gradlew publish"},
-			NeedlessActions:    []string{"gradle/wrapper-validation-action", "gradle/actions/wrapper-validation"},
-			Experimental:       []string{`-ea\b`},
+			Programs:        strings.Fields("ant gradle java javac kotlinc mvn"),
+			NeedlessActions: []string{"gradle/wrapper-validation-action", "gradle/actions/wrapper-validation"},
+			Experimental:    []string{`-ea\b`},
 		},
 	})
 }

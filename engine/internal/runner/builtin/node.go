@@ -42,9 +42,8 @@ exec "$NPM_CONFIG_PREFIX/bin/corepack" "$@"`,
 		beforeScript: useHostBrowser,
 		images:       imageStandIns{"node": imageOf(toolchain.Node)},
 		facts: Facts{
-			Programs:           strings.Fields("node npm npx"),
-			PublishingCommands: []string{"npm publish", "pnpm publish", "yarn publish", "bun publish", "lerna publish", "changeset publish", "semantic-release"},
-			PublishingActions:  []string{"js-devtools/npm-publish", "changesets/action", "cycjimmy/semantic-release-action"},
+			Programs:          strings.Fields("node npm npx"),
+			PublishingActions: []string{"js-devtools/npm-publish", "changesets/action", "cycjimmy/semantic-release-action"},
 			// npm asks for advisories on every install.
 			OptionalRequests: []string{"/-/npm/v1/security/"},
 		},

@@ -43,11 +43,10 @@ exec "$env/bin/pipx" "$@"`,
 		beforeScript: providePythonsForUV,
 		images:       imageStandIns{"python": imageOf(toolchain.Python)},
 		facts: Facts{
-			Programs:           strings.Fields("conda pip pip3 python python3"),
-			PublishingCommands: []string{"twine upload", "uv publish", "poetry publish", "hatch publish", "flit publish", "pdm publish"},
-			PublishingActions:  []string{"pypa/gh-action-pypi-publish", "python-semantic-release/"},
-			NeedlessActions:    []string{"re-actors/cache-python-deps"},
-			Experimental:       []string{"pypy", "graal", `\d\.\d+t\b`},
+			Programs:          strings.Fields("conda pip pip3 python python3"),
+			PublishingActions: []string{"pypa/gh-action-pypi-publish", "python-semantic-release/"},
+			NeedlessActions:   []string{"re-actors/cache-python-deps"},
+			Experimental:      []string{"pypy", "graal", `\d\.\d+t\b`},
 		},
 	})
 }

@@ -19,10 +19,9 @@ func init() {
 		onDemand: map[string]release{"ruby": runnerRuby, "gem": runnerRuby, "bundle": runnerRuby, "rake": runnerRuby},
 		images:   imageStandIns{"ruby": imageOf(toolchain.Ruby)},
 		facts: Facts{
-			Programs:           []string{"bundle", "gem", "ruby"},
-			PublishingCommands: []string{"gem push"},
-			PublishingActions:  []string{"rubygems/release-gem"},
-			Experimental:       []string{"jruby", "truffleruby", `\bhead\b`},
+			Programs:          []string{"bundle", "gem", "ruby"},
+			PublishingActions: []string{"rubygems/release-gem"},
+			Experimental:      []string{"jruby", "truffleruby", `\bhead\b`},
 		},
 	})
 }

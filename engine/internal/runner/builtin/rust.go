@@ -41,11 +41,10 @@ func init() {
 			return linkRust(ctx, job, "default", cmp.Or(leadingVersion().FindString(tag), "stable"))
 		}},
 		facts: Facts{
-			Programs:           []string{"cargo", "rustc"},
-			PublishingCommands: []string{"cargo publish"},
-			PublishingActions:  []string{"release-plz/", "marcoieni/release-plz-action", "katyo/publish-crates", "taiki-e/upload-rust-binary-action"},
-			NeedlessActions:    []string{"swatinem/rust-cache"},
-			Experimental:       []string{"msrv"},
+			Programs:          []string{"cargo", "rustc"},
+			PublishingActions: []string{"release-plz/", "marcoieni/release-plz-action", "katyo/publish-crates", "taiki-e/upload-rust-binary-action"},
+			NeedlessActions:   []string{"swatinem/rust-cache"},
+			Experimental:      []string{"msrv"},
 		},
 	})
 }
