@@ -127,6 +127,22 @@ func TestAJobThatTurnsOutToNeedRootRunsAgainWithIt(t *testing.T) {
 	}
 }
 
+func TestWithoutRootAnInstallIsLeftOut(t *testing.T) {
+	t.Parallel()
+	jobs := runWithImages(t, "missing", map[string]string{"ci.yml": `on: push
+jobs:
+  needs-it:
+    runs-on: ubuntu-latest
+    steps: [{run: sudo apt-get install -y libfoo-dev}, {run: test -f /usr/include/foo.h}]
+  passes-anyway:
+    runs-on: ubuntu-latest
+    steps: [{run: sudo apt-get install -y libfoo-dev}]
+`})
+	assert.Equal(t, record.JobInconclusive, jobs["needs-it"].Conclusion)
+	assert.Contains(t, jobs["needs-it"].Reason, "libfoo-dev` was left out")
+	assert.Equal(t, record.JobSuccess, jobs["passes-anyway"].Conclusion)
+}
+
 func TestAJobThatCannotHaveRootIsNotRed(t *testing.T) {
 	t.Parallel()
 	jobs := runWithImages(t, "missing", rootInHiding)
