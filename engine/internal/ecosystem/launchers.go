@@ -1,6 +1,9 @@
 package ecosystem
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Unwrap strips variable assignments and launchers, and returns the command that does the work.
 func Unwrap(argv []string) []string {
@@ -37,6 +40,8 @@ func isAssignment(word string) bool {
 func (t *Tool) launched(args []string) []string {
 	rest := t.skipFlags(args)
 	flags := args[:len(args)-len(rest)]
+	// A flag's value may look like a subcommand, as in `go -C tool test`.
+	hasLaunchingFlag := slices.ContainsFunc(flags, func(arg string) bool { return isFlag(arg) && t.Launches.Has(arg) })
 	switch {
 	case len(rest) == 0:
 		return nil
@@ -44,7 +49,7 @@ func (t *Tool) launched(args []string) []string {
 		return nil // `command -v` only looks a program up
 	case t.Name == "timeout":
 		return rest[1:] // the time comes first
-	case t.Wraps, t.Launches.AnyIn(flags):
+	case t.Wraps, hasLaunchingFlag:
 		return rest
 	case t.Launches.Has(rest[0]):
 		return t.skipFlags(rest[1:])
