@@ -98,7 +98,8 @@ func runsInput(c *shell.Command) bool {
 
 // isRunLater holds when the file that a download saves is run before anything has checked it.
 func isRunLater(step *flow.Step, download *shell.Command, url string) bool {
-	saved := step.Script.SavedAs(download, url)
+	// A download can be saved in other ways too, such as through tee, and then most likely keeps its name.
+	saved := cmp.Or(step.Script.SavedAs(download, url), path.Base(url))
 	commands := step.Commands()[slices.Index(step.Commands(), download)+1:]
 	for _, later := range stepsAfter(step) {
 		commands = append(slices.Clip(commands), later.Commands()...)
@@ -107,7 +108,7 @@ func isRunLater(step *flow.Step, download *shell.Command, url string) bool {
 		if containsAny(c.Program, "sum", "gpg", "cosign", "minisign", "slsa-verifier", "Get-FileHash") || c.Has("verify", "dgst") {
 			return false
 		}
-		if file, _ := executed(c); saved != "" && path.Clean(file) == path.Clean(saved) {
+		if file, _ := executed(c); file != "" && path.Clean(file) == path.Clean(saved) {
 			return true
 		}
 	}
