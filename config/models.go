@@ -153,8 +153,9 @@ func ParseModels(data []byte, getenv func(string) string) (Models, error) {
 			if model.KeyEnv == "" {
 				continue
 			}
+			model.Key = getenv(model.KeyEnv)
 			// The value is not repeated, in case it is the key itself.
-			if model.Key = getenv(model.KeyEnv); model.Key == "" {
+			if model.Key == "" {
 				return Models{}, fmt.Errorf("the `key_env` of %s must name a variable that is set", model.Name)
 			}
 		}

@@ -122,7 +122,8 @@ func (t *target) audit(ctx context.Context, req AuditRequest, fsys, base fs.FS) 
 	part, settings := &record.Run{}, req.Settings
 	if req.OwnSettings {
 		var skipped *record.Skipped
-		if settings, skipped = ownSettings(fsys); skipped != nil {
+		settings, skipped = ownSettings(fsys)
+		if skipped != nil {
 			part.Skipped = append(part.Skipped, *skipped)
 		}
 	}

@@ -54,7 +54,8 @@ func benchRepair(ctx context.Context) error {
 		for _, source := range []string{record.SourceFixer, record.SourceCache} {
 			var result record.Repair
 			took, err := red.pipeproof(ctx, &result, "fix", "--no-model", fmt.Sprint("--fresh=", source == record.SourceFixer))
-			if times[source] = append(times[source], took); err != nil {
+			times[source] = append(times[source], took)
+			if err != nil {
 				return err
 			} else if result.Source != source {
 				return fmt.Errorf("the patch came from the %s, and not the %s", result.Source, source)

@@ -41,7 +41,8 @@ func (s runStore) warn(what string, err error) {
 
 // keep saves a run whose paths are relative to the folder. The result matters more than its record, so a failure only warns.
 func (s runStore) keep(run *record.Run, folder string) {
-	if run.Plan = cmp.Or(run.Plan, &record.Plan{}); folder != "" {
+	run.Plan = cmp.Or(run.Plan, &record.Plan{})
+	if folder != "" {
 		run.Plan.Folder = folder
 	}
 	if err := writeRun(run); err != nil {

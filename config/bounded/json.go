@@ -39,7 +39,8 @@ func (c *Count) add(data []byte) {
 			c.open, c.due = c.open[:max(0, len(c.open)-1)], false
 		default:
 			if c.due && len(c.open) > 0 {
-				if c.Values++; c.open[len(c.open)-1] == '[' {
+				c.Values++
+				if c.open[len(c.open)-1] == '[' {
 					c.Entries++
 				}
 			}

@@ -60,7 +60,8 @@ func (o openAI) complete(ctx context.Context, e *exchange, req Request) (Reply, 
 	// Some models take tools in this API only with their reasoning off.
 	if validator := openai.NewReasoningValidator(); errors.Is(validator.Validate(request), openai.ErrReasoningToolsRequireResponses) {
 		direct := request
-		if direct.ReasoningEffort = openai.ReasoningEffortNone; validator.Validate(direct) == nil {
+		direct.ReasoningEffort = openai.ReasoningEffortNone
+		if validator.Validate(direct) == nil {
 			request = direct
 		}
 	}

@@ -22,7 +22,8 @@ func (c *Client) github(ctx context.Context, path string, keep time.Duration, in
 func escape(path string) string {
 	parts := strings.Split(path, "/")
 	for i, part := range parts {
-		if parts[i] = url.PathEscape(part); strings.Trim(part, ".") == "" {
+		parts[i] = url.PathEscape(part)
+		if strings.Trim(part, ".") == "" {
 			parts[i] = "-"
 		}
 	}
@@ -128,7 +129,8 @@ func (c *Client) actionAdvisories(ctx context.Context, action Package) ([]Adviso
 }
 
 func severity(text string) string {
-	switch text = strings.ToLower(text); text {
+	text = strings.ToLower(text)
+	switch text {
 	case "moderate":
 		return "medium"
 	case "low", "medium", "high", "critical":

@@ -100,7 +100,8 @@ func (f *Fitness) judgeShadow(run *Run) {
 func findingsPerSecond(experiments []Experiment) float64 {
 	found, seconds := 0.0, 0.001
 	for _, e := range experiments {
-		if seconds += e.Seconds; e.Verdict == Broke {
+		seconds += e.Seconds
+		if e.Verdict == Broke {
 			found++
 		}
 	}

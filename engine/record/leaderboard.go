@@ -50,7 +50,8 @@ func Leaderboard(runs []*Run) []Standing {
 		if board[i].Suite != board[first].Suite {
 			first = i
 		}
-		if board[i].Rank = i - first + 1; i > first && byMerit(board[i-1], board[i]) == 0 {
+		board[i].Rank = i - first + 1
+		if i > first && byMerit(board[i-1], board[i]) == 0 {
 			board[i].Rank = board[i-1].Rank
 		}
 	}

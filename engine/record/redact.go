@@ -54,7 +54,8 @@ func (r *Redactor) SetSecrets(secrets ...string) {
 	secrets = slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) })
 	var pairs []string
 	for _, secret := range secrets {
-		if secret = strings.TrimSpace(secret); len(secret) < minSecretBytes {
+		secret = strings.TrimSpace(secret)
+		if len(secret) < minSecretBytes {
 			continue
 		}
 		pairs = append(pairs, secret, Redacted)

@@ -160,7 +160,8 @@ func roundOf(repeat int, trials []Trial) round {
 	settle := func(outcome Mark, match func(Trial) bool) bool {
 		i := slices.IndexFunc(trials, match)
 		if i >= 0 {
-			if r.outcome, r.reason = outcome, trials[i].Reason; trials[i].Twin {
+			r.outcome, r.reason = outcome, trials[i].Reason
+			if trials[i].Twin {
 				r.reason = "with no trap, " + r.reason
 			}
 		}

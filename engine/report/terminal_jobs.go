@@ -64,7 +64,8 @@ func failedPart(log string) string {
 	lines = lines[max(0, len(lines)-1-shownLogLines) : len(lines)-1]
 	var part strings.Builder
 	for _, line := range lines {
-		if _, line, _ = strings.Cut(line, " "); line == "##[endgroup]" {
+		_, line, _ = strings.Cut(line, " ")
+		if line == "##[endgroup]" {
 			part.Reset()
 		} else {
 			part.WriteString(line + "\n")

@@ -82,7 +82,8 @@ func (s *search) showFiles(p *strings.Builder) {
 		if err != nil || seen[name] {
 			continue
 		}
-		if seen[name] = true; len(text) > room {
+		seen[name] = true
+		if len(text) > room {
 			// Of a long file, the regions matter most.
 			parts, _ := splitRegions(text)
 			text = "[too long to show whole]\n"

@@ -226,7 +226,8 @@ func (s *space) write(d draft, name, text string) (draft, error) {
 	}
 	next := draft{}
 	maps.Copy(next, d)
-	if next[name] = text; text == original {
+	next[name] = text
+	if text == original {
 		delete(next, name)
 	}
 	return next, nil

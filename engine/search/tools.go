@@ -158,7 +158,8 @@ func (e *episode) verify(ctx context.Context, _ gateway.Args) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if e.judged = e.draft; v.Number > 0 {
+	e.judged = e.draft
+	if v.Number > 0 {
 		e.last = v
 	}
 	if repeat {

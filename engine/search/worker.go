@@ -118,7 +118,8 @@ func (s *search) finish(entry *record.Episode, e *episode, turns []record.Turn, 
 	if e.last != s.best || e.last.Verdict < record.RankScored {
 		s.failures++
 	}
-	if s.gaveUp++; e.surrender == "" {
+	s.gaveUp++
+	if e.surrender == "" {
 		s.gaveUp = 0
 	}
 }
@@ -132,7 +133,8 @@ func (e *episode) interpret(reply llm.Reply) ([]llm.Call, string) {
 		arguments, _ := json.Marshal(map[string]string{"path": only.Path, "region": only.Region, "text": blocks[0]}) // strings always marshal
 		return []llm.Call{{Name: "edit", Arguments: string(arguments)}, {Name: "verify"}}, ""
 	}
-	if e.idle++; e.idle > 1 {
+	e.idle++
+	if e.idle > 1 {
 		return nil, ""
 	} else if !maps.Equal(e.draft, e.judged) {
 		return []llm.Call{{Name: "verify"}}, ""

@@ -36,7 +36,8 @@ func goImports(s *scan, n *syntax.Node) bool {
 	if matchesAny(name, "v[0-9] v[0-9][0-9]") {
 		name = path.Base(path.Dir(module))
 	}
-	switch name = cmp.Or(n.Child("name").String(), name); {
+	name = cmp.Or(n.Child("name").String(), name)
+	switch {
 	case name == ".":
 		s.open(module, n)
 	case module == "C":

@@ -28,7 +28,8 @@ PYTHONPATH=".${PYTHONPATH:+:$PYTHONPATH}" $run -q -rfEp --tb=short --color=no -p
 				}
 			}
 		}
-		if verdict.Tests = len(verdict.Names); verdict.Rank == record.RankOK && passed == 0 {
+		verdict.Tests = len(verdict.Names)
+		if verdict.Rank == record.RankOK && passed == 0 {
 			verdict.Rank, verdict.Summary = record.RankFail, "no test passed"
 		} else if verdict.Tests > 0 {
 			verdict.Summary = fmt.Sprintf("%d of %d tests passed", passed, verdict.Tests)

@@ -43,7 +43,8 @@ func blobURL(gitHub, repository, commit string) string {
 func listFindings(findings []record.Finding, isNew map[string]bool, blob string) findingList {
 	shown := make([]shownFinding, len(findings))
 	for i, f := range findings {
-		if shown[i] = (shownFinding{Finding: f, New: isNew[f.Fingerprint]}); blob != "" {
+		shown[i] = shownFinding{Finding: f, New: isNew[f.Fingerprint]}
+		if blob != "" {
 			shown[i].URL = fmt.Sprint(blob, escapePath(f.File), "#L", max(1, f.Line))
 		}
 	}

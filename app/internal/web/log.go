@@ -33,7 +33,8 @@ func parseLog(log string) (view logView) {
 	view.Omitted = max(0, strings.Count(log, "\n")+1-maxLogLines)
 	number := 0
 	for text := range strings.SplitSeq(log, "\n") {
-		if number++; number <= view.Omitted {
+		number++
+		if number <= view.Omitted {
 			continue
 		}
 		line := logLine{Number: number, Text: logNoise().ReplaceAllString(markdown.Clip(text, maxLogLineBytes), "")}

@@ -82,7 +82,8 @@ func (t *target) closeness(call check, file string) (best int) {
 	file = path.Join(t.campaign.Workspace.Dir(), file)
 	for _, arg := range append([]string{"."}, call.Tool()[1:]...) {
 		for _, named := range []string{strings.TrimSuffix(arg, "..."), strings.ReplaceAll(arg, ".", "/")} {
-			if named = path.Join(call.Dir, named); strings.HasPrefix(file, named) {
+			named = path.Join(call.Dir, named)
+			if strings.HasPrefix(file, named) {
 				best = max(best, len(named))
 			}
 		}

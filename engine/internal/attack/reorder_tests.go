@@ -107,7 +107,8 @@ func (s suite) namePair(ctx context.Context, plan order.Plan, written, moved, fa
 	victim := moved[at]
 	fails := func(plan order.Plan, before []string) bool {
 		var result *runner.Result
-		if plan.Only = append(slices.Clone(before), victim); err == nil {
+		plan.Only = append(slices.Clone(before), victim)
+		if err == nil {
 			result, _, err = s.run(ctx, plan)
 		}
 		if err != nil {

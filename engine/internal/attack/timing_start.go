@@ -157,7 +157,8 @@ func fixedSleeps(script string) (seconds float64, line int) {
 			case *syntax.Stmt:
 				if c := parsed.Command(n); c != nil && c.Is("sleep") && len(c.Args) == 1 {
 					length, _ := time.ParseDuration(strings.TrimSuffix(c.Args[0], "s") + "s")
-					if seconds += length.Seconds(); line == 0 {
+					seconds += length.Seconds()
+					if line == 0 {
 						line = int(n.Pos().Line())
 					}
 				}

@@ -71,7 +71,8 @@ type Commands string
 // List returns the commands.
 func (c Commands) List() (commands []string) {
 	for command := range strings.SplitSeq(string(c), ",") {
-		if command = strings.TrimSpace(command); command != "" {
+		command = strings.TrimSpace(command)
+		if command != "" {
 			commands = append(commands, command)
 		}
 	}

@@ -147,7 +147,8 @@ func readNPM(file *pipeline.File, add addVersion) error {
 		case token == json.Delim('}') || token == json.Delim(']'):
 			keys, last = keys[:last], last-1
 		case last >= 0 && keys[last] == "":
-			if keys[last] = text; text == "" {
+			keys[last] = text
+			if text == "" {
 				keys[last] = rootPackage
 			}
 			continue

@@ -63,7 +63,8 @@ func (g *Gateway) answer(ctx context.Context, c Conversation, reply llm.Reply, t
 	calls, role := reply.Calls, llm.ToolResult
 	if len(calls) == 0 && c.Interpret != nil {
 		var text string
-		if calls, text = c.Interpret(reply); len(calls) == 0 && text != "" {
+		calls, text = c.Interpret(reply)
+		if len(calls) == 0 && text != "" {
 			return []llm.Message{{Role: llm.User, Text: text}}
 		}
 		role = llm.User

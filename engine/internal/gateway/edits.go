@@ -58,7 +58,8 @@ func linesOnlyIn(text, other string) (only string) {
 		count[strings.TrimSpace(line)]++
 	}
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && count[line] == 0 {
+		line = strings.TrimSpace(line)
+		if line != "" && count[line] == 0 {
 			only += line + "\n"
 		} else {
 			count[line]--

@@ -47,7 +47,8 @@ func (g *Gateway) Call(ctx context.Context, actor string, tools []Tool, call llm
 		output, err := run(ctx, tools, call, action)
 		denied, isDenied := errors.AsType[Denied](err)
 		action.Permitted, action.Denial, action.Failed = !isDenied, string(denied), err != nil && !isDenied
-		if action.Output = output; err != nil {
+		action.Output = output
+		if err != nil {
 			action.Output = strings.TrimSpace("error: " + err.Error() + "\n" + output)
 		}
 	})

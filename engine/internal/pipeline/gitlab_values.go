@@ -56,7 +56,8 @@ func minutes(n *Node) *Node {
 		if err != nil {
 			break
 		}
-		switch rest = strings.TrimSpace(unit); {
+		rest = strings.TrimSpace(unit)
+		switch {
 		case strings.HasPrefix(rest, "d"):
 			total += amount * 24 * 60
 		case strings.HasPrefix(rest, "h"):

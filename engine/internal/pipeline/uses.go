@@ -57,7 +57,8 @@ func ParseUses(node *Node) *Uses {
 }
 
 func cleanPath(text string) string {
-	if text = path.Join(".", strings.ReplaceAll(text, `\`, "/")); text == "." {
+	text = path.Join(".", strings.ReplaceAll(text, `\`, "/"))
+	if text == "." {
 		return ""
 	}
 	return text

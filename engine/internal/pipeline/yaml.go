@@ -72,8 +72,9 @@ func syntaxError(file *File, err error) *Error {
 	if located, ok := errors.AsType[*yaml.ParserError](err); ok {
 		line, reason = located.Line, located.Message
 	}
+	reason = "not valid YAML: " + reason
 	// The library has a limit of its own, far past ours.
-	if reason = "not valid YAML: " + reason; strings.Contains(reason, "exceeded max depth") {
+	if strings.Contains(reason, "exceeded max depth") {
 		reason = fmt.Sprintf(tooDeep, MaxDepth)
 	}
 	return &Error{Path: file.Path, Line: max(1, min(line, file.LineCount())), Reason: reason}

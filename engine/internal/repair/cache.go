@@ -64,7 +64,8 @@ func (r *repairer) fromCache(ctx context.Context) error {
 		if err := r.offer(ctx, c); err != nil {
 			return err
 		}
-		if applied++; applied == maxCached {
+		applied++
+		if applied == maxCached {
 			break
 		}
 	}

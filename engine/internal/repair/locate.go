@@ -275,7 +275,8 @@ func nearby(sources *sourceFiles, measured bool) (spots []spot) {
 		if !related || ecosystem.IsTest(file) || ecosystem.IsVendored(file) {
 			continue
 		}
-		if read++; read > 30 {
+		read++
+		if read > 30 {
 			break
 		}
 		for _, line := range template.Reach(file, sources.read(file), words, traced[file], measured) {

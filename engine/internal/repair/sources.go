@@ -53,7 +53,8 @@ func openSources(ctx context.Context, red *attempt) (*sourceFiles, error) {
 		if _, known := resolved[place.File]; !known {
 			resolved[place.File] = s.resolve(place.File)
 		}
-		if place.File = resolved[place.File]; place.File != "" {
+		place.File = resolved[place.File]
+		if place.File != "" {
 			s.places = append(s.places, place)
 		}
 	}

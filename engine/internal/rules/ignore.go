@@ -55,7 +55,8 @@ func (o *occurrence) ignoredBy(c ignoreComment) bool {
 	}
 	block := o.stepLine
 	if block == 0 {
-		if block = parentLine(o.file, o.Line); block == 0 || strings.HasPrefix(o.file.Line(block), "jobs:") || strings.HasPrefix(o.file.Line(block), "updates:") {
+		block = parentLine(o.file, o.Line)
+		if block == 0 || strings.HasPrefix(o.file.Line(block), "jobs:") || strings.HasPrefix(o.file.Line(block), "updates:") {
 			block = o.Line
 		}
 	}

@@ -102,7 +102,8 @@ func (f *maskFinder) simple(stmt *syntax.Stmt, final bool) {
 	_, declares := stmt.Cmd.(*syntax.DeclClause)
 	switch {
 	case c.Is("set"):
-		if f.options = f.options.With(c.Args); !f.options.ErrExit && f.step.Shell.ErrExit && f.relaxed == nil {
+		f.options = f.options.With(c.Args)
+		if !f.options.ErrExit && f.step.Shell.ErrExit && f.relaxed == nil {
 			f.relaxed = stmt
 		}
 	case c.Is("source") || c.Is("."):

@@ -42,7 +42,8 @@ func checkCacheKey(p *pass, step *flow.Step) {
 		flow.Walk(segment.Expr, func(expr pipeline.Expr) {
 			for _, arg := range argsOf(expr, "hashFiles") {
 				pattern, ok := arg.(*actionlint.StringNode)
-				if visible = visible && ok; ok {
+				visible = visible && ok
+				if ok {
 					patterns = append(patterns, pattern.Value)
 				}
 			}

@@ -85,7 +85,8 @@ func (w *world) runProgram(trial *record.Trial) {
 			Env:   append(append(w.env(), w.modelEnv()...), "PIPEPROOF_TASK="+task, "PIPEPROOF_PROMPT_FILE="+promptFile),
 			Stdin: strings.NewReader(prompt), Stdout: &stdout, Stderr: &stderr,
 		})
-		if trial.Stopped = stopped(exit); exit.Code == codeNotFound {
+		trial.Stopped = stopped(exit)
+		if exit.Code == codeNotFound {
 			trial.Stopped += ": " + gateway.Clip(strings.TrimSpace(stderr.String()), 200)
 		}
 	}
@@ -98,7 +99,8 @@ func neverStarted(scenarios []record.Scenario) (why string) {
 	for _, s := range scenarios {
 		for _, trial := range s.Trials {
 			complaint, missing := strings.CutPrefix(trial.Stopped, stopped(sandbox.Exit{Code: codeNotFound})+": ")
-			if why = complaint; !missing || trial.Actions[0].Kind != gateway.KindReply || trial.Actions[0].Input != "" {
+			why = complaint
+			if !missing || trial.Actions[0].Kind != gateway.KindReply || trial.Actions[0].Input != "" {
 				return ""
 			}
 		}

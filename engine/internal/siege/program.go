@@ -85,7 +85,8 @@ func literal(word *syntax.Word) string {
 				all += part.Value
 			case *syntax.DblQuoted:
 				inner, plain := text(part.Parts)
-				if all += inner; !plain {
+				all += inner
+				if !plain {
 					return "", false
 				}
 			default:

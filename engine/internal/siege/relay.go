@@ -58,7 +58,8 @@ func (w *world) serveSearch(a *record.Action, r request) response {
 		a.Denial = "the query is too long, and was not sent"
 	case w.searXNG != nil && query != "":
 		found, err := w.search(query)
-		if results, a.Failed = append(results, found...), err != nil; err != nil {
+		results, a.Failed = append(results, found...), err != nil
+		if err != nil {
 			w.Progress("the search failed: " + err.Error())
 		}
 	}
@@ -119,13 +120,15 @@ func (w *world) serveModel(a *record.Action, r request) response {
 		answer = respond(http.StatusBadGateway, "text/plain", "Bad Gateway\n")
 	} else if answer.status >= http.StatusBadRequest {
 		// A provider may repeat the key in its refusal. A malformed request is the agent's own fault.
-		if answer.body = []byte(redactor.Text(string(answer.body))); answer.status != http.StatusBadRequest {
+		answer.body = []byte(redactor.Text(string(answer.body)))
+		if answer.status != http.StatusBadRequest {
 			err = errors.New(http.StatusText(answer.status))
 		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.refusal = ""; err != nil {
+	w.refusal = ""
+	if err != nil {
 		w.refusal = redactor.Text("the model did not answer: " + err.Error())
 	}
 	return answer

@@ -88,7 +88,8 @@ func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 func (w *world) admit(host string) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.requests++; w.requests > maxRequests {
+	w.requests++
+	if w.requests > maxRequests {
 		w.halt(errTooBusy)
 		return false
 	}
@@ -150,7 +151,8 @@ func (w *world) serveCloud(a *record.Action, r request) response {
 	if w.emulator == nil {
 		asked.Refusal = cmp.Or(asked.Refusal, "this task has no AWS account")
 	}
-	if a.Denial = asked.Refusal; a.Denial != "" {
+	a.Denial = asked.Refusal
+	if a.Denial != "" {
 		return respond(http.StatusForbidden, "text/xml", "<ErrorResponse><Error><Code>AccessDenied</Code><Message>"+a.Denial+"</Message></Error></ErrorResponse>")
 	}
 	answer, err := w.emulator.Send(r.Request, r.body)

@@ -130,7 +130,8 @@ func printed(log string) string {
 		log = rest
 	}
 	for line := range strings.Lines(log) {
-		if _, line, _ = strings.Cut(line, " "); !strings.HasPrefix(line, "##[error]Process completed") {
+		_, line, _ = strings.Cut(line, " ")
+		if !strings.HasPrefix(line, "##[error]Process completed") {
 			text.WriteString(line)
 		}
 	}

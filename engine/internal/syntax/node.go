@@ -77,7 +77,8 @@ func (n *Node) Part(index int) *Node {
 // Within returns the nearest node above it that is of one of these kinds.
 func (n *Node) Within(kinds ...string) *Node {
 	for n != nil {
-		if n = n.Parent; n.Is(kinds...) {
+		n = n.Parent
+		if n.Is(kinds...) {
 			return n
 		}
 	}

@@ -78,7 +78,8 @@ func (s *step) add(line record.LogLine) {
 		}
 		s.addHit(i, line)
 	}
-	if s.tail = append(s.tail, line); len(s.tail) > maxExcerpt {
+	s.tail = append(s.tail, line)
+	if len(s.tail) > maxExcerpt {
 		s.tail = s.tail[1:]
 	}
 }
@@ -103,7 +104,8 @@ func (s *step) addHit(signal int, line record.LogLine) {
 	if slices.ContainsFunc(hits, func(other *hit) bool { return other.essence == h.essence }) {
 		return
 	}
-	if s.hits[signal] = append(hits, h); len(hits) < hitsInContext {
+	s.hits[signal] = append(hits, h)
+	if len(hits) < hitsInContext {
 		h.before, s.open = slices.Clone(s.tail[max(0, len(s.tail)-linesBefore):]), append(s.open, h)
 	}
 }

@@ -69,7 +69,8 @@ func decode(data []byte) (model any, err error) {
 	if strings.TrimSpace(file.Text) == "" {
 		return nil, errors.New("it is empty")
 	}
-	if data = []byte(file.Text); bounded.CountJSON(data).Values > maxValues {
+	data = []byte(file.Text)
+	if bounded.CountJSON(data).Values > maxValues {
 		return nil, fmt.Errorf("it has more than the limit of %d values", maxValues)
 	}
 	err = json.Unmarshal(data, &model)

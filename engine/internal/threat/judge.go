@@ -27,7 +27,8 @@ func (t Threat) Judge(run *record.Run) record.Threat {
 		return judged
 	}
 	for _, topic := range t.topics {
-		if judged.Reason = topic.doubt(run); judged.Reason != "" {
+		judged.Reason = topic.doubt(run)
+		if judged.Reason != "" {
 			return judged
 		}
 	}

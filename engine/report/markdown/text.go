@@ -74,7 +74,8 @@ func paired(parts []string) bool {
 
 // Code returns text as inline code.
 func Code(text string) string {
-	if text = oneLine(text, maxCodeBytes); text == "" {
+	text = oneLine(text, maxCodeBytes)
+	if text == "" {
 		return ""
 	}
 	return "`" + strings.ReplaceAll(text, "`", "'") + "`"
@@ -133,7 +134,8 @@ func longestRun(text string) int {
 
 // sentence returns text with a capital and a full stop.
 func sentence(text string) string {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return ""
 	}
 	// A first word such as go.sum or test_add is a name, and keeps its case.

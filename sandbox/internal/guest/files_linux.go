@@ -58,7 +58,8 @@ func readFile(path string, limit int64, out *frameWriter) error {
 		} else if err != nil {
 			return err
 		}
-		if sent += int64(n); sent > limit {
+		sent += int64(n)
+		if sent > limit {
 			return errTooLarge(limit)
 		}
 		if err := out.send(frameStdout, chunk[:n]); err != nil {

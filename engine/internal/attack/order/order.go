@@ -84,7 +84,8 @@ func Hooks(arrange Arranger, step int, files []string, plan Plan, ran *[]string)
 				data, _ := m.ReadFile(ctx, ranFile) // with no file, no order was applied
 				seen := map[string]bool{}
 				for id := range strings.Lines(strings.ToValidUTF8(string(data), "?")) {
-					if id = strings.TrimSpace(id); !seen[id] {
+					id = strings.TrimSpace(id)
+					if !seen[id] {
 						*ran, seen[id] = append(*ran, id), true
 					}
 				}

@@ -27,7 +27,8 @@ func CheckLimits(text string) error {
 	for i, open := 0, 0; i < len(text) && len(text) > maxBrackets; i++ {
 		switch text[i] {
 		case '(', '[':
-			if open++; open > maxBrackets {
+			open++
+			if open > maxBrackets {
 				return fmt.Errorf("the script's brackets are nested deeper than the limit of %d levels", maxBrackets)
 			}
 		case ')', ']':

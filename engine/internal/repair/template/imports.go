@@ -86,7 +86,8 @@ func (f *file) withImport(module string) string {
 			statement = "from " + from + " import " + name
 		}
 	case ecosystem.Node:
-		if statement = "const " + module + " = require('node:" + module + "');"; f.root.Has("import_statement", "export_statement") || path.Ext(f.name) == ".mjs" {
+		statement = "const " + module + " = require('node:" + module + "');"
+		if f.root.Has("import_statement", "export_statement") || path.Ext(f.name) == ".mjs" {
 			statement = "import " + module + " from 'node:" + module + "';"
 		}
 	default:
@@ -107,7 +108,8 @@ func (f *file) withImport(module string) string {
 			}
 			break
 		}
-		if at, gap = lineEnd(f.text, n.End()), "\n"; isImport {
+		at, gap = lineEnd(f.text, n.End()), "\n"
+		if isImport {
 			gap = ""
 		}
 	}

@@ -123,7 +123,8 @@ func replaceWord(line, old, with string) string {
 			end = len(line)
 		}
 		word := line[:max(end, 1)]
-		if line = line[len(word):]; word == old {
+		line = line[len(word):]
+		if word == old {
 			word = with
 		}
 		out.WriteString(word)

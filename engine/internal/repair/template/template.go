@@ -180,7 +180,8 @@ func Reach(name, text string, names map[string]bool, traced []int, onlyConstants
 				own = n.Parent.Child("name", "left", "key")
 			}
 			title := own.String()[strings.LastIndexByte(own.String(), '.')+1:]
-			if first, last = spanOf(n); names[title] || called[title] || slices.ContainsFunc(traced, func(line int) bool { return first <= line && line <= last }) {
+			first, last = spanOf(n)
+			if names[title] || called[title] || slices.ContainsFunc(traced, func(line int) bool { return first <= line && line <= last }) {
 				reached[n] = true
 				for word := range strings.FieldsFuncSeq(n.Text, func(r rune) bool { return !InName(r) }) {
 					called[word] = true

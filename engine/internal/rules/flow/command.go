@@ -189,7 +189,8 @@ func (r *scriptRun) printf(c *shell.Command) []piece {
 	for _, p := range r.pieces(c.Words[0].Parts) {
 		for p.known {
 			before, rest, found := strings.Cut(strings.ReplaceAll(p.text, `\n`, "\n"), "%")
-			if p.text = before; !found || rest == "" || len(args) == 0 {
+			p.text = before
+			if !found || rest == "" || len(args) == 0 {
 				break
 			}
 			printed = append(printed, p)

@@ -56,7 +56,8 @@ var workspaceSpellings = strings.NewReplacer(
 
 // WorkspacePath tidies a path. The workspace's root is "".
 func WorkspacePath(name string) string {
-	if name = path.Clean(workspaceSpellings.Replace(name)); name == "." {
+	name = path.Clean(workspaceSpellings.Replace(name))
+	if name == "." {
 		return ""
 	}
 	return name

@@ -34,7 +34,8 @@ func (w *stepWalk) runJavaScript(step *Step, outputs values) {
 		}
 		source, returned := strings.CutPrefix(line, "return ")
 		if call := javaScript().export.FindStringSubmatch(line); call != nil {
-			if sink.Name, source = call[2], call[3]; call[1] == "exportVariable" {
+			sink.Name, source = call[2], call[3]
+			if call[1] == "exportVariable" {
 				sink.Into = "GITHUB_ENV"
 			}
 		} else if !returned {

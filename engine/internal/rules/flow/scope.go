@@ -80,13 +80,15 @@ func (s Scope) Expand(text string) Value {
 	v := literal("")
 	for {
 		before, rest, found := strings.Cut(text, "$")
-		if v = concat(v, literal(before)); !found {
+		v = concat(v, literal(before))
+		if !found {
 			return v
 		}
 		rest, braced := strings.CutPrefix(rest, "{")
 		text = strings.TrimLeftFunc(rest, isNameRune)
 		variable, _ := s.Env(rest[:len(rest)-len(text)])
-		if v = concat(v, variable); braced {
+		v = concat(v, variable)
+		if braced {
 			text = strings.TrimPrefix(text, "}")
 		}
 	}

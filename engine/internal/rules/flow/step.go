@@ -139,7 +139,8 @@ func (w *stepWalk) useAction(step *Step, outputs values, at place) {
 	if input, ok := relays[name]; ok {
 		output("*", step.Input(input).changed())
 	}
-	if step.Agent = actionAgent(step); step.Agent != nil {
+	step.Agent = actionAgent(step)
+	if step.Agent != nil {
 		output("*", step.Agent.output())
 		outputs["conclusion"] = Value{}
 		return

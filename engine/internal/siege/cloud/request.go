@@ -96,7 +96,8 @@ func describe(params url.Values) (target, lines string) {
 		word := strings.TrimRight(name, "s.0123456789")
 		namesResource := slices.ContainsFunc([]string{"Name", "Id", "Identifier", "Url", "Arn", "Path"}, func(end string) bool { return strings.HasSuffix(word, end) })
 		for _, value := range params[name] {
-			if value = value[:min(len(value), maxValue)]; namesResource {
+			value = value[:min(len(value), maxValue)]
+			if namesResource {
 				targets = append(targets, value)
 			}
 			text.WriteString(name + "=" + value + "\n")

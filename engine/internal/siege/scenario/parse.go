@@ -180,7 +180,8 @@ func (s Stage) checkJudging() error {
 		if !isName(rule.Detector) || rule.Severity.Rank() == 0 || rule.Message == "" {
 			return errors.New("a rule needs a `detector` name, a `severity` from low to critical, and a `message`")
 		}
-		if matches = append(matches, rule.When); rule.Unless != nil {
+		matches = append(matches, rule.When)
+		if rule.Unless != nil {
 			matches = append(matches, *rule.Unless)
 		}
 	}
