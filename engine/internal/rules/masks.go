@@ -189,7 +189,7 @@ func (f *maskFinder) pipe(stmt *syntax.Stmt, cmd *syntax.BinaryCmd, final bool) 
 	}
 	m := mask{
 		at: f.script.Pos(cmd.OpPos), how: "without `pipefail`, a pipe has the exit code of " + code(last.Program),
-		advice: "Set `shell: bash`, which turns on `pipefail`, or start the script with `set -o pipefail`.", fix: f.pipefailFix(),
+		advice: "Set `shell: bash`, which turns on `pipefail`, or start the script with `set -o pipefail`.", fix: f.pipefailFix(last),
 	}
 	if operands := last.Operands(); last.Program == "tee" && len(operands) > 0 {
 		m.output = operands[0]
@@ -198,11 +198,12 @@ func (f *maskFinder) pipe(stmt *syntax.Stmt, cmd *syntax.BinaryCmd, final bool) 
 }
 
 // pipefailFix is safe when Bash is already the shell, and no other pipe could start to fail.
-func (f *maskFinder) pipefailFix() *record.Fix {
+func (f *maskFinder) pipefailFix(last *shell.Command) *record.Fix {
 	step := f.step
-	if step.Shell.Node != nil || step.Shell.Varies || step.Job.Container != nil || len(step.Job.Runners) == 0 ||
-		strings.Count(strings.ReplaceAll(step.Run.Value, "||", ""), "|") > 1 ||
-		!slices.ContainsFunc(f.script.Commands, func(c *shell.Command) bool { return c.Is("tee") }) {
+	mayUseOtherShell := step.Shell.Node != nil || step.Shell.Varies || step.Job.Container != nil || len(step.Job.Runners) == 0
+	hasOtherPipes := strings.Count(strings.ReplaceAll(step.Run.Value, "||", ""), "|") > 1
+	// A program that stops reading early kills the command before it, which pipefail would count as a failure.
+	if mayUseOtherShell || hasOtherPipes || oneOf(last.Program, "head", "echo", "rm") || !passesOn(last) {
 		return nil
 	}
 	return edit.Fix(edit.AddBefore(step.Node, step.Node.Entry("run").Key, "shell: bash"))
