@@ -59,6 +59,6 @@ func RuleIDs() []string {
 		use-trusted-publishing vulnerable-dependency
 
 		cache-dependent-job clock-dependent-test missing-needs no-tests-run order-dependent-test speed-dependent-test
-		unchecked-artifact unchecked-value unretried-request untested-folder wide-version-range
+		unchecked-artifact unchecked-value unnoticed-defect unretried-request untested-folder wide-version-range
 	`)
 }

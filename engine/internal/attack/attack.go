@@ -86,7 +86,7 @@ func Kinds() []string {
 
 func allKinds() []*kind {
 	all := []*kind{
-		injection, failingExit, failingTest, compileError, formatViolation, emptyRun, untestedFolder, failedJob,
+		injection, failingExit, failingTest, compileError, formatViolation, emptyRun, untestedFolder, brokenSource, failedJob,
 		slowStart, squeezedCPU, hungStep, otherZone, otherDate, slowBackend, failingBackend,
 		jobOrder, missingArtifact, missingCache, staleCache, reversedTests, shuffledTests,
 		lowestVersions, highestVersions, withdrawnVersion, staleLockfile,
@@ -118,6 +118,7 @@ func (c Campaign) Run(ctx context.Context, run *record.Run) error {
 	if err != nil {
 		return err
 	}
+	weighDefects(plan, outcomes)
 	var tried []experiment
 	for i, o := range outcomes {
 		if active.enter(plan[i], o) && o.entry.From == "" {

@@ -129,7 +129,7 @@ func (c *campaign) leftOutOfReplay(job *pipeline.Job) bool {
 		inWorkflow := e.Workflow == job.Workflow.File.Path
 		mayNeedJob := e.Job == job.ID || jobsInteract(job.Workflow)
 		touchesJob := inWorkflow && mayNeedJob
-		needsEveryJob := e.Kind == untestedFolder.name
+		needsEveryJob := e.Kind == untestedFolder.name || e.Kind == brokenSource.name
 		return touchesJob || needsEveryJob || job.Uses != nil
 	})
 }

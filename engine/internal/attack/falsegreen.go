@@ -45,7 +45,7 @@ func falseGreen(c *campaign) []experiment {
 		}
 		experiments = slices.Concat(experiments, t.testExperiments(), t.sourceExperiments())
 	}
-	return slices.Concat(experiments, c.untestedFolders(), c.gateExperiments())
+	return slices.Concat(experiments, c.untestedFolders(), c.defectExperiments(), c.gateExperiments())
 }
 
 // failCall makes a check exit with 1. A job that stays green may still be sound: it may read

@@ -142,7 +142,9 @@ func (c *campaign) copyResults(earlier *record.Run, was record.Job, job *pipelin
 		shift = job.Line - was.Line
 	}
 	for _, e := range earlier.Experiments {
-		if e.Workflow != was.Workflow || e.Job != was.ID || e.Agent == record.SupplyChain {
+		// These depend on more than the job, and are tried in every attack.
+		triedAgain := e.Agent == record.SupplyChain || e.Kind == brokenSource.name
+		if e.Workflow != was.Workflow || e.Job != was.ID || triedAgain {
 			continue
 		}
 		proves := func(f record.Finding) bool { return f.Fingerprint == e.Finding }

@@ -60,12 +60,15 @@ func IsScript(name string) bool {
 	return anyFiles(func(f *Files) bool { return f.Scripts.match(name) })
 }
 
+// IsManifest reports whether a file is one in which a project asks for packages.
+func IsManifest(name string) bool { return manifestOf(name) != nil }
+
 // ListsDependencies reports whether a file is a manifest or a lockfile.
-func ListsDependencies(name string) bool { return manifestOf(name) != nil || lockfileOf(name) != nil }
+func ListsDependencies(name string) bool { return IsManifest(name) || lockfileOf(name) != nil }
 
 // DecidesChecks reports whether a change to a file can change what a job checks, with the code and its tests left alone.
 func DecidesChecks(name string) bool {
-	return IsPipeline(name) || IsSettings(name) || IsScript(name) || manifestOf(name) != nil
+	return IsPipeline(name) || IsSettings(name) || IsScript(name) || IsManifest(name)
 }
 
 // IsVendored reports whether a file is a committed copy of a dependency, which a package manager writes.

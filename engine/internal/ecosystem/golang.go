@@ -33,6 +33,7 @@ var Go = &Ecosystem{
 		NewTest: NewTest{
 			File: lazy.Regexp(`_test\.go$`), Add: addGoTest, Pass: `t.Log("passing")`, Fail: `t.Fatal("failing on purpose")`, FoundByFolder: true,
 		},
+		Defect:       Defect{Functions: "function_declaration method_declaration", Statement: `func() { panic("pipeproof") }()`},
 		SnapshotEnv:  "UPDATE_SNAPS=true UPDATE_SNAPSHOTS=1 UPDATE_GOLDEN=1",
 		BypassesLibc: true,
 	},

@@ -22,6 +22,7 @@ var JVM = &Ecosystem{
 			java.util.TreeMap java.util.TreeSet java.util.UUID java.util.function.Function java.util.function.Predicate java.util.function.Supplier
 			java.util.regex.Pattern java.util.stream.Collectors java.util.stream.Stream`,
 		Phrases: Phrases{Not: "!", And: "&&", Or: "||", IsMissing: "% == null", IsPresent: "% != null", Min: "Math.min", Max: "Math.max", Abs: "Math.abs"},
+		Defect:  Defect{Functions: "method_declaration", Statement: `Integer.parseInt("pipeproof")`, Semicolon: AlwaysSemicolon},
 		NewTest: NewTest{
 			File: lazy.Regexp(`(Tests?|/Test\w+)\.java$`), Add: addJavaTest, Pass: `return;`, Fail: `throw new AssertionError("failing on purpose");`,
 		},

@@ -13,14 +13,15 @@ type Language struct {
 	Grammars map[string]syntax.Grammar
 	// IndexFiles are named for their place in a package and not for what they hold. They are given without an extension.
 	IndexFiles Words
-	// TestsInSources is set where tests may stand in the file that they test.
-	TestsInSources bool
+	// InlineTests is what comes before the tests in a source file, where they may stand in the file that they test.
+	InlineTests string
 	// StandardModules are the usual imports from the language's own library.
 	StandardModules Words
 	Phrases         Phrases
 	// Ugly is valid code that no formatter leaves alone.
 	Ugly    string
 	NewTest NewTest
+	Defect  Defect
 	// Suggestions is set where the compiler can list its own fixes.
 	Suggestions *Suggestions
 	// SnapshotEnv, as NAME=value, makes the usual snapshot libraries write their files again.

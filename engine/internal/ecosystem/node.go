@@ -28,6 +28,11 @@ var Node = &Ecosystem{
 			Min: "Math.min", Max: "Math.max", Abs: "Math.abs",
 		},
 		Ugly: "\nvoid   0  ;\n",
+		// The statement has no string, since formatters disagree on quotes.
+		Defect: Defect{
+			Functions: "function_declaration function_expression arrow_function method_definition", Statement: "Array(-1)", Semicolon: OptionalSemicolon,
+			Spares: cannotFollowAnd,
+		},
 		NewTest: NewTest{
 			File: lazy.Regexp(`((^|/)(tests?|__tests__|spec)/.*|[.-](test|spec)|(^|/)test)\.[cm]?[jt]sx?$`), Add: addNodeTest,
 			Pass: `args[0]?.pass?.()`, Fail: `throw new Error('failing on purpose')`, FoundByFolder: true,
@@ -153,6 +158,13 @@ var (
 
 func byShortName(_, tests []string) []string {
 	return []string{"--testNamePattern=" + endingInAny(mapped(tests, ShortTestName))}
+}
+
+// cannotFollowAnd holds for an arrow function whose expression would not parse after &&.
+func cannotFollowAnd(function *syntax.Node) bool {
+	body := function.Child("body")
+	return body.Is("arrow_function", "assignment_expression", "augmented_assignment_expression") || body.Child("operator").Is("??") ||
+		body.Child("condition").Child("operator").Is("??")
 }
 
 // installedNodeTool sees the tool in `node .../node_modules/.bin/jest`, which is how package scripts reach theirs.

@@ -27,7 +27,8 @@ var Python = &Ecosystem{
 		Phrases: Phrases{
 			Not: "not ", And: "and", Or: "or", IsMissing: "% is None", IsPresent: "% is not None", IsEmpty: "not %", Min: "min", Max: "max", Abs: "abs",
 		},
-		Ugly: "\n_  =  1\n",
+		Ugly:   "\n_  =  1\n",
+		Defect: Defect{Functions: "function_definition", Statement: `int(str(None))`},
 		NewTest: NewTest{
 			File: lazy.Regexp(`(^|/)(test_?\w*|\w+_tests?)\.py$`), Add: addPythonTest,
 			Pass: `self.assertEqual(1, 1)`, Fail: `self.fail("failing on purpose")`, FoundByFolder: true,

@@ -22,15 +22,16 @@ import (
 var Rust = &Ecosystem{
 	Name: "Rust",
 	Language: Language{
-		Grammars:       map[string]syntax.Grammar{".rs": grammar.Language},
-		IndexFiles:     "lib mod",
-		TestsInSources: true,
-		Phrases:        Phrases{Not: "!", And: "&&", Or: "||", IsEmpty: "%.is_empty()"},
-		Ugly:           "\nconst  _ : u8  =  1 ;\n",
-		NewTest:        NewTest{File: lazy.Regexp(`\.rs$`), Add: addRustTest, Fail: `panic!("failing on purpose");`},
-		Suggestions:    &Suggestions{Program: "cargo", Flag: "--message-format=json", Read: readRustSuggestions},
-		SnapshotEnv:    "INSTA_UPDATE=always UPDATE_EXPECT=1 TRYBUILD=overwrite",
-		Preload:        preloadInRustTests,
+		Grammars:    map[string]syntax.Grammar{".rs": grammar.Language},
+		IndexFiles:  "lib mod",
+		InlineTests: "#[test]",
+		Phrases:     Phrases{Not: "!", And: "&&", Or: "||", IsEmpty: "%.is_empty()"},
+		Ugly:        "\nconst  _ : u8  =  1 ;\n",
+		NewTest:     NewTest{File: lazy.Regexp(`\.rs$`), Add: addRustTest, Fail: `panic!("failing on purpose");`},
+		Defect:      Defect{Functions: "function_item", Statement: `assert_eq!("pipeproof".len(), 0)`, Semicolon: AlwaysSemicolon, Spares: isRustTestOrConst},
+		Suggestions: &Suggestions{Program: "cargo", Flag: "--message-format=json", Read: readRustSuggestions},
+		SnapshotEnv: "INSTA_UPDATE=always UPDATE_EXPECT=1 TRYBUILD=overwrite",
+		Preload:     preloadInRustTests,
 	},
 	Files: Files{
 		Settings:  ".cargo clippy.toml .clippy.toml rustfmt.toml .rustfmt.toml nextest.toml rust-toolchain rust-toolchain.toml",
@@ -117,6 +118,21 @@ fn pipeproof() {
     %s
 }
 `, marker, ending)
+}
+
+// isRustTestOrConst spares tests and their helpers, and a const fn, which the compiler itself may run.
+func isRustTestOrConst(function *syntax.Node) bool {
+	for item := function; item.Parent != nil; item = item.Parent {
+		siblings := item.Parent.Parts()
+		for i := slices.Index(siblings, item) - 1; i >= 0 && siblings[i].Is("attribute_item"); i-- {
+			if strings.Contains(siblings[i].Text, "test") {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(function.Parts(), func(part *syntax.Node) bool {
+		return part.Is("function_modifiers") && strings.Contains(part.Text, "const")
+	})
 }
 
 // preloadInRustTests keeps the library from the compiler, whose allocator can deadlock with it.

@@ -63,7 +63,7 @@ func snapshotEnv() (env []string) {
 }
 
 func mayHoldTests(name string) bool {
-	if language := ecosystem.OfSource(name); language != nil && language.Language.TestsInSources {
+	if language := ecosystem.OfSource(name); language != nil && language.Language.InlineTests != "" {
 		return true
 	}
 	return ecosystem.IsTest(name)

@@ -63,6 +63,13 @@ var ofExperiments = []*Rule{
 		Grading: "Medium when the job does less work or deletes other files, and low when it writes outside its workspace.",
 	},
 	{
+		ID: "unnoticed-defect", Agent: record.FalseGreen,
+		Title:   "Broken code passes everything that a pull request starts",
+		Why:     "The tests of that code do not run, or nothing waits for them, so a green pull request says nothing of it.",
+		Advice:  "Make a job that must pass run those tests for every pull request that changes the code.",
+		Grading: "High if no defect was noticed anywhere, and else medium. Only functions that tests call are broken, and every job must have run.",
+	},
+	{
 		ID: "unretried-request", Agent: record.Network,
 		Title:   "One failed request fails the job",
 		Why:     "Every service drops a request now and then, and each time someone has to read the log and run the job again.",

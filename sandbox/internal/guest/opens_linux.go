@@ -113,7 +113,7 @@ func (o *opens) stop() {
 	if o.fd >= 0 {
 		o.drain()
 		// Closing takes the kernel some milliseconds, which the job need not wait for.
-		defer func() { go unix.Close(o.fd) }() //nolint:errcheck // nothing was written
+		defer func() { go unix.Close(o.fd) }()
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
