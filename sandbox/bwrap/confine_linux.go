@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pipeproof/pipeproof/sandbox/internal/box"
 	"github.com/pipeproof/pipeproof/sandbox/internal/guest"
 )
 
@@ -83,8 +85,11 @@ func limitRoot() error {
 // lendToGuest lets the guest watch programs: set a trap without no_new_privs, and read the memory
 // of any user's process. Inheritable capabilities outlast the exec, and the guest does not pass them on.
 func lendToGuest() error {
-	// The loader would run a library that this file names inside the guest. Such a system goes unwatched.
-	if _, err := os.Lstat("/etc/ld.so.preload"); !errors.Is(err, fs.ErrNotExist) {
+	// Through either of these, the image's own code would run in the guest's place. Such a system goes unwatched.
+	_, err := os.Lstat("/etc/ld.so.preload")
+	mayPreload := !errors.Is(err, fs.ErrNotExist)
+	resolved, _ := filepath.EvalSymlinks(box.GuestDir)
+	if mayPreload || resolved != box.GuestDir {
 		return nil
 	}
 	header, sets := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, [2]unix.CapUserData{}

@@ -103,7 +103,7 @@ func (p containerPlan) buildRoot() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(r.bind(p.GuestDir, box.GuestDir, readOnly), p.addDevices(r), p.addWorkspace(r)); err != nil {
+	if err := errors.Join(p.addDevices(r), p.addWorkspace(r)); err != nil {
 		return err
 	}
 	for _, cache := range p.Caches {
@@ -114,12 +114,15 @@ func (p containerPlan) buildRoot() error {
 	if err := r.bindAll(p.Mounts, p.Caches); err != nil {
 		return err
 	}
-	if p.System == nil {
-		return seal(p.Stage)
+	if p.System != nil {
+		// Runtimes count the processors here. A host without it loses nothing else.
+		_ = r.bind(processorsDir, processorsDir, readOnly)
 	}
-	// Runtimes count the processors here. A host without it loses nothing else.
-	_ = r.bind(processorsDir, processorsDir, readOnly)
-	return nil
+	// This comes last, so that no link in the image can steer another mount over the guest.
+	if err := r.bind(p.GuestDir, box.GuestDir, readOnly); err != nil || p.System != nil {
+		return err
+	}
+	return seal(p.Stage)
 }
 
 func (p containerPlan) mountSystem() error {

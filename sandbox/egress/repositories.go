@@ -22,7 +22,12 @@ type Repositories func(ctx context.Context, name string) (hostgit.Repo, bool)
 // archives and raw files of the repositories that find knows. Nothing leaves the
 // machine for these, so they need no allowlist, and are neither recorded nor listed
 // among the session's requests. Call it before the session is used.
-func (s *Session) ServeRepositories(find Repositories) { s.repositories = find }
+func (s *Session) ServeRepositories(find Repositories) {
+	s.repositories, s.gitSlots = find, make(chan struct{}, maxGitAnswers)
+}
+
+// maxGitAnswers bounds the git processes that one sandbox can keep running on the host, where its caps do not hold.
+const maxGitAnswers = 4
 
 const repositoryPattern = `(?P<name>\w[\w.-]*/\.?\w[\w.-]*?)(?:\.git)?`
 
@@ -68,6 +73,12 @@ func (s *Session) serveRepository(w http.ResponseWriter, req *http.Request, u *u
 	repo, ok := s.repositories(ctx, asked.name)
 	if !ok {
 		return false
+	}
+	select {
+	case s.gitSlots <- struct{}{}:
+		defer func() { <-s.gitSlots }()
+	case <-ctx.Done():
+		return true // the job has hung up
 	}
 	if asked.form == "info/refs" || asked.form == "git-upload-pack" {
 		return serveFetch(w, req, repo)
@@ -136,13 +147,12 @@ func writeArchive(ctx context.Context, w io.Writer, repo hostgit.Repo, commit st
 	if versionTag.MatchString(label) {
 		label = label[1:]
 	}
-	prefix := "--prefix=" + path.Base(asked.name) + "-" + strings.ReplaceAll(label, "/", "-") + "/"
+	prefix := path.Base(asked.name) + "-" + strings.ReplaceAll(label, "/", "-") + "/"
 	if asked.form == "zip" {
-		return stream(ctx, repo, nil, w, "archive", "--format=zip", prefix, commit)
+		return repo.Archive(ctx, w, "zip", prefix, commit)
 	}
-	// Git would run the program that tar.tgz.command names, so it is not asked to compress.
 	packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
-	if err := stream(ctx, repo, nil, packed, "archive", "--format=tar", prefix, commit); err != nil {
+	if err := repo.Archive(ctx, packed, "tar", prefix, commit); err != nil {
 		return err
 	}
 	return packed.Close()

@@ -29,6 +29,7 @@ type Session struct {
 	// intercept, when set, takes every request, and there is no recording.
 	intercept    http.Handler
 	repositories Repositories
+	gitSlots     chan struct{}
 	mode         Mode
 	faults       *faultSet
 	journal      journal

@@ -13,7 +13,11 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
@@ -148,6 +152,17 @@ func TestAnImageMustFitTheDiskCap(t *testing.T) {
 	half := []imagetest.Entry{file("half", strings.Repeat("0", 600<<10))}
 	_, err := newWorld(t).pull(half, append(half, file("more", "")))
 	assert.ErrorContains(t, err, "larger than the disk cap of 1 MiB")
+}
+
+func TestAnImagesConfigurationMustBeSmall(t *testing.T) {
+	image, err := mutate.Config(empty.Image, v1.Config{Env: []string{"A=" + strings.Repeat("a", 5<<20)}})
+	require.NoError(t, err)
+	w := newWorld(t)
+	reference, err := name.ParseReference(w.registry.Host + "/large")
+	require.NoError(t, err)
+	require.NoError(t, remote.Write(reference, image))
+	_, err = w.allowing(w.registry.Host).Pull(t.Context(), reference.String())
+	assert.ErrorContains(t, err, "limit of 4 MiB")
 }
 
 func TestAJobsImageObeysTheAllowlist(t *testing.T) {

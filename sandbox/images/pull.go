@@ -103,7 +103,7 @@ func (s *source) store(ctx context.Context, imageName string, image v1.Image) (*
 	}
 	return s.obtain(ctx, digest.String(), func(into *unpacker) (*sandbox.Image, error) {
 		s.progress("Pulling " + imageName)
-		file, err := image.ConfigFile()
+		file, err := configOf(image)
 		if err != nil {
 			return nil, err
 		}
@@ -163,4 +163,18 @@ func describe(config v1.Config) *sandbox.Image {
 		}
 	}
 	return image
+}
+
+const maxConfigBytes = 4 << 20
+
+// configOf checks the size that the manifest claims, since the library reads that much into memory.
+func configOf(image v1.Image) (*v1.ConfigFile, error) {
+	manifest, err := image.Manifest()
+	if err != nil {
+		return nil, err
+	}
+	if size := manifest.Config.Size; size < 0 || size > maxConfigBytes {
+		return nil, fmt.Errorf("its configuration is larger than the limit of %d MiB", maxConfigBytes>>20)
+	}
+	return image.ConfigFile()
 }
