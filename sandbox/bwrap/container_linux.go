@@ -67,9 +67,10 @@ func (d discardOnceClosed) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// sudoRules keep a job's variables, so that root's commands still find the proxy.
+// sudoRules keep a job's variables, so that root's commands still find the proxy,
+// and the toolchains, which GitHub has on root's PATH too.
 const sudoRules = `#` + runnerID + ` ALL=(ALL:ALL) NOPASSWD: ALL
-Defaults !env_reset, always_set_home, !use_pty, !fqdn, !pam_acct_mgmt
+Defaults !env_reset, !secure_path, always_set_home, !use_pty, !fqdn, !pam_acct_mgmt
 `
 
 // makeRunnerAnAdministrator gives the runner what it has on GitHub: sudo, and the folders for local programs.
