@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
+	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -25,7 +27,7 @@ var (
 	refusedAccess = lazy.Regexp(`(?i)(http|status|code|error)\D{0,12}40[13]\b|\bunauthori[sz]ed\b|\bforbidden\b|bad credentials|access denied|` +
 		`authentication (failed|required|error)|not authenticated|` +
 		`(invalid|expired|missing|incorrect|wrong|bad)\W+(\w+\W+){0,2}(token|key|credentials?|password|secret)|(token|key|password|secret)s? (is |was )?(invalid|refused|rejected)`)
-	failedRequest  = lazy.Regexp(`(?i)(http|status|code|error|response)\D{0,12}(403|405|502|504)\b|\bforbidden\b|proxy ?(error|connect)|\btunnel\b`)
+	failedRequest  = lazy.Regexp(`(?i)(http|status|code|error|response)\D{0,12}(403|405|502|504)\b|\bforbidden\b|proxy ?(error|connect)|\btunnel\b|could not resolve plugin`)
 	noRoute        = lazy.Regexp(`(?i)network is unreachable|temporary failure in name resolution|could not resolve host|EAI_AGAIN|ENETUNREACH|UnknownHostException`)
 	missingProgram = lazy.Regexp(`([\w.+/-]+)'?: (?:command not found|not found|No such file or directory)|exec: "([\w.+-]+)": executable file not found`)
 
@@ -120,16 +122,19 @@ func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
 		return diagnosis{fmt.Sprintf("%s when it tried the network without the sandbox's proxy; %s", failed, running.GiveCommand), CauseNetwork}
 	}
 	failed += ": " + failure
+	caveats := slices.Clone(j.caveats)
 	for _, request := range result.Requests {
 		// Maven names an artifact by its folder, where other tools print the URL.
 		artifact := ":" + path.Base(path.Dir(path.Dir(request.URL))) + ":"
 		isMentioned := strings.Contains(output, request.URL) || strings.Contains(output, artifact)
 		if request.Status >= http.StatusNotFound && isMentioned {
 			failed += fmt.Sprintf(" The server answered %d for %s.", request.Status, request.URL)
+			if j.isLockedPackage(request) {
+				caveats = append(caveats, "a lockfile names that package, so it was published, and this machine's registry may lack it")
+			}
 			break
 		}
 	}
-	caveats := slices.Clone(j.caveats)
 	if j.readMadeUpEvent(output) {
 		caveats = append(caveats, "it read a made-up event; give the real one with --event-file")
 	}
@@ -144,6 +149,24 @@ func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
 	return diagnosis{reason: failed}
 }
 
+// isLockedPackage reports whether a request that a server answered was for a package that one of the repository's lockfiles names.
+func (j *jobRun) isLockedPackage(request egress.Request) bool {
+	address, err := url.Parse(request.URL)
+	if err != nil || request.Source == "" {
+		return false
+	}
+	// npm keeps a package's files below NAME/-/, and a Python index ends with the name.
+	folder, _, _ := strings.Cut(address.Path, "/-/")
+	scope, name := path.Split(strings.TrimSuffix(folder, "/"))
+	if scope = path.Base(scope); strings.HasPrefix(scope, "@") {
+		name = scope + "/" + name
+	}
+	tree := cmp.Or(j.options.Tree, j.workspace.Tree)
+	_, err = tree.Git().Output(j.workspace.life, nil, "grep", "--quiet", "--fixed-strings", "--word-regexp", "-e", name, tree.Commit,
+		"--", "*.lock", "*-lock.json", "*-lock.yaml")
+	return name != "" && err == nil
+}
+
 // wantsSecret reports whether a step that was given a secret was refused access,
 // complained of the secret by name, or failed quietly in a script that reads it.
 func (j *jobRun) wantsSecret(result *StepResult, output string) bool {
@@ -156,8 +179,8 @@ func (j *jobRun) wantsSecret(result *StepResult, output string) bool {
 }
 
 // isOptional reports whether the tool that sent a request does without the answer.
-func isOptional(url string) bool {
-	return slices.ContainsFunc(builtin.AllFacts().OptionalRequests, func(part string) bool { return strings.Contains(url, part) })
+func isOptional(address string) bool {
+	return slices.ContainsFunc(builtin.AllFacts().OptionalRequests, func(part string) bool { return strings.Contains(address, part) })
 }
 
 // ownOutput is the end of what a step printed, without the header that repeats its script.

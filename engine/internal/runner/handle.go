@@ -48,7 +48,11 @@ func (j *jobRun) Toolchain(ctx context.Context, tool toolchain.Tool, version str
 	} else if chain.Mismatch != "" {
 		j.Caveat(chain.Mismatch)
 	}
-	return chain, err
+	if err != nil {
+		return chain, err
+	}
+	j.askedToolchains = append(j.askedToolchains, chain)
+	return j.asOwned(chain), j.copyIfOwned(ctx, chain)
 }
 
 func (j *jobRun) findToolchain(ctx context.Context, tool toolchain.Tool, version string) (toolchain.Toolchain, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/engine/internal/safely"
+	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
@@ -75,6 +76,10 @@ type jobRun struct {
 	// current is the job's step that is running.
 	current    *activeStep
 	background []*backgroundStep
+	// askedToolchains are those that its steps set up.
+	askedToolchains []toolchain.Toolchain
+	// missed are the extras that its steps' output has shown it to lack.
+	missed extras
 }
 
 // Run runs a leg from its start in a new sandbox. An error means that there is no

@@ -165,3 +165,13 @@ func foreignPlatform(leg *Leg) string {
 	}
 	return ""
 }
+
+// imageOS is GitHub's name for the Ubuntu that the leg asks for.
+func (l *Leg) imageOS() string {
+	x := &expander{scope: eval.Scope{Contexts: l.contexts}}
+	isOlder := func(label string) bool { return strings.HasPrefix(label, "ubuntu-22.04") }
+	if slices.ContainsFunc(leaves(x.value(l.Job.RunsOn)), isOlder) {
+		return "ubuntu22"
+	}
+	return "ubuntu24"
+}

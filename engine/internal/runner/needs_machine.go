@@ -10,18 +10,8 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/services"
-	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
-
-// extras are what a job may need beyond the ordinary sandbox, without saying so in `container:` or `services:`.
-type extras struct {
-	root, containerActions bool
-}
-
-func (e extras) with(more extras) extras {
-	return extras{root: e.root || more.root, containerActions: e.containerActions || more.containerActions}
-}
 
 // noRoot ends each caveat of the stand-in for sudo.
 const noRoot = "as the sandbox had no root"
@@ -61,47 +51,15 @@ func hostLacksClient(service sandbox.Service) bool {
 
 // noteSystemCause looks in a failed step's output for signs that the sandbox's system is to blame.
 func (j *jobRun) noteSystemCause(output string) {
-	// The toolchains that Pipeproof installs are read-only on a whole machine too.
+	// Toolchains are read-only on a whole machine too.
 	output = strings.ReplaceAll(output, "/opt/pipeproof/", "")
+	for _, chain := range j.sharedToolchains() {
+		output = strings.ReplaceAll(output, chain.Folder()+"/", "")
+	}
 	switch {
 	case !j.hasRoot && writesToSystem().MatchString(output):
 		j.Caveat("it could not write to the system's folders, " + noRoot)
 	case j.hasRoot && !j.inImage && lacksOfUbuntu().MatchString(output):
 		j.Caveat("its system was not GitHub's Ubuntu, and may lack a package or service of that")
 	}
-}
-
-// missedExtras returns what a run turned out to need, and did not have.
-func (j *jobRun) missedExtras() extras {
-	wantedRoot := slices.ContainsFunc(j.caveats, func(caveat string) bool { return strings.HasSuffix(caveat, noRoot) })
-	return extras{root: wantedRoot && !j.hasRoot, containerActions: j.metContainerAction && !j.allowsContainers}
-}
-
-// learnFrom reports whether a leg should run again, because its first run failed
-// for want of extras that only running it could show: a sudo in a script file, say.
-// All its later runs get them too.
-func (w *Workspace) learnFrom(result *Result) (runAgain bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	key := result.Leg.key()
-	if _, ranBefore := w.learned[key]; ranBefore {
-		return false
-	}
-	w.learned[key] = extras{}
-	if result.Conclusion == record.JobSuccess {
-		return false
-	}
-	w.learned[key] = result.missed
-	return result.missed != extras{}
-}
-
-func (w *Workspace) learnedAbout(leg *Leg) extras {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.learned[leg.key()]
-}
-
-// key is the same for a leg each time that its workflow runs.
-func (l *Leg) key() string {
-	return strings.Join([]string{l.Job.Workflow.File.Path, l.Job.ID, l.Name}, "\n")
 }

@@ -152,6 +152,13 @@ func (j *jobRun) baseEnv() *eval.Object {
 	if j.inImage {
 		tools.path, tools.host = nil, nil
 	}
+	if len(j.setting.ownToolchains) > 0 {
+		tools.host = slices.Clone(tools.host)
+		for i, chain := range tools.host {
+			tools.host[i] = j.asOwned(chain)
+		}
+		tools.path = builtin.HostPath(tools.host)
+	}
 	search := slices.Concat([]string{firstBin}, builtin.Bins(), tools.path, []string{cmp.Or(image.Text("PATH"), systemPath), builtin.StandInDir})
 	env := image.With(eval.ObjectOf(
 		"HOME", sandbox.Home, "USER", "runner", "LOGNAME", "runner", "SHELL", "/bin/bash", "LANG", "C.UTF-8",
@@ -169,7 +176,7 @@ func (j *jobRun) baseEnv() *eval.Object {
 	if j.leg.platform.Traits().NoActionsEnv {
 		return env
 	}
-	env = env.With(eval.ObjectOf("GITHUB_ACTIONS", "true", "ImageOS", "ubuntu24"))
+	env = env.With(eval.ObjectOf("GITHUB_ACTIONS", "true", "ImageOS", j.leg.imageOS()))
 	for name, value := range j.leg.github().All {
 		if name != "event" && name != "token" {
 			env.Set("GITHUB_"+strings.ToUpper(name), eval.Text(value))
@@ -198,6 +205,9 @@ func (j *jobRun) setUpFiles(ctx context.Context) error {
 		if err := j.WriteFile(ctx, firstBin+"/sudo", script("sudo"), 0o755); err != nil {
 			return err
 		}
+	}
+	if err := j.addExtras(ctx); err != nil {
+		return err
 	}
 	if err := builtin.Prepare(ctx, j); err != nil {
 		return err

@@ -144,8 +144,10 @@ func (j *jobRun) track(index int, result *StepResult, run func() (failure string
 	result.Duration, result.Log, result.TimedOut = time.Since(began), j.current.log.String(), j.current.timedOut
 	j.timeLeft -= result.Duration
 	if err == nil {
+		j.noteToolchainWrites(ownOutput(result.Log))
 		if wasGreen && j.top.failed {
 			j.noteSystemCause(ownOutput(result.Log))
+			j.noteMissedTools(ownOutput(result.Log))
 			j.failure = j.diagnose(result, failure)
 		} else if wasGreen {
 			j.noteMissedDownload(result)

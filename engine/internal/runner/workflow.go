@@ -225,17 +225,22 @@ func (s *schedule) runLeg(ctx context.Context, leg *Leg) (*Result, error) {
 	if leg.Job.Uses != nil {
 		return s.call(ctx, leg)
 	}
-	var options Options
-	if s.plan.Options != nil {
-		options = s.plan.Options(leg)
+	mayLearn := s.isFirstRun(leg)
+	for starts := 1; ; starts++ {
+		var options Options
+		if s.plan.Options != nil {
+			options = s.plan.Options(leg)
+		}
+		result, err := s.Run(ctx, leg, options)
+		if err != nil || !mayLearn || starts == maxStarts || !s.learnFrom(result) {
+			return result, err
+		}
+		s.Progress(leg.Name + ": starting again, with " + strings.Join(s.learnedAbout(leg).names(), ", "))
 	}
-	result, err := s.Run(ctx, leg, options)
-	if err == nil && s.learnFrom(result) {
-		s.Progress(leg.Name + ": starting again, on a whole machine")
-		return s.runLeg(ctx, leg)
-	}
-	return result, err
 }
+
+// maxStarts bounds how often a job starts, each time with an extra that the last start lacked.
+const maxStarts = 5
 
 // passOver settles a job without running it.
 func (s *schedule) passOver(job *pipeline.Job, conclusion record.Conclusion, reason string) error {

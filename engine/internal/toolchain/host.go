@@ -40,7 +40,7 @@ func findOnHost(tool Tool) hostTool {
 		found.folders = []string{parent}
 		found.siblings = sync.OnceValue(func() []Toolchain { return inspectAll(tool, parent) })
 	case recipes[tool].sharedPrefix:
-		found.folders = programFolders(root)
+		found.folders, found.amongOthers = programFolders(root), true
 	}
 	return found
 }

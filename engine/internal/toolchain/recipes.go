@@ -25,6 +25,7 @@ const (
 	Rust         Tool = "rust"
 	Ruby         Tool = "ruby"
 	PHP          Tool = "php"
+	ClangFormat  Tool = "clang-format"
 	Postgres     Tool = "postgres"
 	MySQL        Tool = "mysql"
 	Redis        Tool = "redis"
@@ -46,6 +47,8 @@ type recipe struct {
 	// sharedPrefix is set for tools that are often installed among other things,
 	// as in ~/.local, so that their root is not theirs alone.
 	sharedPrefix bool
+	// movable is set for tools that find their files from where their program is.
+	movable bool
 	// channels are the words that mark a build which is no release, in what the program prints.
 	channels []string
 	// toSemver rewrites a version that the tool's users write in a way of their own.
@@ -64,8 +67,8 @@ type recipe struct {
 var recipes = map[Tool]recipe{
 	Go: {
 		program: "go", versionFlag: "version", askRoot: []string{"env", "GOROOT"},
-		toSemver:  func(version string) string { return strings.TrimPrefix(version, "go") },
-		cacheName: "go", condaName: "go-nocgo", condaRoot: "go",
+		toSemver: func(version string) string { return strings.TrimPrefix(version, "go") },
+		movable:  true, cacheName: "go", condaName: "go-nocgo", condaRoot: "go",
 	},
 	GolangciLint: {cacheName: "golangci-lint", condaName: "golangci-lint", condaArgs: alone},
 	Python: {
@@ -75,28 +78,29 @@ var recipes = map[Tool]recipe{
 	},
 	Node: {
 		program: "node", versionFlag: "--version", askRoot: []string{"-p", "path.resolve(process.execPath, '../..')"},
-		sharedPrefix: true, toSemver: nodeToSemver, cacheName: "node", condaName: "nodejs",
+		sharedPrefix: true, toSemver: nodeToSemver, movable: true, cacheName: "node", condaName: "nodejs",
 	},
-	Bun: {cacheName: "bun", condaName: "bun"},
+	Bun: {movable: true, cacheName: "bun", condaName: "bun"},
 	Java: {
 		program: "javac", versionFlag: "-version", recordedVersion: javaRelease, toSemver: javaToSemver,
-		cacheName: "Java_*_jdk", condaName: "openjdk", condaRoot: "lib/jvm",
+		movable: true, cacheName: "Java_*_jdk", condaName: "openjdk", condaRoot: "lib/jvm",
 	},
 	Maven: {
 		program: "mvn", versionFlag: "--version", recordedVersion: mavenRelease,
-		cacheName: "maven", condaName: "maven", condaRoot: "opt/maven", condaArgs: alone,
+		movable: true, cacheName: "maven", condaName: "maven", condaRoot: "opt/maven", condaArgs: alone,
 	},
-	Gradle: {cacheName: "gradle", condaName: "gradle", condaArgs: alone},
+	Gradle: {movable: true, cacheName: "gradle", condaName: "gradle", condaArgs: alone},
 	Rust: {
 		program: "rustc", versionFlag: "--version", askRoot: []string{"--print", "sysroot"},
-		sharedPrefix: true, channels: []string{"nightly", "beta"}, cacheName: "rust", condaName: "rust", condaArgs: withRustStd,
+		sharedPrefix: true, channels: []string{"nightly", "beta"}, movable: true, cacheName: "rust", condaName: "rust", condaArgs: withRustStd,
 	},
-	Ruby:     {toSemver: rubyToSemver, cacheName: "Ruby", condaName: "ruby"},
-	PHP:      {cacheName: "php", condaName: "php"},
-	Postgres: {cacheName: "PostgreSQL", condaName: "postgresql"},
-	MySQL:    {cacheName: "MySQL", condaName: "mysql-server"},
-	Redis:    {cacheName: "Redis", condaName: "redis-server"},
-	MongoDB:  {cacheName: "MongoDB", condaName: "mongodb"},
+	Ruby:        {toSemver: rubyToSemver, cacheName: "Ruby", condaName: "ruby"},
+	PHP:         {cacheName: "php", condaName: "php"},
+	ClangFormat: {cacheName: "clang-format", condaName: "clang-format"},
+	Postgres:    {cacheName: "PostgreSQL", condaName: "postgresql"},
+	MySQL:       {cacheName: "MySQL", condaName: "mysql-server"},
+	Redis:       {cacheName: "Redis", condaName: "redis-server"},
+	MongoDB:     {cacheName: "MongoDB", condaName: "mongodb"},
 }
 
 // alone leaves out the compilers and JDKs that a package depends on, since a job brings its own.

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/Masterminds/semver/v3"
@@ -35,10 +36,24 @@ type Toolchain struct {
 
 	// channel marks a build that is not the ordinary release, such as "nightly".
 	channel string
+	// amongOthers says that Root holds other programs too, as /usr does.
+	amongOthers bool
 }
 
 // Label is its version, marked where the build is not the ordinary one.
 func (t Toolchain) Label() string { return t.Version.String() + t.channel }
+
+// Folder holds the whole toolchain and nothing else, so that a copy of it works too.
+// It is empty where there is no such folder.
+func (t Toolchain) Folder() string {
+	switch {
+	case !recipes[t.Tool].movable || t.amongOthers:
+		return ""
+	case strings.HasPrefix(t.Root, installedRoot+"/"):
+		return path.Join(installedRoot, string(t.Tool), t.Label())
+	}
+	return t.Root
+}
 
 // Store finds and installs toolchains. It is safe for concurrent use.
 type Store struct {

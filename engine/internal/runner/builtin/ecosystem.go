@@ -1,8 +1,10 @@
 package builtin
 
 import (
+	"cmp"
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,7 +33,8 @@ type ecosystem struct {
 	// standIns are sh scripts for programs that GitHub's runners have, used when this machine lacks them.
 	standIns map[string]string
 	// onDemand are such programs too, but come from a toolchain that is fetched when a script calls them.
-	onDemand map[string]release
+	onDemand map[string]Release
+	sought   []soughtTool
 	// rerunTests are flags, by variable, that make the tools run tests whose results they have cached.
 	rerunTests map[string]string
 
@@ -51,10 +54,22 @@ type (
 	imageStandIns map[string]func(ctx context.Context, job running.Job, tag string) error
 )
 
-// A release is a version of a tool, as a set-up action would be given it.
-type release struct {
-	tool    toolchain.Tool
-	version string
+// A Release is a version of a tool, as a set-up action would be given it.
+type Release struct {
+	Tool    toolchain.Tool
+	Version string
+}
+
+// A soughtTool is one that a build looks for by itself, with no set-up step. On
+// GitHub it finds the version that it wants on the machine, or downloads it.
+type soughtTool struct {
+	tool toolchain.Tool
+	// missing matches the build's complaint, with the version in a group.
+	missing func() *regexp.Regexp
+	// onImage, when set, is the one version that GitHub would have found, by the runner's ImageOS.
+	onImage map[string]string
+	// offer puts a version where the build looks.
+	offer func(ctx context.Context, job running.Job, version string) error
 }
 
 // Facts are what the runner's policies need to know of the languages' tools.
@@ -204,10 +219,39 @@ func BeforeScript(ctx context.Context, job running.Job, text string) (_ string, 
 
 // provide fetches a toolchain unless the job has its program already. If it cannot
 // be had, the script may not need it after all, or else fails for want of the program.
-func provide(ctx context.Context, job running.Job, program string, wanted release) {
+func provide(ctx context.Context, job running.Job, program string, wanted Release) {
 	if _, err := job.Shell(ctx, nil, `PATH=$1; command -v "$2"`, job.SearchPath(), program); err != nil {
-		_, _ = use(ctx, job, wanted.tool, wanted.version)
+		_, _ = use(ctx, job, wanted.Tool, wanted.Version)
 	}
+}
+
+// MissedReleases lists the toolchains that a failed step's output shows it looked for in vain.
+func MissedReleases(output, imageOS string) (missed []Release) {
+	for _, e := range ecosystems {
+		for _, sought := range e.sought {
+			match := sought.missing().FindStringSubmatch(output)
+			if match == nil {
+				continue
+			}
+			version := cmp.Or(match[1:]...)
+			if sought.onImage == nil || sought.onImage[imageOS] == version {
+				missed = append(missed, Release{sought.tool, version})
+			}
+		}
+	}
+	return missed
+}
+
+// Offer puts one of the [MissedReleases] where it was looked for.
+func Offer(ctx context.Context, job running.Job, release Release) error {
+	for _, e := range ecosystems {
+		for _, sought := range e.sought {
+			if sought.tool == release.Tool {
+				return sought.offer(ctx, job, release.Version)
+			}
+		}
+	}
+	return nil
 }
 
 // UseImage gives a job the toolchain of an official image such as python:3.12. It ignores any other image.

@@ -26,8 +26,9 @@ func init() {
 		},
 		activate:     activators{toolchain.Java: activateJava},
 		hostEnv:      hostEnvs{toolchain.Java: javaEnv},
-		onDemand:     map[string]release{"gradle": {toolchain.Gradle, "latest"}, "mvn": {toolchain.Maven, "3"}},
+		onDemand:     map[string]Release{"gradle": {toolchain.Gradle, "latest"}, "mvn": {toolchain.Maven, "3"}},
 		beforeScript: beforeJVMScript,
+		sought:       []soughtTool{{tool: toolchain.Java, missing: missingGradleToolchain, offer: offerJavaToGradle}},
 		images:       imageStandIns{"eclipse-temurin": imageOf(toolchain.Java), "openjdk": imageOf(toolchain.Java), "maven": mavenImage},
 		facts: Facts{
 			Programs:        strings.Fields("ant gradle java javac kotlinc mvn"),
@@ -60,7 +61,7 @@ func provideJava(ctx context.Context, job running.Job, script string) {
 		return slices.Contains([]string{"java", "javac", "mvn", "mvnw", "gradle", "gradlew"}, path.Base(argv[0]))
 	})
 	if needsJava {
-		provide(ctx, job, "java", release{toolchain.Java, "17"})
+		provide(ctx, job, "java", Release{toolchain.Java, "17"})
 	}
 }
 
@@ -122,8 +123,22 @@ func (s step) setUpGradle(ctx context.Context) error {
 	return s.Bash(ctx, s.input("build-root-directory"), command)
 }
 
+// missingGradleToolchain matches a build that asks for another JDK than the one that runs it. GitHub's runners have several.
+var missingGradleToolchain = lazy.Regexp(`\{languageVersion=(\d+)`)
+
+// offerJavaToGradle links a JDK into SDKMAN's folder, which Gradle searches.
+func offerJavaToGradle(ctx context.Context, job running.Job, version string) error {
+	chain, err := job.Toolchain(ctx, toolchain.Java, version)
+	if err != nil {
+		return err
+	}
+	_, err = job.Shell(ctx, nil, `mkdir -p "$2"; ln -sfn "$1" "$2/$3"`, chain.Root, job.Path("~/.sdkman/candidates/java"), chain.Label())
+	return err
+}
+
 // pluginsFromCentral is an init script. Many plugins are also on Maven Central.
-const pluginsFromCentral = `if (GradleVersion.current() >= GradleVersion.version('6.0')) {
+const pluginsFromCentral = `import org.gradle.util.GradleVersion
+if (GradleVersion.current() >= GradleVersion.version('6.0')) {
   beforeSettings { it.pluginManagement.repositories { mavenCentral(); gradlePluginPortal() } }
 }
 `

@@ -14,10 +14,14 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
-const npmRoot = sandbox.Home + "/.npm-global"
+const (
+	npmRoot = sandbox.Home + "/.npm-global"
+	// corepackBin holds a link to the host's Corepack, which writes its shims beside the name that it was found by.
+	corepackBin = running.ToolRoot + "/corepack"
+)
 
 // defaultNode is for a job that sets none up, in a system that has none.
-var defaultNode = release{toolchain.Node, "lts/-1"}
+var defaultNode = Release{toolchain.Node, "lts/-1"}
 
 func init() {
 	register(ecosystem{
@@ -27,19 +31,21 @@ func init() {
 			"pnpm/action-setup":  setUpAction(step.setUpPnpm),
 		},
 		activate: activators{toolchain.Node: activateNode},
-		bins:     []string{npmRoot + "/bin", sandbox.Home + "/.bun/bin"},
-		env:      map[string]string{"NPM_CONFIG_PREFIX": npmRoot},
+		bins:     []string{npmRoot + "/bin", corepackBin, sandbox.Home + "/.bun/bin"},
+		env: map[string]string{
+			"NPM_CONFIG_PREFIX": npmRoot,
+			// Corepack insists on npm's signatures, which mirrors drop. It still checks the hash in packageManager.
+			"COREPACK_INTEGRITY_KEYS": "0",
+		},
 		hostEnv:  hostEnvs{toolchain.Node: nodeEnv},
-		onDemand: map[string]release{"node": defaultNode, "npm": defaultNode, "npx": defaultNode},
+		onDemand: map[string]Release{"node": defaultNode, "npm": defaultNode, "npx": defaultNode},
 		standIns: map[string]string{
 			"yarn": `exec npm exec --yes --loglevel=error --package=yarn@1 -- yarn "$@"`,
 			"corepack": `npm install --global --loglevel=error corepack >&2
 exec "$NPM_CONFIG_PREFIX/bin/corepack" "$@"`,
 		},
-		prepare: func(ctx context.Context, job running.Job) error {
-			return job.WriteFile(ctx, npmRoot+"/lib/.keep", "", 0o644) // npx fails without this folder
-		},
-		beforeScript: useHostBrowser,
+		prepare:      prepareNode,
+		beforeScript: beforeNodeScript,
 		images:       imageStandIns{"node": imageOf(toolchain.Node)},
 		facts: Facts{
 			Programs:          strings.Fields("node npm npx"),
@@ -48,6 +54,21 @@ exec "$NPM_CONFIG_PREFIX/bin/corepack" "$@"`,
 			OptionalRequests: []string{"/-/npm/v1/security/"},
 		},
 	})
+}
+
+func prepareNode(ctx context.Context, job running.Job) error {
+	// npx fails without the first folder.
+	_, err := job.Shell(ctx, nil, `mkdir -p "$1/lib" "$2"
+		if found=$(PATH=$3 command -v corepack) && [ "$found" != "$4/corepack" ]; then ln -s "$found" "$2/"; fi`,
+		npmRoot, corepackBin, job.SearchPath(), StandInDir)
+	return err
+}
+
+func beforeNodeScript(ctx context.Context, job running.Job, text string) (string, error) {
+	if len(callsOf(text, "yarn", "corepack")) > 0 {
+		provide(ctx, job, "node", defaultNode)
+	}
+	return useHostBrowser(ctx, job, text)
 }
 
 var nodeVersionFiles = versionFiles{tool: toolchain.Node, alias: "nodejs", formats: formats{"package.json": nodeVersionInManifest}}

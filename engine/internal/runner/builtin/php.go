@@ -13,12 +13,12 @@ import (
 )
 
 // runnerPHP is the version that GitHub's Ubuntu comes with.
-var runnerPHP = release{toolchain.PHP, "8.3"}
+var runnerPHP = Release{toolchain.PHP, "8.3"}
 
 func init() {
 	register(ecosystem{
 		actions:  map[string]Action{"shivammathur/setup-php": setUpAction(step.setUpPHP)},
-		onDemand: map[string]release{"php": runnerPHP},
+		onDemand: map[string]Release{"php": runnerPHP},
 		bins:     []string{sandbox.Home + "/.composer/vendor/bin"},
 		standIns: map[string]string{
 			"composer": `phar=$HOME/work/_tool/composer.phar

@@ -41,7 +41,11 @@ func init() {
 exec "$env/bin/pipx" "$@"`,
 		},
 		beforeScript: providePythonsForUV,
-		images:       imageStandIns{"python": imageOf(toolchain.Python)},
+		sought: []soughtTool{
+			{tool: toolchain.Python, missing: failedPythonDownload, offer: linkPython},
+			{tool: toolchain.Python, missing: missingPython, offer: linkPython, onImage: systemPythons},
+		},
+		images: imageStandIns{"python": imageOf(toolchain.Python)},
 		facts: Facts{
 			Programs:          strings.Fields("conda pip pip3 python python3"),
 			PublishingActions: []string{"pypa/gh-action-pypi-publish", "python-semantic-release/"},
@@ -154,6 +158,16 @@ func (s step) pythonForUV(ctx context.Context, asked, dir string) error {
 
 // uvDownloads is where uv gets a Python that the machine lacks.
 const uvDownloads = running.GitHubURL + "/astral-sh/python-build-standalone/releases"
+
+// failedPythonDownload matches the address that uv, nox, tox or Hatch prints when it cannot fetch a Python.
+var failedPythonDownload = lazy.Regexp(`python-build-standalone/releases/download/\d+/cpython-(\d+\.\d+)`)
+
+// missingPython matches what tox, nox, virtualenv and the shell say of a Python that is not on PATH.
+var missingPython = lazy.Regexp(`(?:could not find python interpreter|failed to find interpreter).*?(3\.\d+)|` +
+	`(?:python|Python interpreter )(3\.\d+):? (?:command )?not found`)
+
+// systemPythons are on PATH on GitHub's runners, with no set-up step.
+var systemPythons = map[string]string{"ubuntu22": "3.10", "ubuntu24": "3.12"}
 
 var pythonRequest = lazy.Regexp(`^(?:c?python[@-]?)?([<>=~]*\d[\d.,<>=!* ]*t?)$`)
 

@@ -10,13 +10,13 @@ import (
 )
 
 // runnerRuby is the version that GitHub's Ubuntu comes with.
-var runnerRuby = release{toolchain.Ruby, "3.2"}
+var runnerRuby = Release{toolchain.Ruby, "3.2"}
 
 func init() {
 	register(ecosystem{
 		actions:  map[string]Action{"ruby/setup-ruby": setUpAction(step.setUpRuby)},
 		activate: activators{toolchain.Ruby: activateRuby},
-		onDemand: map[string]release{"ruby": runnerRuby, "gem": runnerRuby, "bundle": runnerRuby, "rake": runnerRuby},
+		onDemand: map[string]Release{"ruby": runnerRuby, "gem": runnerRuby, "bundle": runnerRuby, "rake": runnerRuby},
 		images:   imageStandIns{"ruby": imageOf(toolchain.Ruby)},
 		facts: Facts{
 			Programs:          []string{"bundle", "gem", "ruby"},
