@@ -31,12 +31,10 @@ var (
 	noRoute        = lazy.Regexp(`(?i)network is unreachable|temporary failure in name resolution|could not resolve host|EAI_AGAIN|ENETUNREACH|UnknownHostException`)
 	missingProgram = lazy.Regexp(`([\w.+/-]+)'?: (?:command not found|not found|No such file or directory)|exec: "([\w.+-]+)": executable file not found`)
 
-	// runnerPrograms come with GitHub's Ubuntu runners, and may be missing from this host.
-	runnerPrograms = append(strings.Fields(`7z ansible autoconf automake aws az bazel bazelisk bison brew buildah cabal chromedriver chromium clang clang++
-		clang-format clang-tidy cmake curl docker docker-compose dotnet file flex g++ gcc gcloud gfortran gh ghc
-		git git-lfs google-chrome gpg helm jq julia kind kubectl kustomize libtoolize lsb_release lsof m4 make minikube mysql nc
-		netstat ninja openssl packer parallel patch perl pkg-config podman psql pulumi pwsh rsync shellcheck skopeo
-		sqlite3 ss ssh stack swift swig systemctl time tree unzip vcpkg wget xvfb-run xz yamllint yq zip zstd`), builtin.AllFacts().Programs...)
+	// runnerPrograms come with GitHub's Ubuntu runners, and may be missing from this host. So do those in debianPackages.
+	runnerPrograms = append(strings.Fields(`ansible aws az bazel bazelisk brew buildah cabal chromedriver chromium clang-format docker docker-compose
+		dotnet gcloud ghc git google-chrome helm julia kind kubectl kustomize minikube openssl packer perl podman
+		pulumi pwsh skopeo stack swift systemctl vcpkg yq`), builtin.AllFacts().Programs...)
 
 	capSettings = map[sandbox.Cap]string{
 		sandbox.CapMemory: "MEMORY_MIB", sandbox.CapProcesses: "PROCESSES", sandbox.CapCPU: "CPUS",
@@ -60,6 +58,10 @@ var machineLacks = []struct {
 	{
 		lazy.Regexp(`couldn't find remote ref|upload-pack: not our ref`),
 		"it fetched a branch or commit that the repository here lacks",
+	},
+	{
+		lazy.Regexp(`(?i)(assert|expected).*(/ca-certificates\.crt|` + regexp.QuoteMeta(sandbox.ProxyAddr) + `|JAVA_TOOL_OPTIONS)`),
+		"a test saw the variables that point programs at the sandbox's proxy",
 	},
 }
 
@@ -196,7 +198,9 @@ func ownOutput(log string) string {
 
 func lackedProgram(output string) string {
 	for _, match := range missingProgram().FindAllStringSubmatch(output, -1) {
-		if program := path.Base(match[1] + match[2]); slices.Contains(runnerPrograms, program) && !strings.HasPrefix(match[1], ".") {
+		program := path.Base(match[1] + match[2])
+		isOnGitHub := slices.Contains(runnerPrograms, program) || debianPackages[program] != ""
+		if isOnGitHub && !strings.HasPrefix(match[1], ".") {
 			return program
 		}
 	}

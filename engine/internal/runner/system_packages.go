@@ -16,6 +16,8 @@ var debianPackages = map[string]string{
 	"clang-tidy": "clang-tidy", "flex": "flex", "gfortran": "gfortran", "gh": "gh", "git-lfs": "git-lfs", "lsof": "lsof",
 	"netstat": "net-tools", "ninja": "ninja-build", "parallel": "parallel", "shellcheck": "shellcheck", "swig": "swig",
 	"time": "time", "tree": "tree", "xvfb-run": "xvfb xauth", "yamllint": "yamllint",
+	"aria2c": "aria2", "brotli": "brotli", "dig": "dnsutils", "fakeroot": "fakeroot", "hg": "mercurial", "lex": "flex", "lz4": "lz4",
+	"makeinfo": "texinfo", "patchelf": "patchelf", "pigz": "pigz", "Xvfb": "xvfb", "yacc": "bison",
 
 	// The built system has these, and the host may not.
 	"autoconf": "autoconf", "automake": "automake", "cmake": "cmake", "curl": "curl", "file": "file", "g++": "g++", "gcc": "gcc",
@@ -23,6 +25,8 @@ var debianPackages = map[string]string{
 	"mysql": "default-mysql-client", "nc": "netcat-openbsd", "patch": "patch", "pkg-config": "pkg-config", "psql": "postgresql-client",
 	"rsync": "rsync", "sqlite3": "sqlite3", "ss": "iproute2", "ssh": "openssh-client", "unzip": "unzip", "wget": "wget",
 	"xz": "xz-utils", "zip": "zip", "zstd": "zstd",
+	"aclocal": "automake", "autoheader": "autoconf", "autoreconf": "autoconf", "bzip2": "bzip2", "c++": "g++", "cc": "gcc", "ctest": "cmake",
+	"createdb": "postgresql-client", "pg_isready": "postgresql-client",
 }
 
 // serverPackages hold the servers that a job on GitHub only has to start, by the name of their service.
