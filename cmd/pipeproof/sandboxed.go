@@ -66,7 +66,7 @@ func withEngine(cmd *cobra.Command, quiet bool, work func(*engine.Engine) (*reco
 	if stopped, ok := errors.AsType[*engine.InterruptedError](err); ok {
 		runStore{cmd}.keep(stopped.SoFar, "")
 		fmt.Fprintf(cmd.ErrOrStderr(), "Interrupted. `pipeproof show %s --all` has the log so far.\n", stopped.SoFar.ID)
-		err = reported(exitCannotRun)
+		err = errors.Join(reported(exitCannotRun), err)
 	}
 	return run, errors.Join(err, e.Close())
 }
