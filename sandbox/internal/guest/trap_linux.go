@@ -78,8 +78,12 @@ func trapThread(calls ...uint32) (*trap, error) {
 // processor until the child's exec, which waits for that answer. So there must be a
 // second processor, and no collection, which would wait for the first.
 func whileForking(start func()) {
-	runtime.GOMAXPROCS(2)
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	// A collection that was already decided on would still begin, so it is seen through first.
+	runtime.GC()
+	// runtime.GC returns just before the collection's last step, and this call waits for that step.
+	debug.SetGCPercent(-1)
+	runtime.GOMAXPROCS(2)
 	start()
 }
 
