@@ -21,7 +21,7 @@ test:
 # The heavy cases that compile Rust or Java, or install Jest.
 test-languages:
 	@.ci/setup test
-	go test -timeout 30m -tags heavy -run 'Heavy/(cargo|rust|java|maven|jest)|Heavy/.*/.*(cargo|rust|java|maven|jest)' ./engine
+	go test -timeout 30m -tags heavy -run 'HeavyRepairs/(cargo|rust|java|maven|jest)|HeavyAttacks/./(cargo|rust|java|maven|jest)|HeavyRuns/./(cargo|rust|java|maven|jest)' ./engine
 
 # The tests that need large tools, or minutes of their own.
 test-heavy:
