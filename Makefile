@@ -1,4 +1,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
+# The linter's cache holds absolute paths. Shared with a checkout that has been deleted, it
+# reports that checkout's files and cannot read their nolint comments.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache
 
 .PHONY: build guest demo test test-languages test-heavy lint bench soak fuzz dist
 
