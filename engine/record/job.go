@@ -29,6 +29,8 @@ type Job struct {
 	Notes   []string `json:"notes,omitempty"`
 	Steps   []Step   `json:"steps,omitempty"`
 	Seconds float64  `json:"seconds,omitempty"`
+	// Tests are those that its test runners reported. Only an attack counts them.
+	Tests []TestResult `json:"tests,omitempty"`
 	// Log has the form of GitHub's raw job log.
 	Log string `json:"log,omitempty"`
 }
