@@ -164,9 +164,7 @@ func (a *attempt) failsInTests() bool {
 // lastCall returns the last call up to the failed step that passes a test, or nil.
 func (a *attempt) lastCall(test func(program string, call *watch.Call) bool) *watch.Call {
 	for _, call := range slices.Backward(a.calls) {
-		// Go starts a copy of itself for telemetry. In that copy's environment, go does nothing else.
-		isTelemetry := slices.Contains(call.Argv, "** telemetry **")
-		if call.Step <= a.FailedStep() && !isTelemetry && test(call.Program(), call) {
+		if call.Step <= a.FailedStep() && test(call.Program(), call) {
 			return call
 		}
 	}

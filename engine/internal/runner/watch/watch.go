@@ -129,8 +129,10 @@ func (w *Watcher) noteFiles(seen sandbox.Trace, root string) {
 // callsOf turns a command's programs into calls. The first program, which is the step's own shell, is none.
 func callsOf(programs []sandbox.Program, step int, root string, places *places) (calls []*Call) {
 	byProgram := make([]*Call, len(programs))
+	telemetry := map[int]bool{}
 	for i, program := range programs {
-		if i == 0 {
+		telemetry[i] = isGoTelemetry(program) || telemetry[program.Parent]
+		if i == 0 || telemetry[i] {
 			continue
 		}
 		var parent *Call
@@ -147,6 +149,12 @@ func callsOf(programs []sandbox.Program, step int, root string, places *places) 
 		calls, byProgram[i] = append(calls, call), call
 	}
 	return calls
+}
+
+// isGoTelemetry reports whether a program is the copy of itself that a Go tool starts to send its counters.
+// Neither it nor what it starts is the job's work, and with its variables the tool does nothing else.
+func isGoTelemetry(program sandbox.Program) bool {
+	return len(program.Args) == 2 && program.Args[1] == "** telemetry **"
 }
 
 // interprets reports whether a command is the interpreter that `#!/usr/bin/env` starts for a script. That is no second call.

@@ -61,6 +61,17 @@ func TestOnlyTheProjectsOwnProgramsAreJudgedByName(t *testing.T) {
 	}
 }
 
+func TestGosTelemetryProcessIsNoCall(t *testing.T) {
+	calls := callsOf([]sandbox.Program{
+		started(-1, "/bin/bash", "bash step.sh"),
+		started(0, "/go", "go vet ./..."),
+		{Parent: 1, Path: "/go", Args: []string{"/go", "** telemetry **"}},
+		started(2, "/go", "go mod download golang.org/x/telemetry/config@latest"),
+		started(1, "/vet", "vet a.cfg"),
+	}, 0, "/w", newPlaces(nil, pipeline.Pos{}))
+	assert.Equal(t, "[go vet ./... vet a.cfg]", fmt.Sprint(calls))
+}
+
 func TestLongOutputKeepsBothEnds(t *testing.T) {
 	var output bothEnds
 	for _, part := range []string{"start", strings.Repeat("x", 3*keptOutput), "end"} {
