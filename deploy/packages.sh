@@ -4,7 +4,7 @@ set -eu
 case $1 in
 server) set -- ca-certificates curl git ;;
 sandbox)
-  set -- ca-certificates curl git bubblewrap libfaketime tzdata build-essential pkg-config jq unzip xz-utils zip zstd \
+  set -- ca-certificates curl git bubblewrap mmdebstrap uidmap libfaketime tzdata build-essential pkg-config jq unzip xz-utils zip zstd \
     python3 python3-pip python3-venv nodejs npm default-jdk-headless maven
   ;;
 *) exit 2 ;;
