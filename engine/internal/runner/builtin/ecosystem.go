@@ -225,17 +225,18 @@ func provide(ctx context.Context, job running.Job, program string, wanted Releas
 	}
 }
 
+// maxMissedReleases bounds the versions of one tool that a step's output can have fetched.
+const maxMissedReleases = 8
+
 // MissedReleases lists the toolchains that a failed step's output shows it looked for in vain.
 func MissedReleases(output, imageOS string) (missed []Release) {
 	for _, e := range ecosystems {
 		for _, sought := range e.sought {
-			match := sought.missing().FindStringSubmatch(output)
-			if match == nil {
-				continue
-			}
-			version := cmp.Or(match[1:]...)
-			if sought.onImage == nil || sought.onImage[imageOS] == version {
-				missed = append(missed, Release{sought.tool, version})
+			for _, match := range sought.missing().FindAllStringSubmatch(output, maxMissedReleases) {
+				version := cmp.Or(match[1:]...)
+				if sought.onImage == nil || sought.onImage[imageOS] == version {
+					missed = append(missed, Release{sought.tool, version})
+				}
 			}
 		}
 	}

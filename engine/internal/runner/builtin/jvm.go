@@ -136,6 +136,34 @@ func offerJavaToGradle(ctx context.Context, job running.Job, version string) err
 	return err
 }
 
+// runnerJDKs are installed on GitHub's runners, where Gradle finds them with no set-up step.
+var runnerJDKs = []string{"8", "11", "17", "21", "25"}
+
+var gradleToolchainRequest = lazy.Regexp(`(?:JavaLanguageVersion\.of|jvmToolchain)\(["']?(\d+)["']?\)`)
+
+// jdksNamedIn lists those of the runner's JDKs that Gradle's build scripts ask for by number.
+func jdksNamedIn(scripts string) (versions []string) {
+	for _, match := range gradleToolchainRequest().FindAllStringSubmatch(scripts, -1) {
+		if slices.Contains(runnerJDKs, match[1]) && !slices.Contains(versions, match[1]) {
+			versions = append(versions, match[1])
+		}
+	}
+	return versions
+}
+
+// offerNamedJDKs spares a build the new start that each missing JDK would cost, often after all its other tests.
+func offerNamedJDKs(ctx context.Context, job running.Job) error {
+	requests, err := job.Shell(ctx, nil, `find . -maxdepth 6 -name node_modules -prune -o \( -name '*.gradle' -o -name '*.gradle.kts' \) -type f \
+		-exec grep -hE 'JavaLanguageVersion|jvmToolchain' {} + || true`)
+	if err != nil {
+		return err
+	}
+	for _, version := range jdksNamedIn(requests) {
+		_ = offerJavaToGradle(ctx, job, version) // the script may not need it, and if it does, Gradle says which one is missing
+	}
+	return nil
+}
+
 // pluginsFromCentral is an init script. Many plugins are also on Maven Central.
 const pluginsFromCentral = `import org.gradle.util.GradleVersion
 if (GradleVersion.current() >= GradleVersion.version('6.0')) {
@@ -146,10 +174,13 @@ if (GradleVersion.current() >= GradleVersion.version('6.0')) {
 // maxWrappers bounds the Gradle versions that one script can have fetched.
 const maxWrappers = 3
 
-// prepareGradle stands in for Gradle's own servers where the job cannot reach them.
+// prepareGradle provides the JDKs that a build names, and stands in for Gradle's own servers where the job cannot reach them.
 func prepareGradle(ctx context.Context, job running.Job, text string) (string, error) {
 	if !strings.Contains(text, "gradle") {
 		return text, nil
+	}
+	if err := offerNamedJDKs(ctx, job); err != nil {
+		return "", err
 	}
 	if !job.Reachable(ctx, "https://plugins.gradle.org/") {
 		if err := job.WriteFile(ctx, "~/.gradle/init.d/plugins.gradle", pluginsFromCentral, 0o644); err != nil {
