@@ -27,8 +27,9 @@ var (
 	refusedAccess = lazy.Regexp(`(?i)(http|status|code|error)\D{0,12}40[13]\b|\bunauthori[sz]ed\b|\bforbidden\b|bad credentials|access denied|` +
 		`authentication (failed|required|error)|not authenticated|` +
 		`(invalid|expired|missing|incorrect|wrong|bad)\W+(\w+\W+){0,2}(token|key|credentials?|password|secret)|(token|key|password|secret)s? (is |was )?(invalid|refused|rejected)`)
-	failedRequest  = lazy.Regexp(`(?i)(http|status|code|error|response)\D{0,12}(403|405|502|504)\b|\bforbidden\b|proxy ?(error|connect)|\btunnel\b|could not resolve plugin`)
-	noRoute        = lazy.Regexp(`(?i)network is unreachable|temporary failure in name resolution|could not resolve host|EAI_AGAIN|ENETUNREACH|UnknownHostException`)
+	failedRequest = lazy.Regexp(`(?i)(http|status|code|error|response)\D{0,12}(403|405|502|504)\b|\bforbidden\b|proxy ?(error|connect)|\btunnel\b|could not resolve plugin`)
+	noRoute       = lazy.Regexp(`(?i)network is unreachable|temporary failure in name resolution|could not resolve host|EAI_AGAIN|ENETUNREACH|UnknownHostException|` +
+		`getaddrinfo ENOTFOUND|name or service not known|lookup \S+: no such host`)
 	missingProgram = lazy.Regexp(`([\w.+/-]+)'?: (?:command not found|not found|No such file or directory)|exec: "([\w.+-]+)": executable file not found`)
 
 	// runnerPrograms come with GitHub's Ubuntu runners, and may be missing from this host. So do those in debianPackages.
@@ -59,10 +60,7 @@ var machineLacks = []struct {
 		lazy.Regexp(`couldn't find remote ref|upload-pack: not our ref`),
 		"it fetched a branch or commit that the repository here lacks",
 	},
-	{
-		lazy.Regexp(`(?i)(assert|expected).*(/ca-certificates\.crt|` + regexp.QuoteMeta(sandbox.ProxyAddr) + `|JAVA_TOOL_OPTIONS)`),
-		"a test saw the variables that point programs at the sandbox's proxy",
-	},
+	{assertsOnProxy, "a test saw the variables that point programs at the sandbox's proxy"},
 }
 
 const (
@@ -116,6 +114,10 @@ func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
 	if refusal, ok := j.noticedRefusal(result, output); ok {
 		return diagnosis{fmt.Sprintf("%s after the sandbox refused a request to %s (%s); allow the host in PIPEPROOF_EGRESS_ALLOW, or %s",
 			failed, refusal.Host, refusal.Reason, running.GiveCommand), CauseNetwork}
+	}
+	if host, found := j.absentHostIn(output); found {
+		return diagnosis{fmt.Sprintf("%s after it could not look up %s; if that host exists, allow it in PIPEPROOF_EGRESS_ALLOW, or %s",
+			failed, host, running.GiveCommand), CauseNetwork}
 	}
 	if j.wantsSecret(result, output) {
 		return diagnosis{fmt.Sprintf("%s for want of the real secret %s, which the sandbox never has; give a harmless one with --secret, or %s", failed, j.current.secrets[0], running.GiveCommand), CauseSecret}

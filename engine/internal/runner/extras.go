@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -20,15 +21,21 @@ type extras struct {
 	releases []builtin.Release
 	// ownToolchains are the tools of which it gets a writable copy.
 	ownToolchains []toolchain.Tool
+	// absentHosts bypass the proxy, so that looking them up fails.
+	absentHosts []string
+	// stepsWithoutProxy are the names of the steps that get none of the proxy's variables.
+	stepsWithoutProxy []string
 }
 
 func (e extras) with(more extras) extras {
 	return extras{
-		root:             e.root || more.root,
-		containerActions: e.containerActions || more.containerActions,
-		packages:         union(e.packages, more.packages),
-		releases:         union(e.releases, more.releases),
-		ownToolchains:    union(e.ownToolchains, more.ownToolchains),
+		root:              e.root || more.root,
+		containerActions:  e.containerActions || more.containerActions,
+		packages:          union(e.packages, more.packages),
+		releases:          union(e.releases, more.releases),
+		ownToolchains:     union(e.ownToolchains, more.ownToolchains),
+		absentHosts:       union(e.absentHosts, more.absentHosts),
+		stepsWithoutProxy: union(e.stepsWithoutProxy, more.stepsWithoutProxy),
 	}
 }
 
@@ -55,6 +62,12 @@ func (e extras) names() (names []string) {
 	}
 	for _, tool := range e.ownToolchains {
 		names = append(names, "a writable "+string(tool))
+	}
+	for _, host := range e.absentHosts {
+		names = append(names, "no proxy for "+host)
+	}
+	for _, step := range e.stepsWithoutProxy {
+		names = append(names, fmt.Sprintf("no proxy in step %q", step))
 	}
 	return names
 }

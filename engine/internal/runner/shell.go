@@ -99,7 +99,7 @@ func (c *call) script(ctx context.Context, template, text string, node *pipeline
 // environment is what a step's process sees.
 func (c *call) environment(extra *eval.Object) map[string]string {
 	env := map[string]string{}
-	for name, value := range c.base.With(c.env, c.stepEnv, extra).All {
+	for name, value := range c.stepBase().With(c.env, c.stepEnv, extra).All {
 		env[name] = eval.Text(value)
 	}
 	env["PATH"] = strings.Join(append(slices.Clone(c.path), env["PATH"]), ":")

@@ -164,11 +164,11 @@ func (j *jobRun) baseEnv() *eval.Object {
 		"HOME", sandbox.Home, "USER", "runner", "LOGNAME", "runner", "SHELL", "/bin/bash", "LANG", "C.UTF-8",
 		"PATH", strings.Join(search, ":"), "CI", "true", "DEBIAN_FRONTEND", "noninteractive",
 	))
-	var serviceNames []string
+	direct := slices.Clone(j.setting.absentHosts)
 	for name := range j.services.All {
-		serviceNames = append(serviceNames, name)
+		direct = append(direct, name)
 	}
-	for _, variable := range j.workspace.runner.Proxy.Env(serviceNames...) {
+	for _, variable := range j.workspace.runner.Proxy.Env(direct...) {
 		name, value, _ := strings.Cut(variable, "=")
 		env.Set(name, value)
 	}
