@@ -58,6 +58,8 @@ func (s state) clone() state {
 type checkpoint struct {
 	state    state
 	snapshot sandbox.Snapshot
+	// stepBegan is when the step before it began.
+	stepBegan time.Time
 }
 
 // A post is an action's clean-up, which runs after the job's steps.
@@ -100,7 +102,7 @@ func (w *Workspace) Resume(ctx context.Context, earlier *Result, step int, optio
 }
 
 func (w *Workspace) run(ctx context.Context, leg *Leg, from *checkpoint, options Options) (*Result, error) {
-	result := &Result{Leg: leg, checkpoints: map[int]*checkpoint{}}
+	result := &Result{Leg: leg, checkpoints: map[int]*checkpoint{}, options: options}
 	if label := foreignPlatform(leg); label != "" {
 		result.Reason = fmt.Sprintf("it runs on %s, and the sandbox is Linux; add a Linux leg to have it checked", label)
 		return result, nil
@@ -150,12 +152,13 @@ func (j *jobRun) runSteps(ctx context.Context, result *Result) error {
 			return nil
 		}
 		step := j.leg.Steps[index]
-		if j.options.Snapshots && index > 0 && !setsUp(step) && leftOut(step) == "" {
+		if j.options.Snapshots && index > 0 && doesWork(step) && result.checkpoints[index] == nil {
 			if err := j.keepCheckpoint(ctx, result, index); err != nil {
 				return err
 			}
 		}
 		wasGreen := !j.top.failed
+		j.stepBegan = time.Now()
 		if err := j.runJobStep(ctx, index, step); err != nil {
 			return err
 		}
@@ -164,9 +167,17 @@ func (j *jobRun) runSteps(ctx context.Context, result *Result) error {
 				return err
 			}
 		}
+		var keys []int
+		didWork := doesWork(step) && j.results[index].Conclusion != record.JobSkipped
+		if j.options.Snapshots && didWork {
+			keys = append(keys, index+1)
+		}
 		turnedRed := wasGreen && j.top.failed
-		if j.options.KeepFailedState && turnedRed && j.current.cap == "" {
-			if err := j.keepCheckpoint(ctx, result, afterFailure); err != nil {
+		if j.options.KeepFailedState && turnedRed {
+			keys = append(keys, afterFailure)
+		}
+		if len(keys) > 0 && j.current.cap == "" {
+			if err := j.keepCheckpoint(ctx, result, keys...); err != nil {
 				return err
 			}
 		}
@@ -182,7 +193,11 @@ func (j *jobRun) runSteps(ctx context.Context, result *Result) error {
 	return nil
 }
 
-func (j *jobRun) keepCheckpoint(ctx context.Context, result *Result, index int) error {
+// doesWork is false for a step that only sets up a tool, or is left out. No snapshot is taken for its sake.
+func doesWork(step *pipeline.Step) bool { return !setsUp(step) && leftOut(step) == "" }
+
+// keepCheckpoint keeps the present state under each of some keys.
+func (j *jobRun) keepCheckpoint(ctx context.Context, result *Result, keys ...int) error {
 	if len(j.background) > 0 {
 		return nil
 	}
@@ -195,7 +210,9 @@ func (j *jobRun) keepCheckpoint(ctx context.Context, result *Result, index int) 
 	j.workspace.mu.Lock()
 	defer j.workspace.mu.Unlock()
 	j.workspace.snapshots = append(j.workspace.snapshots, snapshot)
-	result.checkpoints[index] = &checkpoint{state: j.clone(), snapshot: snapshot}
+	for _, key := range keys {
+		result.checkpoints[key] = &checkpoint{state: j.clone(), snapshot: snapshot, stepBegan: j.stepBegan}
+	}
 	return nil
 }
 

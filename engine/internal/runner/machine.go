@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/sandbox"
@@ -34,6 +35,8 @@ type Machine struct {
 	inImage  bool
 	// allowsContainers says that container actions can run, and metContainerAction that the job has come to one.
 	allowsContainers, metContainerAction bool
+	// stepBegan is when the latest of the job's steps began.
+	stepBegan time.Time
 }
 
 // tools are the programs that the job starts with.

@@ -59,6 +59,8 @@ type Result struct {
 	// invention describes a made-up value that may be in what the job hands on.
 	invention   string
 	checkpoints map[int]*checkpoint
+	// options are those that it ran with.
+	options Options
 	// missed are the extras that it turned out to need, and did not have.
 	missed extras
 }

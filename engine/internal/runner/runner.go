@@ -113,7 +113,7 @@ type Options struct {
 	// CachesOf lets the job restore what such a run saved.
 	SaveCaches bool
 	CachesOf   *Result
-	// Snapshots keeps the state before each step, for [Workspace.Resume].
+	// Snapshots keeps the state before and after each step, for [Workspace.Resume] and [Workspace.VisitAfter].
 	Snapshots bool
 	// KeepFailedState keeps the state after the step that fails the job, for [Workspace.Visit].
 	KeepFailedState bool
