@@ -25,6 +25,7 @@ test:
 test-languages:
 	@.ci/setup test
 	go test -timeout 30m -tags heavy -run 'HeavyRepairs/(cargo|rust|java|maven|jest)|HeavyAttacks/./(cargo|rust|java|maven|jest)|HeavyRuns/./(cargo|rust|java|maven|jest)' ./engine
+	go test -timeout 30m -tags heavy -run 'HeavyCount/(cargo|jest|maven|mocha|vitest)' ./engine/internal/testcount
 
 # The tests that need large tools, or minutes of their own.
 test-heavy:

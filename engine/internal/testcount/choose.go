@@ -19,6 +19,8 @@ type testRunner struct {
 	match      matcher
 	// builds is set for a build tool, any call of which may run tests.
 	builds bool
+	// readsFirstRun is set where the report is made from what the watched call started or wrote.
+	readsFirstRun bool
 	// delegates, when set, reports whether a call below the runner's is its own work, and not that of one of its tests.
 	delegates func(runner, below *watch.Call) bool
 }
@@ -34,6 +36,8 @@ type choice struct {
 	launcher *watch.Call
 	// below are the calls that it led to.
 	below []*watch.Call
+	// isAloneInStep is set where its step has no other call of the same runner.
+	isAloneInStep bool
 }
 
 // A callTree is a job's calls, with what each started.
@@ -58,6 +62,17 @@ func choose(calls []*watch.Call, declared *index) []*choice {
 	}
 	chosen := tree.chooseBelow(nil)
 	slices.SortStableFunc(chosen, func(a, b *choice) int { return order[a.Call] - order[b.Call] })
+	type use struct {
+		runner *testRunner
+		step   int
+	}
+	uses := map[use]int{}
+	for _, c := range chosen {
+		uses[use{c.runner, c.Call.Step}]++
+	}
+	for _, c := range chosen {
+		c.isAloneInStep = uses[use{c.runner, c.Call.Step}] == 1
+	}
 	return chosen
 }
 
@@ -91,7 +106,7 @@ func (t callTree) chooseAt(call *watch.Call) []*choice {
 		return inner
 	case script != nil:
 		return []*choice{t.toRead(call, call, script)}
-	case onlyLaunches(call) && !slices.ContainsFunc(t.below(call), doesWork):
+	case onlyLaunches(call) && !slices.ContainsFunc(t.children[call], t.mayTest):
 		return []*choice{{Report: Report{Call: call}}}
 	}
 	return []*choice{unknown}
@@ -191,6 +206,19 @@ func onlyLaunches(call *watch.Call) bool {
 
 // idlePrograms test nothing, whatever their arguments are.
 const idlePrograms ecosystem.Words = "echo printf true env mkdir rm touch dirname basename uname readlink sed cat"
+
+// typeTesters check tests of types, which [Find] leaves out.
+const typeTesters ecosystem.Words = "tsd tstyche attw dtslint"
+
+// mayTest reports whether a call, or one that it led to, could have run a declared test.
+func (t callTree) mayTest(call *watch.Call) bool {
+	check, _ := call.Check()
+	onlyReadsCode := slices.Contains([]ecosystem.Kind{ecosystem.Lint, ecosystem.Format, ecosystem.Type}, check.Kind) && !mayLaunch(call)
+	if onlyReadsCode || typeTesters.Has(programOf(call)) {
+		return false
+	}
+	return doesWork(call) || slices.ContainsFunc(t.children[call], t.mayTest)
+}
 
 func doesWork(call *watch.Call) bool {
 	tool := ecosystem.ToolOf(toolOf(call))

@@ -1,6 +1,7 @@
 package testcount
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox"
 )
 
 // Report is what one call of a test runner ran.
@@ -17,6 +19,8 @@ type Report struct {
 	// Results have the File, Name and Line of the declared tests. Parameterised cases, subtests and inherited copies
 	// are folded into one: failed if any failed, and else passed if any passed. What matches no declared test has Line 0.
 	Results []record.TestResult
+	// Ran counts the cases that passed or failed, before they were folded.
+	Ran int
 	// Missed says why the results may be incomplete. It is empty if they are whole, even if there are none.
 	Missed string
 }
@@ -69,6 +73,19 @@ func Read(ctx context.Context, m *runner.Machine, calls []*watch.Call, tests []T
 	return reportsOf(chosen), nil
 }
 
+// Rerun runs a test runner's call with other words, such as those that pick some tests, and reports on that run.
+// Nothing is run, and the report is missed, for a runner that can be counted only from a watched job.
+func Rerun(ctx context.Context, m *runner.Machine, call *watch.Call, command watch.Command, tests []Test) (Report, error) {
+	changed := *call
+	changed.Argv, changed.Code = command.Argv, sandbox.UnknownCode
+	c := &choice{Report: Report{Call: &changed}, runner: runnerOf(&changed), launcher: &changed}
+	if c.runner == nil || c.runner.readsFirstRun {
+		return Report{Call: call, Missed: "it can be counted only as part of a job"}, nil
+	}
+	err := c.read(ctx, m, newIndex(tests), cmp.Or(command.Timeout, longestRun))
+	return c.Report, err
+}
+
 func (c *choice) read(ctx context.Context, m *runner.Machine, declared *index, timeout time.Duration) error {
 	if c.runner == nil {
 		return nil
@@ -82,6 +99,7 @@ func (c *choice) read(ctx context.Context, m *runner.Machine, declared *index, t
 		return err
 	}
 	c.Results, c.Missed = declared.fold(ran.cases, c.runner.match, m.Path(".")), ran.missed
+	c.Ran = ran.count()
 	return nil
 }
 

@@ -22,12 +22,12 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox/images/imagetest"
 )
 
-func TestCount(t *testing.T) { countCases(t, "run") }
+func TestCount(t *testing.T) { countCases(t, "run", imagetest.CacheDir(t)) }
 
 // countCases runs the real tools in the real sandbox. A case's file `steps` has a script on each
 // line, and its header the reports. Tests with "breaks" in their names are first made to fail.
-func countCases(t *testing.T, folder string) {
-	r := newRunner(t, imagetest.CacheDir(t))
+func countCases(t *testing.T, folder, cacheDir string) {
+	r := newRunner(t, cacheDir)
 	for name, archive := range archives(t, folder) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -46,7 +46,7 @@ func countCases(t *testing.T, folder string) {
 			}
 			require.NoError(t, os.CopyFS(dir, filesOf(archive)))
 			require.NoError(t, exec.Command("git", "init", "--quiet", dir).Run())
-			result, reports, _ := countIn(t, r, dir, steps)
+			result, reports := countIn(t, r, dir, steps)
 			assert.Equal(t, string(archive.Comment), describe(reports), result.Log())
 		})
 	}
@@ -71,22 +71,27 @@ func newRunner(t *testing.T, cacheDir string) *runner.Runner {
 }
 
 // countIn runs a job with a step for each line on a folder, and counts its tests.
-func countIn(t *testing.T, r *runner.Runner, dir, steps string) (*runner.Result, []Report, []Test) {
+func countIn(t *testing.T, r *runner.Runner, dir, steps string) (*runner.Result, []Report) {
 	ctx := t.Context()
 	tree, err := worktree.Open(ctx, dir, "", t.TempDir())
 	require.NoError(t, err)
 	files, err := tree.Git().Tree(ctx, tree.Commit)
 	require.NoError(t, err)
 	defer files.Close()
-	w, err := r.Open(ctx, runner.Project{Tree: tree, Files: files, Repository: "acme/shop", CacheScope: "cases", Scratch: t.TempDir()})
+	w, err := r.Open(ctx, runner.Project{
+		Tree: tree, Files: files, Repository: "acme/shop", CacheScope: "cases", Scratch: t.TempDir(),
+		// No runner has nextest, so .ci/setup puts it on the tests' PATH.
+		UserTools: strings.Contains(steps, "nextest"),
+	})
 	require.NoError(t, err)
 	defer w.Close()
 
-	text := "on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n      - uses: actions/checkout@v4\n"
+	var text strings.Builder
+	text.WriteString("on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps:\n      - uses: actions/checkout@v4\n")
 	for step := range strings.Lines(steps) {
-		text += "      - run: |\n          " + step
+		text.WriteString("      - run: |\n          " + step)
 	}
-	workflow, err := pipeline.ReadWorkflow("ci.yml", []byte(text))
+	workflow, err := pipeline.ReadWorkflow("ci.yml", []byte(text.String()))
 	require.NoError(t, err)
 	watcher := &watch.Watcher{}
 	results, err := w.RunWorkflow(ctx, workflow, runner.Plan{Options: func(*runner.Leg) runner.Options {
@@ -94,16 +99,18 @@ func countIn(t *testing.T, r *runner.Runner, dir, steps string) (*runner.Result,
 	}})
 	require.NoError(t, err)
 	require.Len(t, results, 1)
-	tests := Find(files)
-	reports, err := Count(ctx, w, results[0], watcher.Calls, tests)
+	reports, err := Count(ctx, w, results[0], watcher.Calls, Find(files))
 	require.NoError(t, err)
-	return results[0], reports, tests
+	return results[0], reports
 }
 
 func describe(reports []Report) string {
 	var text strings.Builder
 	for _, report := range reports {
 		fmt.Fprintln(&text, strings.TrimSpace(fmt.Sprintf("step %d, %s: %s", report.Call.Step, programOf(report.Call), report.Missed)))
+		if len(report.Results) > 0 {
+			fmt.Fprintln(&text, "  cases that ran:", report.Ran)
+		}
 		for _, result := range report.Results {
 			if result.Line == 0 {
 				result.File = "? " + result.File

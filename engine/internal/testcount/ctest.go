@@ -1,6 +1,7 @@
 package testcount
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
@@ -23,7 +24,9 @@ const ctestOtherWork ecosystem.Words = "-N --show-only --print-labels -S --scrip
 
 func readCTest(ctx context.Context, r *reading) (run, error) {
 	args := withFlags(without(argsOf(r.Call), "", "--output-junit"), "--output-junit", reportFile)
-	return r.again(ctx, rerun{args: args, parse: func(report string) run {
+	folder := cmp.Or(pathGiven(argsOf(r.Call), "--test-dir", r.Call.Dir), r.Call.Dir)
+	left := pathGiven(argsOf(r.Call), "--output-junit", folder)
+	return r.again(ctx, rerun{args: args, left: left, parse: func(report string) run {
 		ran := parseJUnit(report)
 		for i := range ran.cases {
 			ran.cases[i].files = nil

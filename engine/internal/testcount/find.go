@@ -24,6 +24,9 @@ type Test struct {
 	Line, EndLine int
 	// Mark is what in the source may keep it from running.
 	Mark Mark
+
+	// heirs are the plain names of the Java classes that inherit it, with spaces between them.
+	heirs string
 }
 
 // A language finds the tests in the files of one ecosystem.
@@ -40,7 +43,7 @@ var languages = map[*ecosystem.Ecosystem]language{
 	ecosystem.Python: {hint: hintsAtPythonTests, declare: declarePython},
 	ecosystem.Node:   {hint: hintsAtNodeTests, declare: declareNode},
 	ecosystem.Rust:   {hint: hintsAtRustTests, declare: declareRust, link: linkRust},
-	ecosystem.JVM:    {hint: hintsAtJavaTests, declare: declareJava},
+	ecosystem.JVM:    {hint: hintsAtJavaTests, declare: declareJava, link: linkJava},
 }
 
 // A declaration is a test with its place in a syntax tree.

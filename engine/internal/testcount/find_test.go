@@ -5,6 +5,7 @@ import (
 	"go/format"
 	"io/fs"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -97,10 +98,7 @@ func TestMakeFail(t *testing.T) {
 		"panics.rs":       "#[test]\n#[should_panic]\nfn a() {\n    «if std::hint::black_box(true) {\n        return;\n    }\n    »b();\n}\n",
 		"AssumeTest.java": "class A {\n  @Test void a() {\n    assumeTrue(up());«\n    Integer.parseInt(\"pipeproof\");»\n    b();\n  }\n}\n",
 	} {
-		text := marked
-		for strings.Contains(text, "«") {
-			text = text[:strings.Index(text, "«")] + text[strings.Index(text, "»")+len("»"):]
-		}
+		text := regexp.MustCompile(`«[^»]*»`).ReplaceAllString(marked, "")
 		assert.Equal(t, strings.NewReplacer("«", "", "»", "").Replace(marked), MakeFail(name, text, InFile(name, text)), name)
 	}
 }

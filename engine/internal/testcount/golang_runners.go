@@ -39,7 +39,7 @@ func readGoTest(ctx context.Context, r *reading) (run, error) {
 	rest = rest[min(slices.Index(rest, "test")+1, len(rest)):]
 	ran, err := r.again(ctx, rerun{
 		args: slices.Concat([]string{"test"}, folder, []string{"-json"}, rest), prints: true, filter: `grep -av '"Action":"output"'`,
-		skipsChecks: len(args) < len(all), parse: parseGoEvents,
+		left: gotestsumReport(r.launcher), skipsChecks: len(args) < len(all), parse: parseGoEvents,
 	})
 	if err != nil || len(ran.cases) == 0 {
 		return ran, err
@@ -59,6 +59,14 @@ func readGoTest(ctx context.Context, r *reading) (run, error) {
 		return run{}
 	}})
 	return ran, err
+}
+
+// gotestsumReport is the file in which gotestsum keeps the events of the `go test` that it has started, or "".
+func gotestsumReport(call *watch.Call) string {
+	if call.Parent == nil || programOf(call.Parent) != "gotestsum" {
+		return ""
+	}
+	return pathGiven(argsOf(call.Parent), "--jsonfile", call.Parent.Dir)
 }
 
 // parseGoEvents reads the output of `go test -json`. Each case has its package in place of a file.
@@ -86,10 +94,10 @@ func parseGoEvents(report string) (ran run) {
 	for _, test := range started {
 		outcome := outcomes[test]
 		switch {
-		case test.Test == "" && outcome == "":
+		case outcomes[id{Package: test.Package}] == "":
 			ran.miss(reportCutShort)
 		case test.Test == "" && outcome == record.TestFailed && !failedPackages[test.Package]:
-			ran.add(test.Package, test.Package, 0, outcome)
+			ran.addFailedFixture(test.Package, test.Package)
 			ran.miss("%s failed outside its tests", test.Package)
 		case test.Test == "":
 		case outcome == "":

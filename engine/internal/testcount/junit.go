@@ -14,11 +14,11 @@ func parseJUnit(reports string) (ran run) {
 	decoder := xml.NewDecoder(strings.NewReader(strings.Map(legalInXML, reports)))
 	decoder.Strict = false
 	decoder.CharsetReader = func(_ string, input io.Reader) (io.Reader, error) { return input, nil }
-	suite, inCase := "", false
+	suite, openSuites, inCase := "", 0, false
 	for {
 		token, err := decoder.RawToken()
 		if err != nil {
-			if !errors.Is(err, io.EOF) || inCase {
+			if !errors.Is(err, io.EOF) || inCase || openSuites > 0 {
 				ran.miss(reportCutShort)
 			}
 			return ran
@@ -26,10 +26,14 @@ func parseJUnit(reports string) (ran run) {
 		switch element := token.(type) {
 		case xml.EndElement:
 			inCase = inCase && element.Name.Local != "testcase"
+			if element.Name.Local == "testsuite" {
+				openSuites--
+			}
 		case xml.StartElement:
 			switch name := element.Name.Local; {
 			case name == "testsuite":
 				suite = attribute(element, "name")
+				openSuites++
 			case name == "testcase":
 				inCase = true
 				c := testCase{files: []string{attribute(element, "classname")}, name: attribute(element, "name"), alias: suite, outcome: record.TestPassed}

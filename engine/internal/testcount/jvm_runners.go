@@ -20,7 +20,7 @@ func buildTool(name string) *testRunner {
 		starts: func(call *watch.Call) bool {
 			return ecosystem.ToolOf(toolOf(call)).Name == name && !ecosystem.Words("-v -version --version --stop").AnyIn(argsOf(call))
 		},
-		read: readBuildReports, match: matchJava, builds: true,
+		read: readBuildReports, match: matchJava, builds: true, readsFirstRun: true,
 		delegates: func(runner, below *watch.Call) bool {
 			for above := below; above != runner; above = above.Parent {
 				if isTestJVM(above) {
@@ -36,8 +36,8 @@ var testJVM = lazy.Regexp(`surefirebooter|surefire\.booter|Gradle Test Executor`
 
 func isTestJVM(call *watch.Call) bool { return slices.ContainsFunc(call.Argv, testJVM().MatchString) }
 
-// newReports prints the reports below a folder that are newer than a time. Surefire, Failsafe and Gradle always write them.
-const newReports = `touch -d "@$2" "$3" && find "$1" -name node_modules -prune -o -type f -name 'TEST-*.xml' -newer "$3" -exec cat {} +`
+// newReports prints the reports below a folder that are newer than a file. Surefire, Failsafe and Gradle always write them.
+const newReports = `find "$1" -name node_modules -prune -o -type f -name 'TEST-*.xml' -newer "$2" -exec cat {} +`
 
 var skipsJavaTests = lazy.Regexp(` -D ?(?:skipTests|maven\.test\.skip)(?:=true)? | (?:-x|--exclude-task)[ =]test `)
 
@@ -51,8 +51,10 @@ func readBuildReports(ctx context.Context, r *reading) (run, error) {
 	if strings.HasPrefix(folder, r.machine.Path(".")) && len(only(args, "", "-f --file -p --project-dir -pl --projects")) > 0 {
 		folder = r.machine.Path(".")
 	}
-	began := r.machine.StepBegan()
-	reports, isWhole, err := r.shell(ctx, newReports, folder, fmt.Sprint(began.Unix()), scratch+"/began")
+	if err := r.markStepStart(ctx); err != nil {
+		return run{}, err
+	}
+	reports, isWhole, err := r.shell(ctx, newReports, folder, stepStart)
 	ran := parseJUnit(reports)
 	switch {
 	case !isWhole:
@@ -60,7 +62,7 @@ func readBuildReports(ctx context.Context, r *reading) (run, error) {
 	case reports == "" && forked:
 		ran.miss("it ran tests, and their reports were not there when its step ended")
 	case r.Call.Code > 0 && !ran.failed():
-		ran.miss("it failed outside its tests")
+		ran.miss(failedOutside)
 	}
 	for i, c := range ran.cases {
 		// The class may be given by its display name. The suite's name is then still the class's.
@@ -68,10 +70,14 @@ func readBuildReports(ctx context.Context, r *reading) (run, error) {
 		if !javaClassName().MatchString(class) {
 			class = c.alias
 		}
-		ran.cases[i] = testCase{name: class + "." + c.name, alias: class, outcome: c.outcome}
+		isFixture := c.name == "" || c.name == class || javaFixtures.Has(c.name)
+		ran.cases[i] = testCase{name: class + "." + c.name, alias: class, outcome: c.outcome, isFixture: isFixture}
 	}
 	return ran, err
 }
+
+// javaFixtures are the names under which the failure of a whole class is reported.
+const javaFixtures ecosystem.Words = "initializationError executionError classMethod"
 
 var (
 	javaClassName  = lazy.Regexp(`^[\pL_][\pL\d_$.]*$`)
@@ -84,6 +90,8 @@ type javaClasses struct {
 	unnamed map[*Test]bool
 	// byMethod lists all tests by the names of their methods.
 	byMethod map[string][]*Test
+	// inherited lists tests by the plain name of each class that inherits them.
+	inherited map[string][]*Test
 }
 
 // ownTests returns the tests that a class declares, by its name in a report, and the one of them that a case names.
@@ -125,12 +133,15 @@ func (m *matching) javaClasses() *javaClasses {
 			isNamed[test] = true
 		}
 	}
-	m.classes = &javaClasses{unnamed: map[*Test]bool{}, byMethod: map[string][]*Test{}}
+	m.classes = &javaClasses{unnamed: map[*Test]bool{}, byMethod: map[string][]*Test{}, inherited: map[string][]*Test{}}
 	for _, file := range m.files {
 		for _, test := range m.byFile[file] {
 			if path.Ext(file) == ".java" {
 				method := lastName(writtenName(*test))
 				m.classes.unnamed[test], m.classes.byMethod[method] = !isNamed[test], append(m.classes.byMethod[method], test)
+			}
+			for heir := range strings.FieldsSeq(test.heirs) {
+				m.classes.inherited[heir] = append(m.classes.inherited[heir], test)
 			}
 		}
 	}
@@ -144,15 +155,18 @@ func matchJava(m *matching, c testCase) []*Test {
 	}
 	classes := m.javaClasses()
 	isNamed := func(test *Test) bool { return !classes.unnamed[test] }
-	// An inherited test is reported under the subclass. Its own class is most likely one that does not run by itself.
-	if inherited := classes.byMethod[javaMethod(c)]; len(inherited) > 0 {
-		if abstract := slices.DeleteFunc(slices.Clone(inherited), isNamed); len(abstract) > 0 {
-			return abstract
-		}
-		return inherited[:1]
+	// An inherited test is reported under the subclass.
+	inherited := classes.inherited[lastName(strings.ReplaceAll(c.alias, "$", "."))]
+	sameName := classes.byMethod[javaMethod(c)]
+	if found := slices.DeleteFunc(slices.Clone(sameName), func(test *Test) bool { return !slices.Contains(inherited, test) }); len(found) > 0 {
+		return found
+	}
+	// The class may be in a file of another name, or be written in another language.
+	if found := slices.DeleteFunc(slices.Clone(sameName), isNamed); len(found) > 0 && len(ofClass)+len(inherited) == 0 {
+		return found
 	}
 	// A display name, or a skip of the whole class, may be any test of the class that has no entry of its own.
-	return slices.DeleteFunc(ofClass, func(test *Test) bool {
+	return slices.DeleteFunc(append(ofClass, inherited...), func(test *Test) bool {
 		cannotBeIt := test.Mark.Kind == Disabled && c.outcome != record.TestSkipped
 		return isNamed(test) || cannotBeIt || c.outcome == record.TestFailed
 	})

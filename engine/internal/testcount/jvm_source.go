@@ -1,6 +1,7 @@
 package testcount
 
 import (
+	"path"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
@@ -133,4 +134,59 @@ func javaSetUpMark(g *guards, members *syntax.Node) (mark Mark) {
 		}
 	}
 	return mark
+}
+
+// linkJava notes the classes that inherit each test. A report names only them, and may give the test a display name.
+func linkJava(p *project, tests []Test) []Test {
+	if len(tests) == 0 {
+		return tests
+	}
+	children := javaSubclasses(p)
+	byClass := map[string]string{}
+	for i, test := range tests {
+		class := lastName(test.Name[:strings.LastIndexByte(test.Name, '.')])
+		if _, known := byClass[class]; !known {
+			byClass[class] = strings.Join(descendants(children, class), " ")
+		}
+		tests[i].heirs = byClass[class]
+	}
+	return tests
+}
+
+// javaSubclasses lists the classes that extend or implement each class, by their plain names.
+func javaSubclasses(p *project) map[string][]string {
+	children := map[string][]string{}
+	for _, name := range p.names {
+		if path.Ext(name) != ".java" || strings.Contains(name, "src/main/") {
+			continue
+		}
+		text := p.read(name)
+		if !strings.Contains(text, "extends") && !strings.Contains(text, "implements") {
+			continue
+		}
+		root, err := ecosystem.Parse(name, text)
+		if err != nil {
+			continue
+		}
+		for clause := range root.All("superclass", "super_interfaces", "extends_interfaces") {
+			for parent := range clause.All("type_identifier") {
+				if parent.Within("type_arguments") == nil {
+					children[parent.Text] = append(children[parent.Text], clause.Parent.Child("name").String())
+				}
+			}
+		}
+	}
+	return children
+}
+
+func descendants(children map[string][]string, class string) []string {
+	found, seen := []string{class}, map[string]bool{class: true}
+	for i := 0; i < len(found); i++ {
+		for _, child := range children[found[i]] {
+			if !seen[child] {
+				seen[child], found = true, append(found, child)
+			}
+		}
+	}
+	return found[1:]
 }

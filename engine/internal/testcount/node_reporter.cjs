@@ -33,7 +33,8 @@ function record(type, test) {
   }
   const failed = type === 'test:fail';
   const failedByItself = failed && test.details?.error?.failureType !== 'subtestsFailed';
-  if (test.details?.type === 'suite' && !failedByItself) {
+  const isSuite = test.details?.type === 'suite';
+  if (isSuite && !failedByItself) {
     return;
   }
   const file = test.file?.startsWith('file:') ? fileURLToPath(test.file) : test.file || '';
@@ -46,7 +47,8 @@ function record(type, test) {
   const isSkipped = (test.skip ?? test.todo ?? false) !== false;
   const outcome = isSkipped ? 'skipped' : failed ? 'failed' : 'passed';
   if (!isFile) {
-    write({ files: [file], name: [...names.slice(0, test.nesting), test.name].join(' > '), line: test.line, outcome });
+    const name = [...names.slice(0, test.nesting), test.name].join(' > ');
+    write({ files: [file], name, line: test.line, outcome, fixture: isSuite });
   }
 }
 

@@ -94,7 +94,8 @@ func nodeScript(call *watch.Call) string {
 func readJest(ctx context.Context, r *reading) (run, error) {
 	args := without(argsOf(r.Call), "--json --coverage --no-coverage --collectCoverage --collect-coverage --testLocationInResults", "--outputFile")
 	args = withFlags(args, "--json", "--outputFile="+reportFile, "--testLocationInResults", "--coverage=false")
-	return r.again(ctx, rerun{args: args, env: []string{noCoverage}, skipsChecks: true, parse: parseJestReport})
+	left := pathGiven(argsOf(r.Call), "--outputFile", r.Call.Dir)
+	return r.again(ctx, rerun{args: args, env: []string{noCoverage}, left: left, skipsChecks: true, parse: parseJestReport})
 }
 
 func readVitest(ctx context.Context, r *reading) (run, error) {
@@ -103,7 +104,8 @@ func readVitest(ctx context.Context, r *reading) (run, error) {
 		return arg == "--coverage" || arg == "--no-coverage" || strings.HasPrefix(arg, "--coverage=") || strings.HasPrefix(arg, "--coverage.enabled")
 	})
 	args = withFlags(args, "--reporter=json", "--outputFile="+reportFile, "--coverage.enabled=false")
-	return r.again(ctx, rerun{args: args, skipsChecks: true, parse: parseJestReport})
+	left := pathGiven(argsOf(r.Call), "--outputFile --outputFile.json", r.Call.Dir)
+	return r.again(ctx, rerun{args: args, left: left, skipsChecks: true, parse: parseJestReport})
 }
 
 func readMocha(ctx context.Context, r *reading) (run, error) {

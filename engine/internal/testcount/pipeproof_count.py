@@ -54,11 +54,13 @@ def declaration(cls: Any, name: str, function: Any, file: str) -> dict[str, Any]
     if cls is None:
         return {"files": [file, file_of(function)], "name": name, "line": line}
     owner = next((base for base in cls.__mro__ if name in vars(base)), cls)
-    entry = {"files": [file_of(owner) or file], "name": owner.__qualname__.replace(".", "::") + "::" + name, "line": line}
     # A decorator may have copied the function from another class, or under another name.
-    entry["files"].append(file_of(function))
-    entry["written"] = str(getattr(function, "__qualname__", "")).replace(".", "::")
-    return entry
+    return {
+        "files": [file_of(owner) or file, file_of(function)],
+        "name": owner.__qualname__.replace(".", "::") + "::" + name,
+        "written": str(getattr(function, "__qualname__", "")).replace(".", "::"),
+        "line": line,
+    }
 
 
 class PytestRecorder:
@@ -86,7 +88,8 @@ class PytestRecorder:
         for item in session.items:
             file = str(getattr(item, "path", None) or item.fspath)
             name = getattr(item, "originalname", None) or item.name.split("[")[0]
-            self.tests[item.nodeid] = declaration(getattr(item, "cls", None), name, getattr(item, "function", None), file)
+            test = declaration(getattr(item, "cls", None), name, getattr(item, "function", None), file)
+            self.tests[item.nodeid] = {"id": item.nodeid, **test}
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         # The process that directs xdist's workers has collected nothing.
@@ -146,11 +149,17 @@ class ResultRecorder:
         return record
 
 
+def is_worker() -> bool:
+    multiprocessing = sys.modules.get("multiprocessing")
+    return multiprocessing is not None and multiprocessing.current_process().name != "MainProcess"
+
+
 def patch_unittest() -> None:
     import atexit
     import unittest
 
     run_case, run_suite = unittest.TestCase.run, unittest.TestSuite.run
+    start_run = unittest.TestResult.startTestRun
     add_set_up_error = getattr(unittest.TestSuite, "_addClassOrModuleLevelException")  # noqa: B009
     started: list[int] = []
 
@@ -158,7 +167,7 @@ def patch_unittest() -> None:
         # A forked worker inherits the start, and does not run what atexit holds.
         if not started and not is_nested():
             started.append(os.getpid())
-            if "multiprocessing" not in sys.modules or sys.modules["multiprocessing"].current_process().name == "MainProcess":
+            if not is_worker():
                 write(event="start")
                 atexit.register(write, event="end")
 
@@ -173,7 +182,7 @@ def patch_unittest() -> None:
         test = declaration(type(self), name, getattr(type(self), name, None), "")
         if type(self).__module__ in ("doctest", "unittest.loader", "unittest.case"):
             test = {"files": [""], "name": self.id()}
-        recorder: Any = ResultRecorder(result, test)
+        recorder: Any = ResultRecorder(result, {"id": self.id(), **test})
         enter_test()
         try:
             run_case(self, recorder)
@@ -185,12 +194,19 @@ def patch_unittest() -> None:
         start()
         return run_suite(self, *args, **named)
 
+    def whole_run(self: Any) -> None:
+        # This is all that shows of a process which leaves every test to its workers, as Django's may.
+        start()
+        start_run(self)
+
     def set_up_error(self: Any, result: Any, error: Any, name: str, *args: Any, **named: Any) -> Any:
         if not is_nested():
-            write(files=[""], name=name, outcome="skipped" if isinstance(error, unittest.SkipTest) else "failed")
+            outcome = "skipped" if isinstance(error, unittest.SkipTest) else "failed"
+            write(files=[""], name=name, outcome=outcome, fixture=True)
         return add_set_up_error(self, result, error, name, *args, **named)
 
     setattr(unittest.TestCase, "run", case)  # noqa: B010
+    setattr(unittest.TestResult, "startTestRun", whole_run)  # noqa: B010
     setattr(unittest.TestSuite, "run", suite)  # noqa: B010
     setattr(unittest.TestSuite, "_addClassOrModuleLevelException", set_up_error)  # noqa: B010
 

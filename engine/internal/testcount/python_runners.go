@@ -61,12 +61,15 @@ func readPython(ctx context.Context, r *reading) (run, error) {
 // parseReporterLines reads what the reporters for Python, Mocha and node:test write.
 func parseReporterLines(report string) (ran run) {
 	starts, ends := 0, 0
+	// A test has an entry for each subtest and for a failed clean-up. Those with one id are one case.
+	places := map[string]int{}
 	for line := range strings.Lines(report) {
 		var entry struct {
-			Event, Name, Written string
-			Files                []string
-			Line                 int
-			Outcome              record.TestOutcome
+			Event, ID, Name, Written string
+			Fixture                  bool
+			Files                    []string
+			Line                     int
+			Outcome                  record.TestOutcome
 		}
 		if json.Unmarshal([]byte(line), &entry) != nil {
 			ran.miss(reportCutShort)
@@ -81,7 +84,14 @@ func parseReporterLines(report string) (ran run) {
 		case "unloaded":
 			ran.notLoaded(append(files, "")[0], entry.Name)
 		default:
-			ran.cases = append(ran.cases, testCase{files: files, name: entry.Name, alias: entry.Written, line: entry.Line, outcome: entry.Outcome})
+			if place, isKnown := places[entry.ID]; isKnown && entry.ID != "" {
+				ran.cases[place].outcome = worse(ran.cases[place].outcome, entry.Outcome)
+				continue
+			}
+			places[entry.ID] = len(ran.cases)
+			ran.cases = append(ran.cases, testCase{
+				files: files, name: entry.Name, alias: entry.Written, line: entry.Line, outcome: entry.Outcome, isFixture: entry.Fixture,
+			})
 		}
 	}
 	if starts == 0 {

@@ -19,6 +19,8 @@ var (
 	pythonTestClass    = lazy.Regexp(`^_?Test|Tests?(?:Case|Base|Mixin|Suite)?$`)
 	pythonAssertion    = lazy.Regexp(`(?m)^\s*assert\b|\bself\.(?:assert|fail)|\bassert_\w+\(|\bpytest\.(?:raises|warns|fail)\b`)
 	pythonTestImport   = lazy.Regexp(`(?m)^(?:import|from) (?:pytest|unittest|django\.test)\b`)
+	// pythonTypeAssertion matches the calls that do nothing when they run. A type checker reads them.
+	pythonTypeAssertion = lazy.Regexp(`\b(?:assert|reveal)_type\(`)
 	// pythonNoTest matches the decorators that make a function something else, whatever its name.
 	pythonNoTest = lazy.Regexp(`^@[\w.]*(?:fixture|property|setter|contextmanager|abstractmethod|overload|nottest|command|task|session|route|` +
 		`\.get|\.post|composite)\b`)
@@ -107,7 +109,8 @@ func (f *pythonFile) search(scope, class *syntax.Node, prefix string, outer Mark
 
 func (f *pythonFile) function(function, class *syntax.Node, prefix string, outer Mark) {
 	name, body := function.Child("name").String(), function.Child("body")
-	asserts := pythonAssertion().MatchString(body.String())
+	code := pythonTypeAssertion().ReplaceAllString(body.String(), "")
+	asserts := pythonAssertion().MatchString(code)
 	inTestClass := pythonTestClass().MatchString(class.Child("name").String()) || strings.Contains(class.Child("superclasses").String(), "Test")
 	var isTest bool
 	switch {
@@ -136,6 +139,9 @@ func (f *pythonFile) function(function, class *syntax.Node, prefix string, outer
 	}
 	d := newDeclaration(prefix+name, function, function)
 	d.Mark = strongest(f.decoratorMark(function), declaredIf(function), outer)
+	if onlyChecksTypes := code != body.String() && !asserts; onlyChecksTypes {
+		d.Mark = strongest(d.Mark, Mark{OnRequest, d.Line, "it is written for a type checker"})
+	}
 	f.inspect(&d, body)
 	// A fixture of the same file may skip the tests that ask for it.
 	for _, parameter := range function.Child("parameters").Parts() {

@@ -37,6 +37,8 @@ type testCase struct {
 	// alias is another name by which it may be declared.
 	alias   string
 	outcome record.TestOutcome
+	// isFixture is set for what failed around the tests, such as a hook or a whole file.
+	isFixture bool
 }
 
 // A run is what a runner reported.
@@ -51,6 +53,7 @@ type run struct {
 const (
 	noReport       = "its runner wrote no report"
 	reportCutShort = "its report ends early"
+	failedOutside  = "it failed outside its tests"
 )
 
 func (r *run) miss(format string, args ...any) {
@@ -63,8 +66,22 @@ func (r *run) add(file, name string, line int, outcome record.TestOutcome) {
 
 // notLoaded records a file or a package whose tests could not start.
 func (r *run) notLoaded(file, name string) {
-	r.add(file, name, 0, record.TestFailed)
+	r.addFailedFixture(file, name)
 	r.miss("%s could not be loaded", name)
+}
+
+func (r *run) addFailedFixture(file, name string) {
+	r.cases = append(r.cases, testCase{files: []string{file}, name: name, outcome: record.TestFailed, isFixture: true})
+}
+
+// count is the number of cases that passed or failed.
+func (r *run) count() (ran int) {
+	for _, c := range r.cases {
+		if !c.isFixture && outcomeRank[c.outcome] > outcomeRank[record.TestSkipped] {
+			ran++
+		}
+	}
+	return ran
 }
 
 func (r *run) failed() bool {
@@ -114,6 +131,8 @@ type rerun struct {
 	files map[string]string
 	// prints is set where the report is the command's output. Otherwise the command writes reportFile.
 	prints bool
+	// left, when set, is a file to which the call itself may have written the same report. It then need not run again.
+	left string
 	// filter is a command that takes reportFile and prints what is needed of it. The default prints all.
 	filter string
 	// skipsChecks is set where the first run may have failed on something that this one leaves out, such as a coverage threshold.
@@ -121,8 +140,11 @@ type rerun struct {
 	parse       func(report string) run
 }
 
-// again runs the chosen call a second time, and reads its report.
+// again reads the report that the chosen call left, or else runs it a second time for one.
 func (r *reading) again(ctx context.Context, plan rerun) (run, error) {
+	if ran, isTrusted, err := r.leftReport(ctx, plan); isTrusted || err != nil {
+		return ran, err
+	}
 	ran, exit, err := r.againAs(ctx, r.Call, plan)
 	// A launcher such as `uv run --with` removes the program that it has run.
 	if err == nil && exit.Code == notFound && r.launcher != r.Call && plan.argv == nil {
@@ -161,6 +183,9 @@ func (r *reading) againAs(ctx context.Context, call *watch.Call, plan rerun) (ra
 	}
 	if endsOtherwise(call.Code, exit.Code, &ran, plan) {
 		ran.missed = fmt.Sprintf("run again for its report, it ended otherwise, with the exit code %d", exit.Code)
+	}
+	if exit.Code != 0 && len(ran.cases) == 0 && !ran.hasNoReport {
+		ran.miss(failedOutside)
 	}
 	return ran, exit, err
 }

@@ -15,8 +15,8 @@ import (
 )
 
 var (
-	cargoTest = &testRunner{starts: startsCargoTest, read: readCargoTest, match: matchRust}
-	nextest   = &testRunner{starts: startsNextest, read: readNextest, match: matchRust}
+	cargoTest = &testRunner{starts: startsCargoTest, read: readCargoTest, match: matchRust, readsFirstRun: true}
+	nextest   = &testRunner{starts: startsNextest, read: readNextest, match: matchRust, readsFirstRun: true}
 )
 
 func onlyCompilesTests(call *watch.Call) bool {
