@@ -93,6 +93,27 @@ func TestHardenVerifiesItsFixesTogether(t *testing.T) {
 	assert.Equal(t, after, workflow)
 }
 
+func TestHardenMendsAPipeWhoseReaderStopsEarly(t *testing.T) {
+	before, after := sides(` on: push
+ jobs:
+   test:
+     runs-on: ubuntu-latest
+     steps:
+       - uses: actions/checkout@v4
+       - run: |
+           yes | head -n 1
+-          ./test.sh 2>&1 |
+-            head -n 1
++          (set -o pipefail; ./test.sh 2>&1 |
++            { head -n 1 && cat >/dev/null; })
+`)
+	e, req := shellProject(t, before)
+	writeFiles(t, req.Source.Dir, map[string]string{"test.sh": "#!/bin/sh\nseq 100000\n"})
+	req.Kinds = []string{"failing-exit"}
+	_, workflow := hardened(t, e, req)
+	assert.Equal(t, after, workflow)
+}
+
 func TestHardenLeavesOutAFixThatTurnsTheJobRed(t *testing.T) {
 	before, after := sides(` on: push
  jobs:

@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/engine/report/markdown"
 )
 
 // experiments lists those that need attention, and counts the rest.
@@ -68,6 +69,9 @@ func Hardening(w io.Writer, h *record.Hardening) error {
 		t.line(0, "Left out", place(left.Finding), Printable(left.Reason))
 	}
 	t.line(0, fmt.Sprintf("Proved findings: %d fixed, %d left out.", len(h.Fixes), len(h.LeftOut)))
+	if warning := markdown.GraveFindingsLeft(h); warning != "" {
+		t.line(0, Printable(warning))
+	}
 	t.text(0, h.Patch)
 	return t.writeTo(w)
 }

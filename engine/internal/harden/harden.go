@@ -47,7 +47,7 @@ type site struct {
 type fixer func(site) (Change, error)
 
 var fixers = map[string][]fixer{
-	"masked-exit-code":   {auditsFix, dropFallback, failOnListing, dropContinueOnError},
+	"masked-exit-code":   {failWithPipe, dropFallback, failOnListing, dropContinueOnError},
 	"ignored-lockfile":   {holdToLockfile},
 	"template-injection": {moveToEnv},
 	"missing-timeout":    {onGitHub(addTimeout)},

@@ -41,8 +41,48 @@ type Task struct {
 func Run(ctx context.Context, task Task) (*record.Hardening, error) {
 	result := &record.Hardening{Attack: task.Attack.ID, Fixes: []record.VerifiedFix{}, LeftOut: []record.LeftOut{}}
 	h := &hardener{Task: task, result: result, deadline: time.Now().Add(task.Budget)}
-	return result, h.run(ctx, h.place())
+	err := h.gravestFirst(ctx, h.place())
+	slices.SortStableFunc(result.LeftOut, func(a, b record.LeftOut) int { return b.Finding.Severity.Rank() - a.Finding.Severity.Rank() })
+	return result, err
 }
+
+// gravestFirst verifies the fixes for high findings by themselves, so that
+// the others can neither use up their time nor take them down.
+func (h *hardener) gravestFirst(ctx context.Context, faults []*Fault) error {
+	slices.SortStableFunc(faults, func(a, b *Fault) int { return b.Finding.Severity.Rank() - a.Finding.Severity.Rank() })
+	split := slices.IndexFunc(faults, func(f *Fault) bool { return !f.Finding.Severity.Blocks() })
+	if split <= 0 {
+		return h.run(ctx, faults)
+	}
+	high, rest := faults[:split], faults[split:]
+	if err := h.run(ctx, high); err != nil {
+		return err
+	}
+	first := *h.result
+	mended := slices.DeleteFunc(slices.Clone(high), func(f *Fault) bool { return !h.hasFixed(f) })
+	h.result.Patch, h.result.Fixes = "", []record.VerifiedFix{}
+	if err := h.run(ctx, slices.Concat(mended, rest)); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(mended, func(f *Fault) bool { return !h.hasFixed(f) }) {
+		return nil
+	}
+	for _, fault := range rest {
+		left := record.LeftOut{Finding: fault.Finding, Reason: "it could not be verified together with the fixes for graver findings"}
+		if at := slices.IndexFunc(h.result.LeftOut, func(l record.LeftOut) bool { return fault.is(l.Finding) }); at >= 0 {
+			left = h.result.LeftOut[at]
+		}
+		first.LeftOut = append(slices.Clip(first.LeftOut), left)
+	}
+	*h.result = first
+	return nil
+}
+
+func (h *hardener) hasFixed(fault *Fault) bool {
+	return slices.ContainsFunc(h.result.Fixes, func(fix record.VerifiedFix) bool { return fault.is(fix.Finding) })
+}
+
+func (f *Fault) is(finding record.Finding) bool { return f.Finding.Fingerprint == finding.Fingerprint }
 
 type hardener struct {
 	Task

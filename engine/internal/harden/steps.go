@@ -14,16 +14,6 @@ import (
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-// auditsFix takes the one fix that the audit has for a lost exit code.
-func auditsFix(s site) (Change, error) {
-	for _, f := range s.suspected() {
-		if f.Fix != nil {
-			return Change{f.Fix, "set `shell: bash`, which turns on `pipefail`"}, nil
-		}
-	}
-	return Change{}, nil
-}
-
 // moveToEnv mends every injection in the step, since the experiment cannot tell them apart.
 func moveToEnv(s site) (Change, error) {
 	suspected := slices.DeleteFunc(s.suspected(), func(f record.Finding) bool { return !f.Severity.Blocks() })

@@ -28,7 +28,24 @@ func HardeningPull(h *record.Hardening, origin Origin) string {
 	return d.String()
 }
 
+// GraveFindingsLeft says in plain text how many findings that fail the gate are not fixed. It is "" if there are none.
+func GraveFindingsLeft(h *record.Hardening) string {
+	left := 0
+	for _, finding := range h.LeftOut {
+		if finding.Finding.Severity.Blocks() {
+			left++
+		}
+	}
+	if left == 0 {
+		return ""
+	}
+	return "Still to be mended by hand: " + Count(left, "high or critical finding") + "."
+}
+
 func (d *document) addHardening(h *record.Hardening, origin Origin) {
+	if warning := GraveFindingsLeft(h); warning != "" {
+		d.add("**" + warning + "**")
+	}
 	for _, fix := range h.Fixes {
 		d.add(
 			"### "+Code(fix.Finding.Rule)+" at "+origin.where(fix.Finding),
