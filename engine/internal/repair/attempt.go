@@ -29,6 +29,9 @@ type attempt struct {
 	failure record.Triage
 	// located is set once its suspects are known.
 	located *location
+	// missedCalls is set if calls may be incomplete, and counted once its tests have been counted.
+	missedCalls bool
+	counted     *testCount
 }
 
 func (r *repairer) newAttempt(result *runner.Result, tree *worktree.Tree, calls []*watch.Call) *attempt {
@@ -44,6 +47,12 @@ func (r *repairer) newAttempt(result *runner.Result, tree *worktree.Tree, calls 
 		_, output, _ := strings.Cut(log, "##[endgroup]\n")
 		a.lines, a.failure = testlog.Lines(output), testlog.Of(log)
 	}
+	return a
+}
+
+func (r *repairer) watchedAttempt(result *runner.Result, tree *worktree.Tree, watcher *watch.Watcher) *attempt {
+	a := r.newAttempt(result, tree, watcher.Calls)
+	a.missedCalls = watcher.Missed != ""
 	return a
 }
 
@@ -72,7 +81,7 @@ func (r *repairer) runJobs(ctx context.Context, workflow *pipeline.Workflow, job
 			if watcher.Missed != "" {
 				r.limit("Not every program that the job started was seen, so a fixer may have been missed: %s.", watcher.Missed)
 			}
-			return done(r.newAttempt(result, options.Tree, watcher.Calls))
+			return done(r.watchedAttempt(result, options.Tree, watcher))
 		},
 	})
 	return err

@@ -200,7 +200,9 @@ func (r *repairer) rerunCall(ctx context.Context, red *attempt, tests selection)
 		if failure := testlog.Of(exit.Output); err == nil && exit.Code != 0 {
 			run = rerun{&failure, !testlog.Same(failure, red.failure)}
 		} else if err == nil {
-			run.discarded = testlog.Ran(exit.Output) == 0
+			ranTests, err := r.runsTests(ctx, job, call.Call, command, exit.Output)
+			run.discarded = !ranTests
+			return err
 		}
 		return ctx.Err()
 	})

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -50,7 +51,13 @@ func (r *repairer) runOthers(ctx context.Context, p *proof, tree *worktree.Tree)
 				if err != nil {
 					return nil, err
 				}
-				if !after.Green() || testlog.Ran(after.Log()) < testlog.Ran(before.Log()) {
+				var tests comparison
+				if after.Green() {
+					if tests, err = r.compareTests(ctx, before, after, byModel(p.chain)); err != nil {
+						return nil, err
+					}
+				}
+				if !after.Green() || tests.areFewer() {
 					r.lastRejection = fmt.Sprintf("the patch from %s breaks %s, which passes without it", names(p.chain, " and "), before.Leg.Name)
 					return after, nil
 				}
@@ -92,6 +99,7 @@ func (r *repairer) unpatched(ctx context.Context, workflow *pipeline.Workflow, j
 	wanted := func(leg *runner.Leg) bool {
 		return ofJob(leg) && leg.Name != r.first.Leg.Name && leg.Job.Uses == nil
 	}
+	watchers := map[*runner.Leg]*watch.Watcher{}
 	_, err = r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
 		Job: job, SkipUnusedNeeds: true,
 		Options: func(leg *runner.Leg) runner.Options {
@@ -99,11 +107,12 @@ func (r *repairer) unpatched(ctx context.Context, workflow *pipeline.Workflow, j
 			if known(leg) >= 0 && ofJob(leg) {
 				return runner.Options{Steps: 1}
 			}
-			return runner.Options{}
+			watchers[leg] = &watch.Watcher{}
+			return runner.Options{Snapshots: true, Hooks: watchers[leg].Hooks()}
 		},
 		Done: func(result *runner.Result) bool {
 			if known(result.Leg) < 0 {
-				r.seen = append(r.seen, r.newAttempt(result, r.first.tree, nil))
+				r.seen = append(r.seen, r.watchedAttempt(result, r.first.tree, cmp.Or(watchers[result.Leg], &watch.Watcher{})))
 			}
 			if wanted(result.Leg) {
 				runs = append(runs, r.seen[known(result.Leg)])

@@ -45,6 +45,7 @@ const (
 	locateShare   = 1.0 / 30
 	templateShare = 1.0 / 10
 	shrinkShare   = 1.0 / 15
+	countShare    = 1.0 / 6
 	otherJobShare = 1.0 / 3
 )
 
@@ -54,6 +55,10 @@ type repairer struct {
 	// first is the failure on the unpatched code, and seen holds every run of that code.
 	first *attempt
 	seen  []*attempt
+	// pastFailure is the failing job run on to its end, once that was needed.
+	pastFailure *attempt
+	// commandRunsTests holds what [repairer.runsTests] has found out.
+	commandRunsTests sync.Map
 	// red is the failure that is left after the patches in chain.
 	red   *attempt
 	chain []candidate

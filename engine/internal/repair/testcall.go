@@ -28,11 +28,6 @@ func testCallOf(a *attempt) *testCall {
 	return found
 }
 
-func (a *attempt) runsQuietly() bool {
-	call := testCallOf(a)
-	return call != nil && call.runner.QuietFlags.AnyIn(call.Argv)
-}
-
 // plus returns the call with more arguments.
 func (c *testCall) plus(args ...string) []string {
 	if c.runner.FlagsFirst {

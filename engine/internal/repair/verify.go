@@ -10,7 +10,6 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/safely"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
@@ -47,22 +46,20 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 	if run, err = r.shrink(ctx, chain, run, times); err != nil {
 		return nil, nil, err
 	}
-	before, after, err := r.countTests(ctx, run)
-	// A quiet runner counts its tests only when one fails. A model could have silenced
-	// the runner, so its patch gets this excuse only when the job's own flags ask for quiet.
-	printedNoCount := after == 0 && before > 0 && !testlog.Summarise(run.Log()).None
-	silenceIsTrusted := !byModel(chain) || r.first.runsQuietly()
-	uncounted := printedNoCount && silenceIsTrusted
-	lostTests := after < before && !uncounted
-	if err != nil || lostTests {
-		r.lastRejection = fmt.Sprintf("with the patch from %s the job is green, but runs fewer tests: %d for %d", last.name, after, before)
+	before, err := r.unpatchedRun(ctx, run.tree)
+	if err != nil {
+		return nil, nil, err
+	}
+	tests, err := r.compareTests(ctx, before, run, byModel(chain))
+	if err != nil || tests.areFewer() {
+		r.lastRejection = fmt.Sprintf("with the patch from %s the job is green, but runs fewer tests: %d for %d", last.name, tests.after, tests.before)
 		return nil, nil, err
 	}
 	p := &proof{chain: chain, green: &record.Observation{
 		Summary: fmt.Sprintf("With the patch, all of %s passed %s in a fresh sandbox with no network.", run.Leg.Name, often),
 		Output:  stepList(run.Result),
 	}}
-	if uncounted {
+	if tests.isUnknown {
 		p.limits = append(p.limits, "The passing job does not say how many tests it ran.")
 	}
 	if last.source == record.SourceModel && last.review == "" {
@@ -124,7 +121,8 @@ func (r *repairer) runOffline(ctx context.Context, leg *runner.Leg, tree *worktr
 	group, together := safely.NewGroup(ctx, atOnce())
 	for i := range runs {
 		group.Go(func() (err error) {
-			runs[i], err = r.runLeg(together, leg, options, unwatched)
+			// The first run is kept: its tests are counted, or the search goes on from its failure.
+			runs[i], err = r.runLeg(together, leg, options, watching(i == 0))
 			return err
 		})
 	}
@@ -135,12 +133,6 @@ func (r *repairer) runOffline(ctx context.Context, leg *runner.Leg, tree *worktr
 	if i > 0 {
 		// A failure that comes and goes is nothing to build on.
 		return &attempt{Result: &runner.Result{Leg: leg, Reason: "the job passed only in some of its runs"}, tree: tree}, nil
-	}
-	// Only a failure is worth the cost of watching, as the search may go on from it.
-	if runs[0].failsOnItsOwn() && !missedRecording(runs[0]) {
-		if again, err := r.runLeg(ctx, leg, options, watched); err != nil || !again.Green() {
-			return again, err
-		}
 	}
 	return runs[0], nil
 }
@@ -198,26 +190,6 @@ func (r *repairer) shrink(ctx context.Context, chain []candidate, green *attempt
 		return run, err
 	}
 	return green, nil
-}
-
-// countTests counts the tests that run without the patch and with it. The failing job may
-// have stopped before its tests, so where the patch touches one it is run on past its failure.
-func (r *repairer) countTests(ctx context.Context, green *attempt) (before, after int, err error) {
-	red, step := r.first, r.first.FailedStep()
-	for _, earlier := range red.Steps[:step+1] {
-		before += testlog.Ran(earlier.Log)
-	}
-	after = testlog.Ran(green.Log())
-	changes, err := red.tree.Changes(ctx, green.tree)
-	if err != nil || after == before || step == len(red.Leg.Steps)-1 || !slices.ContainsFunc(changes, func(c worktree.Change) bool { return ecosystem.HoldsExpectations(c.Name) }) {
-		return before, after, err
-	}
-	r.Workspace.Progress("counting the tests that run without the patch")
-	whole, err := r.Workspace.Resume(ctx, red.Result, step, runner.Options{KeepGoing: true})
-	if err != nil {
-		return 0, 0, err
-	}
-	return testlog.Ran(whole.Log()), after, nil
 }
 
 func stepList(result *runner.Result) string {
