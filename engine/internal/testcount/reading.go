@@ -140,10 +140,16 @@ type rerun struct {
 	parse       func(report string) run
 }
 
+// picksByLastRun are the flags with which a runner picks its tests by what its last run did.
+const picksByLastRun ecosystem.Words = "--lf --last-failed --sw --stepwise --testmon --onlyFailures --rerun-failed"
+
 // again reads the report that the chosen call left, or else runs it a second time for one.
 func (r *reading) again(ctx context.Context, plan rerun) (run, error) {
 	if ran, isTrusted, err := r.leftReport(ctx, plan); isTrusted || err != nil {
 		return ran, err
+	}
+	if flags := only(argsOf(r.Call), picksByLastRun, ""); len(flags) > 0 {
+		return run{missed: "with " + flags[0] + ", a second run would pick other tests"}, nil
 	}
 	ran, exit, err := r.againAs(ctx, r.Call, plan)
 	// A launcher such as `uv run --with` removes the program that it has run.
