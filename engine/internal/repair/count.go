@@ -33,9 +33,8 @@ func (r *repairer) countTests(ctx context.Context, a *attempt) (testCount, error
 	}
 	limited, cancel := context.WithDeadlineCause(ctx, r.allowance(countShare), errOutOfTime)
 	defer cancel()
-	calls := slices.DeleteFunc(slices.Clone(a.calls), func(call *watch.Call) bool { return call.Step >= a.countedSteps() })
 	// Only the number matters here, so the declared tests are not looked for.
-	reports, err := testcount.Count(limited, r.Workspace, a.Result, calls, nil)
+	reports, err := testcount.Count(limited, r.Workspace, a.Result, a.countedCalls(), nil)
 	isLate := ctx.Err() == nil && errors.Is(context.Cause(limited), errOutOfTime)
 	if err != nil && !isLate {
 		return testCount{}, err
@@ -107,6 +106,11 @@ func (a *attempt) countedSteps() int {
 		return failed + 1
 	}
 	return len(a.Steps)
+}
+
+func (a *attempt) countedCalls() []*watch.Call {
+	steps := a.countedSteps()
+	return slices.DeleteFunc(slices.Clone(a.calls), func(call *watch.Call) bool { return call.Step >= steps })
 }
 
 func (a *attempt) loggedTests() (ran int) {

@@ -152,7 +152,7 @@ func (r *repairer) ruleOutFlake(ctx context.Context) (bool, error) {
 	}
 	r.result.Flake = tally.flake(against)
 	r.result.Flake.OrderDependent = byOrder
-	return r.concludeFlake(), nil
+	return r.concludeFlake(), r.nameFlakyTests(ctx, red)
 }
 
 // dependsOnOrder adds runs of the failed tests alone to a tally, once one such run has passed.
@@ -250,7 +250,7 @@ func (r *repairer) lookForFlake(ctx context.Context) (bool, error) {
 		}
 		if tally.failures > 0 {
 			r.describe(<-failed)
-			break
+			return r.concludeFlake(), r.nameFlakyTests(ctx, green)
 		}
 	}
 	return r.result.Flake != nil && r.concludeFlake(), nil
