@@ -35,6 +35,15 @@ func TestAScriptIsMissedOnlyIfItMayHaveRunTests(t *testing.T) {
 	}
 }
 
+func TestBuildingAProgramOfTestsGetsNoReport(t *testing.T) {
+	for _, commands := range []string{
+		"cmake --build . > gmake -s -f CMakeFiles/test_a.dir/build.make CMakeFiles/test_a.dir/build > cc -c test_a.c",
+		"cargo test --no-run > rustc --test src/lib.rs",
+	} {
+		assert.Empty(t, choose(chain(commands), newIndex(nil)), commands)
+	}
+}
+
 func TestTheReportOfGotestsumIsFound(t *testing.T) {
 	for commands, want := range map[string]string{
 		"gotestsum --jsonfile out/a.json > go test -json": "/w/out/a.json",
