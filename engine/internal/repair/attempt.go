@@ -12,6 +12,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/engine/internal/testcount"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -29,9 +30,9 @@ type attempt struct {
 	failure record.Triage
 	// located is set once its suspects are known.
 	located *location
-	// missedCalls is set if calls may be incomplete, and counted once its tests have been counted.
-	missedCalls bool
-	counted     *testCount
+	// watcher is nil unless the run was watched, and counted is set once its tests have been counted.
+	watcher *testcount.Watcher
+	counted *testCount
 }
 
 func (r *repairer) newAttempt(result *runner.Result, tree *worktree.Tree, calls []*watch.Call) *attempt {
@@ -50,9 +51,9 @@ func (r *repairer) newAttempt(result *runner.Result, tree *worktree.Tree, calls 
 	return a
 }
 
-func (r *repairer) watchedAttempt(result *runner.Result, tree *worktree.Tree, watcher *watch.Watcher) *attempt {
+func (r *repairer) watchedAttempt(result *runner.Result, tree *worktree.Tree, watcher *testcount.Watcher) *attempt {
 	a := r.newAttempt(result, tree, watcher.Calls)
-	a.missedCalls = watcher.Missed != ""
+	a.watcher = watcher
 	return a
 }
 
@@ -66,18 +67,18 @@ const (
 
 // runJobs runs a plan's jobs on a tree, and shows each to done until that says to stop.
 func (r *repairer) runJobs(ctx context.Context, workflow *pipeline.Workflow, job string, options runner.Options, mode watching, done func(*attempt) (stop bool)) error {
-	watchers := map[*runner.Leg]*watch.Watcher{}
+	watchers := map[*runner.Leg]*testcount.Watcher{}
 	_, err := r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
 		Job: job, SkipUnusedNeeds: true,
 		Options: func(leg *runner.Leg) runner.Options {
 			if mode == watched {
-				watchers[leg] = &watch.Watcher{}
+				watchers[leg] = &testcount.Watcher{}
 				options.Snapshots, options.KeepFailedState, options.Hooks = true, true, watchers[leg].Hooks()
 			}
 			return options
 		},
 		Done: func(result *runner.Result) bool {
-			watcher := cmp.Or(watchers[result.Leg], &watch.Watcher{})
+			watcher := cmp.Or(watchers[result.Leg], &testcount.Watcher{})
 			if watcher.Missed != "" {
 				r.limit("Not every program that the job started was seen, so a fixer may have been missed: %s.", watcher.Missed)
 			}

@@ -27,14 +27,15 @@ func (r *repairer) countTests(ctx context.Context, a *attempt) (testCount, error
 	if a.counted != nil {
 		return *a.counted, nil
 	}
+	sawAllCalls := a.watcher != nil && a.watcher.Missed == ""
 	// What hung or ran out of memory would only do so again.
-	if a.missedCalls || a.category() == record.CategoryTimeout || a.category() == record.CategoryResource {
+	if !sawAllCalls || a.category() == record.CategoryTimeout || a.category() == record.CategoryResource {
 		return testCount{}, nil
 	}
 	limited, cancel := context.WithDeadlineCause(ctx, r.allowance(countShare), errOutOfTime)
 	defer cancel()
 	// Only the number matters here, so the declared tests are not looked for.
-	reports, err := testcount.Count(limited, r.Workspace, a.Result, a.countedCalls(), nil)
+	reports, err := a.watcher.Count(limited, r.Workspace, a.Result, a.countedCalls(), nil)
 	isLate := ctx.Err() == nil && errors.Is(context.Cause(limited), errOutOfTime)
 	if err != nil && !isLate {
 		return testCount{}, err

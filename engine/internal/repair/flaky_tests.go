@@ -15,7 +15,7 @@ import (
 // It counts an attempt's tests several times, which runs them again each time.
 func (r *repairer) nameFlakyTests(ctx context.Context, a *attempt) error {
 	flake := r.result.Flake
-	if !flake.Mixed() || len(flake.Tests) > 0 {
+	if !flake.Mixed() || len(flake.Tests) > 0 || a.watcher == nil {
 		return nil
 	}
 	limited, cancel := context.WithDeadlineCause(ctx, r.allowance(rerunShare), errOutOfTime)
@@ -23,7 +23,7 @@ func (r *repairer) nameFlakyTests(ctx context.Context, a *attempt) error {
 	declared := testcount.Find(r.Workspace.Files)
 	runs, failures := map[string]int{}, map[string]int{}
 	for range flake.Runs {
-		reports, err := testcount.Count(limited, r.Workspace, a.Result, a.countedCalls(), declared)
+		reports, err := a.watcher.Count(limited, r.Workspace, a.Result, a.countedCalls(), declared)
 		if ctx.Err() == nil && errors.Is(context.Cause(limited), errOutOfTime) {
 			break
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
-	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/engine/internal/testcount"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -99,7 +99,7 @@ func (r *repairer) unpatched(ctx context.Context, workflow *pipeline.Workflow, j
 	wanted := func(leg *runner.Leg) bool {
 		return ofJob(leg) && leg.Name != r.first.Leg.Name && leg.Job.Uses == nil
 	}
-	watchers := map[*runner.Leg]*watch.Watcher{}
+	watchers := map[*runner.Leg]*testcount.Watcher{}
 	_, err = r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
 		Job: job, SkipUnusedNeeds: true,
 		Options: func(leg *runner.Leg) runner.Options {
@@ -107,12 +107,12 @@ func (r *repairer) unpatched(ctx context.Context, workflow *pipeline.Workflow, j
 			if known(leg) >= 0 && ofJob(leg) {
 				return runner.Options{Steps: 1}
 			}
-			watchers[leg] = &watch.Watcher{}
+			watchers[leg] = &testcount.Watcher{}
 			return runner.Options{Snapshots: true, Hooks: watchers[leg].Hooks()}
 		},
 		Done: func(result *runner.Result) bool {
 			if known(result.Leg) < 0 {
-				r.seen = append(r.seen, r.watchedAttempt(result, r.first.tree, cmp.Or(watchers[result.Leg], &watch.Watcher{})))
+				r.seen = append(r.seen, r.watchedAttempt(result, r.first.tree, cmp.Or(watchers[result.Leg], &testcount.Watcher{})))
 			}
 			if wanted(result.Leg) {
 				runs = append(runs, r.seen[known(result.Leg)])

@@ -36,15 +36,15 @@ const (
 // Count reports on every test runner among a finished job's calls, in their order. It works in sandboxes
 // of its own, from the state after each step, so the job must have run with [runner.Options.Snapshots].
 func Count(ctx context.Context, w *runner.Workspace, result *runner.Result, calls []*watch.Call, tests []Test) ([]Report, error) {
-	declared := newIndex(tests)
-	chosen := choose(calls, declared)
+	return new(Watcher).Count(ctx, w, result, calls, tests)
+}
+
+func readAfterSteps(ctx context.Context, w *runner.Workspace, result *runner.Result, chosen []*choice, declared *index) error {
 	var steps []int
 	for _, c := range chosen {
-		if c.runner != nil {
-			steps = append(steps, c.Call.Step)
-		}
+		steps = append(steps, c.Call.Step)
 	}
-	err := w.VisitAfter(ctx, result, slices.Compact(steps), func(m *runner.Machine, step int) error {
+	return w.VisitAfter(ctx, result, slices.Compact(steps), func(m *runner.Machine, step int) error {
 		for _, c := range chosen {
 			if c.Call.Step != step {
 				continue
@@ -55,10 +55,6 @@ func Count(ctx context.Context, w *runner.Workspace, result *runner.Result, call
 		}
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	return reportsOf(chosen), nil
 }
 
 // Read is [Count] in a live machine, for the calls of a step that has just run. It may run the tests again there.
@@ -90,17 +86,23 @@ func (c *choice) read(ctx context.Context, m *runner.Machine, declared *index, t
 	if c.runner == nil {
 		return nil
 	}
+	ran, err := c.report(ctx, m, timeout)
+	if err == nil {
+		c.take(ran, declared, m.Path("."))
+	}
+	return err
+}
+
+func (c *choice) report(ctx context.Context, m *runner.Machine, timeout time.Duration) (run, error) {
 	r := &reading{choice: c, machine: m, timeout: timeout}
 	if err := r.prepare(ctx); err != nil {
-		return err
+		return run{}, err
 	}
-	ran, err := c.runner.read(ctx, r)
-	if err != nil {
-		return err
-	}
-	c.Results, c.Missed = declared.fold(ran.cases, c.runner.match, m.Path(".")), ran.missed
-	c.Ran = ran.count()
-	return nil
+	return c.runner.read(ctx, r)
+}
+
+func (c *choice) take(ran run, declared *index, root string) {
+	c.Results, c.Ran, c.Missed = declared.fold(ran.cases, c.runner.match, root), ran.count(), ran.missed
 }
 
 func reportsOf(chosen []*choice) (reports []Report) {

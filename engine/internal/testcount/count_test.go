@@ -15,7 +15,6 @@ import (
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
-	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/sandbox/backends"
@@ -50,6 +49,24 @@ func countCases(t *testing.T, folder, cacheDir string) {
 			assert.Equal(t, string(archive.Comment), describe(reports), result.Log())
 		})
 	}
+}
+
+func TestABuildThatLeavesItsDaemonIsNotRunAgain(t *testing.T) {
+	// Each run of this stand-in names its test anew, in its report and in the log.
+	const gradlew = `#!/bin/sh
+name=run$(date +%s%N)
+echo $name
+sleep 0.1
+echo "<testsuite><testcase classname='A' name='$name'/></testsuite>" >TEST-A.xml
+sleep 600 >/dev/null 2>&1 &
+`
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "gradlew"), []byte(gradlew), 0o755))
+	require.NoError(t, exec.Command("git", "init", "--quiet", dir).Run())
+	result, reports := countIn(t, newRunner(t, imagetest.CacheDir(t)), dir, "./gradlew test\n")
+	require.Len(t, reports, 1)
+	require.Len(t, reports[0].Results, 1)
+	assert.Contains(t, result.Log(), strings.TrimPrefix(reports[0].Results[0].Name, "A."))
 }
 
 func newRunner(t *testing.T, cacheDir string) *runner.Runner {
@@ -93,13 +110,13 @@ func countIn(t *testing.T, r *runner.Runner, dir, steps string) (*runner.Result,
 	}
 	workflow, err := pipeline.ReadWorkflow("ci.yml", []byte(text.String()))
 	require.NoError(t, err)
-	watcher := &watch.Watcher{}
+	watcher := &Watcher{}
 	results, err := w.RunWorkflow(ctx, workflow, runner.Plan{Options: func(*runner.Leg) runner.Options {
 		return runner.Options{Snapshots: true, KeepGoing: true, Hooks: watcher.Hooks()}
 	}})
 	require.NoError(t, err)
 	require.Len(t, results, 1)
-	reports, err := Count(ctx, w, results[0], watcher.Calls, Find(files))
+	reports, err := watcher.Count(ctx, w, results[0], watcher.Calls, Find(files))
 	require.NoError(t, err)
 	return results[0], reports
 }
