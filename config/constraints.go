@@ -58,7 +58,8 @@ func RuleIDs() []string {
 		unsound-condition unsound-contains unsound-gate unsound-ternary untrusted-checkout unverified-download
 		use-trusted-publishing vulnerable-dependency
 
-		cache-dependent-job clock-dependent-test missing-needs no-tests-run order-dependent-test speed-dependent-test
-		unchecked-artifact unchecked-value unnoticed-defect unretried-request untested-folder wide-version-range
+		cache-dependent-job clock-dependent-test missing-needs no-tests-run order-dependent-test silenced-test
+		speed-dependent-test test-never-runs unchecked-artifact unchecked-value unnoticed-defect unretried-request
+		untested-folder wide-version-range
 	`)
 }

@@ -3,11 +3,14 @@ package engine
 import (
 	"bytes"
 	"context"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
 
@@ -18,6 +21,12 @@ var version = regexp.MustCompile(`@(v\d[\w.-]*|[0-9a-f]{40})( +# *v?\d.*)?|\d+\.
 // decides how its jobs run: a workflow, script, manifest or the settings of a
 // tool. Such a change deserves an attack. One that only bumps versions does not.
 func AffectsJobs(ctx context.Context, dir, baseCommit, headCommit string) (bool, error) {
+	return AffectsSeenJobs(ctx, dir, baseCommit, headCommit, nil)
+}
+
+// AffectsSeenJobs is [AffectsJobs] for a pipeline that has been attacked before. What its jobs
+// were seen to read then counts for more than a file's name. With a nil attack, only names count.
+func AffectsSeenJobs(ctx context.Context, dir, baseCommit, headCommit string, attack *record.Run) (bool, error) {
 	git := hostgit.Repo{Dir: dir}
 	changed, err := git.ChangedFiles(ctx, baseCommit, headCommit)
 	if err != nil {
@@ -32,11 +41,14 @@ func AffectsJobs(ctx context.Context, dir, baseCommit, headCommit string) (bool,
 	}
 	repo := pipeline.Load(trees[1])
 	for _, name := range changed {
-		if !isJobInput(repo, name) {
+		if !isJobInput(repo, name) && !wasSeenToSteer(attack, name) {
 			continue
 		}
 		before, errBefore := pipeline.ReadFile(trees[0], name)
 		after, errAfter := pipeline.ReadFile(trees[1], name)
+		if errBefore == nil && isUnusedScript(attack, name) {
+			continue
+		}
 		if errBefore != nil || errAfter != nil || !bytes.Equal(version.ReplaceAll(before, nil), version.ReplaceAll(after, nil)) {
 			return true, nil
 		}
@@ -63,4 +75,35 @@ func isJobInput(repo *pipeline.Repository, name string) bool {
 		}
 	}
 	return false
+}
+
+// listsOrSettings are the extensions of files that can tell a job what to do.
+const listsOrSettings ecosystem.Words = ".txt .lst .list .cfg .conf .ini .toml .json .yml .yaml .xml .env .properties"
+
+// wasSeenToSteer holds for a script that a job ran, and for a list or settings that a job with tests read.
+func wasSeenToSteer(attack *record.Run, name string) bool {
+	if attack == nil {
+		return false
+	}
+	hasFittingName := path.Ext(name) == "" || listsOrSettings.Has(path.Ext(name))
+	maySteer := hasFittingName && !ecosystem.HoldsExpectations(name) && !ecosystem.ListsDependencies(name)
+	return slices.ContainsFunc(attack.Jobs, func(job record.Job) bool {
+		return slices.Contains(job.Scripts, name) || maySteer && len(job.Tests) > 0 && slices.Contains(job.Read, name)
+	})
+}
+
+// isUnusedScript holds for a script that no job opened, where all that they opened is known.
+func isUnusedScript(attack *record.Run, name string) bool {
+	if attack == nil || attack.Score == nil || attack.Score.Partial || !ecosystem.IsScript(name) || strings.HasPrefix(name, ".github/") {
+		return false
+	}
+	// Of the legs that share their inputs, one lists the files for all.
+	listed := map[string]bool{}
+	for _, job := range attack.Jobs {
+		if slices.Contains(job.Read, name) {
+			return false
+		}
+		listed[job.Inputs] = listed[job.Inputs] || len(job.Read) > 0
+	}
+	return len(listed) > 0 && !slices.ContainsFunc(attack.Jobs, func(job record.Job) bool { return len(job.Steps) > 0 && !listed[job.Inputs] })
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/engine/record"
 )
 
 func TestOnlyAChangeToWhatJobsRunDeservesAnAttack(t *testing.T) {
@@ -37,5 +38,23 @@ func TestOnlyAChangeToWhatJobsRunDeservesAnAttack(t *testing.T) {
 		got, err := engine.AffectsJobs(t.Context(), dir, "base", "change")
 		require.NoError(t, err)
 		assert.Equal(t, c.want, got, name)
+	}
+}
+
+func TestWhatJobsWereSeenToReadDecidesOverNames(t *testing.T) {
+	seen := &record.Run{Score: &record.Score{}, Jobs: []record.Job{{
+		Steps: make([]record.Step, 1), Tests: make([]record.TestResult, 1),
+		Read: []string{"app.py", "ci/pick.py", "ci/run.sh", "suites.txt", "tests/data.json"}, Scripts: []string{"ci/pick.py"},
+	}}}
+	wanted := map[string]bool{"app.py": false, "ci/pick.py": true, "ci/run.sh": true, "suites.txt": true, "tests/data.json": false, "release.sh": false}
+	for name, want := range wanted {
+		dir := t.TempDir()
+		writeFiles(t, dir, map[string]string{name: "before"})
+		commitAll(t, dir, "base")
+		writeFiles(t, dir, map[string]string{name: "after"})
+		commitAll(t, dir, "change")
+		got, err := engine.AffectsSeenJobs(t.Context(), dir, "base", "change", seen)
+		require.NoError(t, err)
+		assert.Equal(t, want, got, name)
 	}
 }

@@ -38,12 +38,17 @@ func (e *Engine) Attack(ctx context.Context, req Request) (*record.Run, error) {
 		s.run.Plan.Branch = s.workspace.Trigger.Branch
 		campaign := attack.Campaign{
 			Workspace: s.workspace, Workflows: s.workflows, Others: s.others, Job: req.Job, Agents: req.Agents, Kinds: req.Kinds,
-			Seed: req.Seed, History: req.History, Only: req.Only, Ignored: rules.Ignored,
+			Seed: req.Seed, History: req.History, Base: req.Base, Only: req.Only, Ignored: rules.Ignored,
 			Budget: cmp.Or(req.Budget, defaultAttackBudget),
 		}
 		if err := campaign.Run(ctx, s.run); err != nil {
 			return err
 		}
+		// A workflow that the attack ran has been read, and one that it could not run is listed among the experiments.
+		s.run.UnreadCalls = slices.DeleteFunc(audit.UnreadCalls, func(call record.Skipped) bool {
+			return slices.ContainsFunc(s.run.Jobs, func(job record.Job) bool { return job.Workflow == call.File })
+		})
+		s.run.MarkPartial()
 		if req.Job != "" && len(s.run.Jobs)+len(s.run.Experiments) == 0 {
 			return s.noSuchJob(req.Job)
 		}

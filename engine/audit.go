@@ -143,6 +143,7 @@ func (t *target) audit(ctx context.Context, req AuditRequest, fsys, base fs.FS) 
 	part.Findings = slices.DeleteFunc(out.Findings, func(f record.Finding) bool { return unwanted(f.File) })
 	part.Suppressed = slices.DeleteFunc(out.Suppressed, func(f record.Finding) bool { return unwanted(f.File) })
 	part.Skipped = append(part.Skipped, slices.DeleteFunc(out.Skipped, func(s record.Skipped) bool { return unwanted(s.File) })...)
+	part.UnreadCalls = slices.DeleteFunc(out.UnreadCalls, func(s record.Skipped) bool { return unwanted(s.File) })
 	return part, nil
 }
 
@@ -184,6 +185,10 @@ func gather(run *record.Run, targets []*target, parts []*record.Run) *record.Run
 			skipped.File = path.Join(prefix, skipped.File)
 			run.Skipped = append(run.Skipped, skipped)
 		}
+		for _, call := range part.UnreadCalls {
+			call.File = path.Join(prefix, call.File)
+			run.UnreadCalls = append(run.UnreadCalls, call)
+		}
 		for _, notRun := range part.NotRun {
 			if !slices.ContainsFunc(run.NotRun, func(n record.NotRun) bool { return n.Rule == notRun.Rule }) {
 				run.NotRun = append(run.NotRun, notRun)
@@ -193,6 +198,7 @@ func gather(run *record.Run, targets []*target, parts []*record.Run) *record.Run
 		run.Suppressed = append(run.Suppressed, relocate(part.Suppressed, part.Files, prefix, len(parts) > 1)...)
 	}
 	run.Score = record.ScoreOf(run.Findings, nil)
+	run.MarkPartial()
 	return run.Finish()
 }
 

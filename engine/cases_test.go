@@ -37,7 +37,8 @@ import (
 // job.log the failed log. Files under mirror/OWNER/NAME/ are a repository of the
 // actions mirror, at the tag v1. Files under twin/ are laid over the others to
 // make a healthy twin, which must hold an experiment, prove nothing and score higher.
-// Files under base/ are laid over them to make the commit before.
+// Files under base/ are laid over them to make the commit before. For an attack, that commit is attacked
+// first and compared with, and what only it has is deleted. It lacks a file that says ABSENT.
 // SERVER stands for the address of a server that answers with a shell script.
 func TestCases(t *testing.T) { runCases(t, "", record.KindRun, record.KindAttack, record.KindRepair) }
 
@@ -144,18 +145,51 @@ func (c testCase) execute(t *testing.T, e *engine.Engine, kind record.Kind, over
 	maps.Copy(files, over)
 	// One scope lets the cases share Go's compiled standard library.
 	req := engine.Request{Kind: kind, Source: engine.Source{Dir: t.TempDir()}, Repository: "acme/shop", CacheScope: "cases", Log: []byte(c.files["job.log"])}
-	if base := c.layer("base/"); len(base) > 0 {
-		writeFiles(t, req.Source.Dir, files)
-		writeFiles(t, req.Source.Dir, base)
-		commitAll(t, req.Source.Dir, "base")
-	}
-	writeFiles(t, req.Source.Dir, files)
 	for _, fields := range c.requests {
 		require.NoError(t, decodeRequest(fields, &req))
 	}
+	base := c.layer("base/")
+	if len(base) > 0 {
+		writeFiles(t, req.Source.Dir, files)
+		writeFiles(t, req.Source.Dir, base)
+		for name, text := range base {
+			if text == "ABSENT\n" {
+				require.NoError(t, os.Remove(filepath.Join(req.Source.Dir, name)))
+			}
+		}
+		commitAll(t, req.Source.Dir, "base")
+	}
+	if kind == record.KindAttack && len(base) > 0 {
+		return compareWithBase(t, e, req, base, files)
+	}
+	writeFiles(t, req.Source.Dir, files)
 	run, err := e.Execute(t.Context(), req)
 	require.NoError(t, err)
 	return run
+}
+
+// compareWithBase also replays what was proved against the base, which must come out the same.
+func compareWithBase(t *testing.T, e *engine.Engine, req engine.Request, base, head map[string]string) *record.Run {
+	before, err := e.Attack(t.Context(), req)
+	require.NoError(t, err)
+	for name := range base {
+		require.NoError(t, os.RemoveAll(filepath.Join(req.Source.Dir, name)))
+	}
+	writeFiles(t, req.Source.Dir, head)
+	req.Base, req.History = before, []*record.Run{before}
+	after, err := e.Attack(t.Context(), req)
+	require.NoError(t, err)
+
+	req.Attack, req.Base = engine.Compare(before, after), nil
+	req.Only = slices.DeleteFunc(slices.Clone(after.Experiments), func(e record.Experiment) bool { return !e.AgainstBase || e.Verdict != record.Broke })
+	if len(req.Only) > 0 {
+		replayed, err := e.Replay(t.Context(), req)
+		require.NoError(t, err)
+		for _, again := range replayed {
+			assert.True(t, again.Same, "%+v", again)
+		}
+	}
+	return req.Attack
 }
 
 func (c testCase) check(t *testing.T, run *record.Run) {

@@ -61,6 +61,7 @@ func (req Request) planned() Request {
 	if plan := req.Attack.Plan; plan != nil {
 		req.Seed, req.Workflow, req.Job = plan.Seed, plan.Workflow, plan.Job
 		req.Trigger.Branch = cmp.Or(req.Trigger.Branch, plan.Branch)
+		req.Base = req.Attack.BaseAsSeen()
 		req.Settings.RequiredChecks = slices.Compact(slices.Sorted(slices.Values(slices.Concat(req.Settings.RequiredChecks, plan.RequiredChecks))))
 	}
 	req.Agents, req.Kinds, req.History = nil, nil, nil

@@ -67,6 +67,9 @@ type Request struct {
 	Only []record.Experiment `json:"only,omitempty"`
 	// Seed fixes every choice that its plan makes.
 	Seed uint64 `json:"seed,omitempty"`
+	// Base is the attack on the commit that the source changes, which the source's repository
+	// must hold. What that attack saw the pipeline notice, it must still notice.
+	Base *record.Run `json:"base,omitempty"`
 
 	// An attack or a repair.
 

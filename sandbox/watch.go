@@ -1,13 +1,15 @@
 package sandbox
 
 // Watch asks for a record of what a [Command] does, until the command ends. It changes
-// nothing that the command can see, unless Invert is set.
+// nothing that the command can see, unless Invert or Forgive is set.
 type Watch struct {
 	// Folders are those in which opened files are noted. Folders below them are not included.
 	Folders []string
 	// Invert, when set, turns the exit of each process that has these arguments
 	// from 0 into 1, and from anything else into 0. The process still does all its work.
 	Invert []string
+	// Forgive turns the exit of each process that has one of these lists of arguments into 0.
+	Forgive [][]string
 
 	// Seen is filled in by Exec. It comes from inside the sandbox, so a hostile job could forge it.
 	Seen Trace

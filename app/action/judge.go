@@ -48,7 +48,7 @@ func (a *Action) auditOrAttack(ctx context.Context, c *policy.Change) (base, hea
 	if a.Mode != "attack" {
 		return c.Audit(ctx, a.forge)
 	}
-	needed, err := c.NeedsAttack(ctx)
+	needed, err := c.NeedsAttack(ctx, nil)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -60,7 +60,7 @@ func (a *Action) auditOrAttack(ctx context.Context, c *policy.Change) (base, hea
 		if base, err = a.execute(ctx, c.BaseAttack()); err != nil {
 			return nil, nil, err
 		}
-		request.History = []*record.Run{base}
+		request.History, request.Base = []*record.Run{base}, base
 	}
 	head, err = a.execute(ctx, request)
 	return base, head, err

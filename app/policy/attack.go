@@ -11,12 +11,13 @@ import (
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
 )
 
-// NeedsAttack reports whether the change could alter what an attack finds.
-func (c *Change) NeedsAttack(ctx context.Context) (bool, error) {
+// NeedsAttack reports whether the change could alter what an attack finds. last is the
+// newest attack on the default branch, which knows what the jobs read. It may be nil.
+func (c *Change) NeedsAttack(ctx context.Context, last *record.Run) (bool, error) {
 	if c.Base == "" {
 		return true, nil
 	}
-	affectsJobs, err := engine.AffectsJobs(ctx, c.Mirror.Dir, c.Base, c.Task.Commit)
+	affectsJobs, err := engine.AffectsSeenJobs(ctx, c.Mirror.Dir, c.Base, c.Task.Commit, last)
 	if affectsJobs || err != nil {
 		return affectsJobs, err
 	}
@@ -48,9 +49,6 @@ func SettledNothing(attack *record.Run) bool {
 func hasVerdict(attack *record.Run) bool {
 	return slices.ContainsFunc(attack.Experiments, func(e record.Experiment) bool { return e.Verdict != record.Inconclusive })
 }
-
-// IsPartial reports whether an attack's score was cut short.
-func IsPartial(attack *record.Run) bool { return attack.Score != nil && attack.Score.Partial }
 
 // ThreatVerdicts are what came of the threat model that the settings name.
 type ThreatVerdicts struct {

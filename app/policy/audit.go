@@ -71,7 +71,9 @@ func Gate(compared *record.Run, failBelow int) (passed bool, reason string) {
 }
 
 // AuditResult is the audit check's result for the two runs from [Change.Audit].
-func (c *Change) AuditResult(ctx context.Context, base, head *record.Run, origin markdown.Origin, redactor *record.Redactor) (task.Result, error) {
+func (c *Change) AuditResult(
+	ctx context.Context, base, head *record.Run, attackFollows bool, origin markdown.Origin, redactor *record.Redactor,
+) (task.Result, error) {
 	compared := Compare(base, head)
 	result := task.Result{Run: head.ID, Comment: c.Settings.Comment, Annotations: annotations(compared.Findings, compared.Skipped)}
 	result.Conclusion, result.Title = c.auditVerdict(compared)
@@ -99,7 +101,12 @@ func (c *Change) AuditResult(ctx context.Context, base, head *record.Run, origin
 		notes = append(notes, fmt.Sprintf("This change leaves a mistake in `%s` on line %d: %s", config.RepoFile, broken.Line, broken.Message))
 	}
 	result.Conclusion = c.Task.Soften(result.Conclusion)
-	result.Summary = redactor.Text(markdown.WithNotes(markdown.Audit(compared, origin), notes...))
+	// A change has one score. Where it is attacked, that check has it, with the audit's findings counted in.
+	shown := *compared
+	if attackFollows {
+		shown.Score = nil
+	}
+	result.Summary = redactor.Text(markdown.WithNotes(markdown.Audit(&shown, origin), notes...))
 	return result, nil
 }
 

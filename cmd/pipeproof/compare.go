@@ -94,7 +94,8 @@ func compareCommits(ctx context.Context, req engine.AuditRequest, base, head str
 	return engine.Compare(before, after), nil
 }
 
-// attackWith adds each attack to the history of the next, so that the head reuses what it did not change.
+// attackWith adds each attack to the history of the next, so that the head reuses what it did not change,
+// and must notice what the base did.
 func attackWith(e *engine.Engine, attack engine.Request, store runStore) judge {
 	return func(ctx context.Context, req engine.AuditRequest) (*record.Run, error) {
 		req.Settings.Audit.Pedantic = req.Settings.Audit.Pedantic || req.Pedantic
@@ -104,7 +105,7 @@ func attackWith(e *engine.Engine, attack engine.Request, store runStore) judge {
 		if err != nil {
 			return nil, err
 		}
-		run.Plan.SettingsCommit, attack.History = req.BaseCommit, append(attack.History, run)
+		run.Plan.SettingsCommit, attack.History, attack.Base = req.BaseCommit, append(attack.History, run), run
 		store.keep(run, req.Source.Dir)
 		return run, nil
 	}

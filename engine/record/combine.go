@@ -17,9 +17,8 @@ func WithProofs(audit, attack *Run) *Run {
 	run.Findings = slices.Concat(unproved, proofs)
 	SortFindings(run.Findings)
 	run.Score = ScoreOf(run.Findings, run.Experiments)
-	if attack.Score != nil && attack.Score.Partial {
-		run.Score.Partial = true
-	}
+	run.Score.Partial = attack.isPartial()
+	run.MarkPartial()
 	return &run
 }
 

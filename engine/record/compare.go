@@ -18,7 +18,7 @@ func Compare(base, head *Run) *Run {
 	run.Files, run.Jobs, run.Events, run.Plan = head.Files, head.Jobs, head.Events, head.Plan
 	run.Experiments = append(run.Experiments, head.Experiments...)
 	run.Skipped = append(run.Skipped, head.Skipped...)
-	run.NotRun = slices.Clone(head.NotRun)
+	run.NotRun, run.UnreadCalls = slices.Clone(head.NotRun), slices.Clone(head.UnreadCalls)
 	run.Fixed = []Finding{}
 
 	var baseScored, headScored []Finding
@@ -123,6 +123,9 @@ func (r *Run) retested(other *Run, f Finding) bool {
 	if i := slices.IndexFunc(other.Experiments, func(e Experiment) bool { return e.Finding == f.Fingerprint }); i >= 0 {
 		proof = other.Experiments[i]
 	}
+	if proof.WholePipeline {
+		return r.retestedWhole(proof)
+	}
 	tried, answered := false, false
 	for _, e := range r.Experiments {
 		if e.key() == proof.key() {
@@ -138,8 +141,23 @@ func (r *Run) retested(other *Run, f Finding) bool {
 		}
 	}
 	// A complete run that tried nothing here found nothing left to attack.
-	nothingToTry := !tried && !r.isPartial()
+	nothingToTry := !tried && !r.CutShort()
 	return answered || nothingToTry
+}
+
+// retestedWhole is retested for an experiment on the whole pipeline, which may be listed under any job.
+func (r *Run) retestedWhole(proof Experiment) bool {
+	if proof.AgainstBase {
+		return true
+	}
+	answered := !r.CutShort()
+	for _, e := range r.Experiments {
+		if e.Kind == proof.Kind && e.Fault == proof.Fault {
+			return e.Verdict != Inconclusive
+		}
+		answered = answered && (e.Kind != proof.Kind || e.Verdict != Inconclusive)
+	}
+	return answered
 }
 
 func (r *Run) isPartial() bool { return r.Score != nil && r.Score.Partial }

@@ -24,7 +24,18 @@ type Experiment struct {
 	Retired bool   `json:"retired,omitempty"`
 	// OutOfBudget is set when the campaign's time ran out first.
 	OutOfBudget bool `json:"out_of_budget,omitempty"`
+	// WholePipeline is set when all that a pull request starts was asked. Job is then only where it is listed.
+	WholePipeline bool `json:"whole_pipeline,omitempty"`
+	// AgainstBase is set when it rests on what the attack on the base saw, so its finding is a new one.
+	AgainstBase bool `json:"against_base,omitempty"`
+	// Tests are those that it made fail, for a fault that is about tests which do not run.
+	Tests []TestResult `json:"tests,omitempty"`
+	// Log is the end of the job's log, for a control run that was not green and for an experiment that broke.
+	Log string `json:"log,omitempty"`
 }
+
+// BrokenSource is the Kind of the experiments that put a defect into the project's own code.
+const BrokenSource = "broken-source"
 
 // ControlFault is the Fault of the entry for a job that was not green with no fault, and so was not attacked.
 const ControlFault = "none: the control run"
@@ -39,6 +50,12 @@ type Plan struct {
 	RequiredChecks []string `json:"required_checks,omitempty"`
 	// Branch is the one that the jobs believed they ran on.
 	Branch string `json:"branch,omitempty"`
+	// Inputs is a hash of all that the experiments on the whole pipeline depend on.
+	Inputs string `json:"inputs,omitempty"`
+	// BaseCommit is the one whose attack this one was compared with.
+	BaseCommit string `json:"base_commit,omitempty"`
+	// PushOnly is set when no pull request starts a workflow, so that the runs after a push were judged instead.
+	PushOnly bool `json:"push_only,omitempty"`
 	// SettingsCommit is the commit whose settings applied, where that is not the run's own.
 	SettingsCommit string `json:"settings_commit,omitempty"`
 	// Paths are those that an audit was limited to.

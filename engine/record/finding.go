@@ -111,3 +111,18 @@ func Fingerprint(parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(sum[:12])
 }
+
+// IsNuisance reports whether a rule is about time that is lost to a hang or a failed download. Such a fault hides nothing.
+func IsNuisance(rule string) bool { return rule == "missing-timeout" || rule == "unretried-request" }
+
+// SplitNuisances sets an attack's low findings of those rules apart from its others. An audit has none.
+func (r *Run) SplitNuisances() (faults, nuisances []Finding) {
+	for _, f := range r.Findings {
+		if len(r.Experiments) > 0 && IsNuisance(f.Rule) && f.Severity == Low {
+			nuisances = append(nuisances, f)
+		} else {
+			faults = append(faults, f)
+		}
+	}
+	return faults, nuisances
+}

@@ -31,6 +31,10 @@ type Job struct {
 	Seconds float64  `json:"seconds,omitempty"`
 	// Tests are those that its test runners reported. Only an attack counts them.
 	Tests []TestResult `json:"tests,omitempty"`
+	// Read lists the repository's files that it opened, in any leg. It is empty where they were not all seen.
+	Read []string `json:"read,omitempty"`
+	// Scripts are the source files that it ran as programs, other than tests.
+	Scripts []string `json:"scripts,omitempty"`
 	// Log has the form of GitHub's raw job log.
 	Log string `json:"log,omitempty"`
 }

@@ -57,6 +57,8 @@ type Run struct {
 	Plan    *Plan        `json:"plan,omitempty"`
 	Skipped []Skipped    `json:"skipped"`
 	NotRun  []NotRun     `json:"not_run,omitempty"`
+	// UnreadCalls are the jobs that call a workflow of another repository, which was not read. They make the score partial.
+	UnreadCalls []Skipped `json:"unread_calls,omitempty"`
 
 	Jobs      []Job      `json:"jobs,omitzero"`
 	Repair    *Repair    `json:"repair,omitempty"`

@@ -27,3 +27,24 @@ func (r *Run) Repeats(recorded Experiment) Replayed {
 	}
 	return Replayed{Experiment: missing, Recorded: recorded.Verdict}
 }
+
+// BaseAsSeen rebuilds as much of the attack on the base as this run's experiments rest on. It is nil if none does.
+func (r *Run) BaseAsSeen() *Run {
+	if r.Plan == nil || !slices.ContainsFunc(r.Experiments, func(e Experiment) bool { return e.AgainstBase }) {
+		return nil
+	}
+	base := &Run{Commit: r.Plan.BaseCommit, Plan: &Plan{PushOnly: r.Plan.PushOnly}}
+	for _, job := range r.Jobs {
+		base.Jobs = append(base.Jobs, Job{Workflow: job.Workflow, ID: job.ID, Definition: job.Definition})
+	}
+	for _, e := range r.Experiments {
+		switch {
+		case e.Fault == ControlFault:
+			base.Experiments = append(base.Experiments, e)
+		case e.AgainstBase:
+			base.Jobs = append(base.Jobs, Job{Workflow: e.Workflow, ID: e.Job, Tests: e.Tests})
+			base.Experiments = append(base.Experiments, Experiment{Kind: e.Kind, Fault: e.Fault, Verdict: Held})
+		}
+	}
+	return base
+}

@@ -12,8 +12,8 @@ type Score struct {
 	// StaticOnly is set when no experiment reached a verdict. Such a score is
 	// compared only with its like.
 	StaticOnly bool `json:"static_only"`
-	// Partial is set when the budget or a red control cut the experiments short.
-	// A partial score never gates.
+	// Partial is set when something was not read or not run: a file, a remote workflow, a
+	// job, or experiments that the budget left out. A partial score never gates.
 	Partial bool  `json:"partial,omitempty"`
 	Parts   Parts `json:"parts"`
 }
@@ -49,7 +49,7 @@ func ScoreOf(findings []Finding, experiments []Experiment) *Score {
 	for _, e := range experiments {
 		conclusive[e.Agent] = conclusive[e.Agent] || e.Verdict != Inconclusive
 		score.StaticOnly = score.StaticOnly && e.Verdict == Inconclusive
-		score.Partial = score.Partial || e.RedControl || e.OutOfBudget
+		score.Partial = score.Partial || e.leavesGap()
 	}
 	if score.StaticOnly {
 		score.Partial = false
@@ -60,11 +60,38 @@ func ScoreOf(findings []Finding, experiments []Experiment) *Score {
 			}
 		}
 	}
+	if noDefectWasSettled(experiments) {
+		parts.Coverage = 0
+	}
 	score.Parts = parts
 	// Rounding down keeps 100 for a pipeline with no finding at all.
 	score.Value = int(math.Floor(parts.Survival + parts.Containment + parts.Recovery + parts.Coverage + 1e-9))
 	score.Grade = grade(score.Value)
 	return score
+}
+
+// leavesGap reports whether the entry stands for something that should have been seen, and was not.
+func (e Experiment) leavesGap() bool {
+	unsettledDefect := e.Kind == BrokenSource && e.Verdict == Inconclusive
+	return e.RedControl || e.OutOfBudget || e.Fault == ControlFault || unsettledDefect
+}
+
+// noDefectWasSettled holds when broken code passed all that could be run, and only what could not be run might stop it.
+func noDefectWasSettled(experiments []Experiment) bool {
+	defects := slices.DeleteFunc(slices.Clone(experiments), func(e Experiment) bool { return e.Kind != BrokenSource || e.OutOfBudget })
+	return len(defects) > 0 && !slices.ContainsFunc(defects, func(e Experiment) bool { return e.Verdict != Inconclusive })
+}
+
+// CutShort reports whether the budget or a red control ended the attack early, so that another try may get further.
+func (r *Run) CutShort() bool {
+	return slices.ContainsFunc(r.Experiments, func(e Experiment) bool { return e.RedControl || e.OutOfBudget })
+}
+
+// MarkPartial makes the score partial if the run has left anything out.
+func (r *Run) MarkPartial() {
+	if len(r.Skipped)+len(r.UnreadCalls) > 0 || slices.ContainsFunc(r.Experiments, Experiment.leavesGap) {
+		r.Score.Partial = true
+	}
 }
 
 // GradeOf returns the letter for a score or a trust from 0 to 100.

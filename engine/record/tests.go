@@ -8,6 +8,8 @@ type TestResult struct {
 	File    string      `json:"file,omitempty"`
 	Line    int         `json:"line,omitempty"`
 	Outcome TestOutcome `json:"outcome"`
+	// Counts is set when it ran, in a job that a pull request which changes its file must pass.
+	Counts bool `json:"counts,omitempty"`
 }
 
 // TestOutcome says how a test ended.

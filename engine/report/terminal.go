@@ -25,7 +25,14 @@ type TerminalOptions struct {
 // its experiments, what could not be read or run, and the score.
 func Terminal(w io.Writer, run *record.Run, options TerminalOptions) error {
 	t := &terminal{TerminalOptions: options}
-	for _, group := range groupByRule(run.Findings) {
+	faults, nuisances := run.SplitNuisances()
+	for _, group := range groupByRule(faults) {
+		t.group(group)
+	}
+	if len(nuisances) > 0 {
+		t.line(0, t.paint(ansiBold, "These cost time, and hide nothing:"))
+	}
+	for _, group := range groupByRule(nuisances) {
 		t.group(group)
 	}
 	t.brief("Fixed", run.Fixed)
@@ -173,6 +180,9 @@ func (t *terminal) brief(heading string, findings []record.Finding) {
 func (t *terminal) gaps(run *record.Run) {
 	for _, skipped := range run.Skipped {
 		t.line(0, t.paint(ansiRed, "Could not read"), t.paint("", terminalPlace(skipped.File, skipped.Line)+": "+skipped.Reason))
+	}
+	for _, call := range run.UnreadCalls {
+		t.line(0, t.paint(ansiDim, "Not read, so the score is partial: "+terminalPlace(call.File, call.Line)+": "+call.Reason))
 	}
 	var reasons []string
 	rules := map[string][]string{}

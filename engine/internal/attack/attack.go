@@ -16,6 +16,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/safely"
@@ -36,6 +37,8 @@ type Campaign struct {
 	Budget time.Duration
 	// History is the repository's earlier attacks, oldest first.
 	History []*record.Run
+	// Base, when set, is the attack on the commit that this one changes.
+	Base *record.Run
 	// Ignored says whether a comment hides a rule at a place.
 	Ignored func(rule string, at pipeline.Pos) bool
 }
@@ -43,14 +46,13 @@ type Campaign struct {
 // A campaign is a Campaign under way.
 type campaign struct {
 	Campaign
-	run *record.Run
-	// controls are the results of each workflow with no fault, and targets the green ones.
-	controls map[*pipeline.Workflow][]*runner.Result
-	targets  []*target
-	// whole is set when every job that checks a change had a control run.
-	whole   bool
+	run      *record.Run
+	baseline *baseline.Baseline
+	// targets are the green controls.
+	targets []*target
+	// change is nil without a base.
+	change  *change
 	fitness map[string]record.Fitness
-	sites   func() []site
 }
 
 var agents = map[record.Agent]func(*campaign) []experiment{
@@ -65,8 +67,11 @@ var agents = map[record.Agent]func(*campaign) []experiment{
 
 func eachTarget(plan func(*target) []experiment) func(*campaign) []experiment {
 	return func(c *campaign) (experiments []experiment) {
-		for _, t := range c.targets {
-			experiments = append(experiments, plan(t)...)
+		for i, t := range c.targets {
+			// One leg of a job is enough for all but the search for hidden failures.
+			if !slices.ContainsFunc(c.targets[:i], func(earlier *target) bool { return baseline.SameJob(earlier.Leg, t.Leg) }) {
+				experiments = append(experiments, plan(t)...)
+			}
 		}
 		return experiments
 	}
@@ -86,7 +91,7 @@ func Kinds() []string {
 
 func allKinds() []*kind {
 	all := []*kind{
-		injection, failingExit, failingTest, compileError, formatViolation, emptyRun, untestedFolder, brokenSource, failedJob,
+		injection, failingExit, failingTest, compileError, formatViolation, emptyRun, unrunTests, silencedTests, brokenSource, failedJob,
 		slowStart, squeezedCPU, hungStep, otherZone, otherDate, slowBackend, failingBackend,
 		jobOrder, missingArtifact, missingCache, staleCache, reversedTests, shuffledTests,
 		lowestVersions, highestVersions, withdrawnVersion, staleLockfile,
@@ -110,6 +115,14 @@ func (c Campaign) Run(ctx context.Context, run *record.Run) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Budget, errBudget)
 	defer cancel()
 	active := newCampaign(c, run)
+	if c.Base != nil {
+		change, err := openChange(ctx, c.Workspace, c.Base)
+		if err != nil {
+			return err
+		}
+		defer change.close()
+		active.change, run.Plan.BaseCommit = change, c.Base.Commit
+	}
 	if err := active.runControls(ctx); err != nil {
 		return err
 	}
@@ -118,7 +131,7 @@ func (c Campaign) Run(ctx context.Context, run *record.Run) error {
 	if err != nil {
 		return err
 	}
-	weighDefects(plan, outcomes)
+	active.weigh(plan, outcomes)
 	var tried []experiment
 	for i, o := range outcomes {
 		if active.enter(plan[i], o) && o.entry.From == "" {
@@ -130,7 +143,6 @@ func (c Campaign) Run(ctx context.Context, run *record.Run) error {
 		return cmp.Or(cmp.Compare(a.Workflow, b.Workflow), cmp.Compare(a.Job, b.Job), cmp.Compare(a.Agent, b.Agent), cmp.Compare(a.Fault, b.Fault))
 	})
 	run.Score = record.ScoreOf(run.Findings, run.Experiments)
-	run.Score.Partial = run.Score.Partial || slices.ContainsFunc(run.Experiments, func(e record.Experiment) bool { return e.OutOfBudget })
 	return active.runShadows(ctx, tried)
 }
 
@@ -141,8 +153,19 @@ func (c *campaign) wants(agent record.Agent) bool {
 	return len(c.Agents) == 0 || slices.Contains(c.Agents, agent)
 }
 
-// plan puts the most promising experiments first: those that the audit suspects,
-// then the fittest kinds, then the quickest.
+// wantsKind reports whether any experiment of a kind may be planned.
+func (c *campaign) wantsKind(k *kind) bool {
+	wantsAll := len(c.Kinds)+len(c.Only) == 0
+	return c.wants(k.agent) && (wantsAll || c.namesKind(k))
+}
+
+// namesKind reports whether the request asks for a kind by its name.
+func (c *campaign) namesKind(k *kind) bool {
+	return slices.Contains(c.Kinds, k.name) || slices.ContainsFunc(c.Only, func(e record.Experiment) bool { return e.Kind == k.name })
+}
+
+// plan puts first what a maintainer would act on: hidden failures, and last a hang or a download that
+// is not retried. In between go what the audit suspects, then the fittest kinds, then the quickest.
 func (c *campaign) plan() []experiment {
 	var plan []experiment
 	for _, agent := range Agents() {
@@ -176,8 +199,13 @@ func (c *campaign) priority(e experiment) int {
 	if f, tried := c.fitness[e.kind.name]; tried {
 		priority = f.Value
 	}
-	if e.kind.agent == record.FalseGreen {
-		priority += 100
+	switch {
+	case e.againstBase:
+		priority += 400
+	case e.kind.agent == record.FalseGreen:
+		priority += 200
+	case record.IsNuisance(e.kind.rule):
+		priority -= 200
 	}
 	if slices.ContainsFunc(c.run.Findings, func(f record.Finding) bool { return f.Rule == e.kind.rule && f.Job == e.job.ID }) {
 		priority += 50
@@ -213,4 +241,9 @@ func sample[T any](c *campaign, items []T, n int) []T {
 		}
 	}
 	return kept
+}
+
+// filter returns a new slice of the items that are wanted.
+func filter[T any](items []T, wanted func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !wanted(item) })
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -21,11 +23,9 @@ var (
 var browserProxy string
 
 func (t *target) browserExperiments(k *kind) []experiment {
-	tests := t.tests()
-	i := slices.IndexFunc(tests, func(test check) bool {
-		return strings.Contains(test.Tool()[0], "playwright") || slices.ContainsFunc(t.campaign.sites(), func(s site) bool {
-			return s.language == languageOf(test) && strings.Contains(s.source, "playwright")
-		})
+	tests := t.Tests()
+	i := slices.IndexFunc(tests, func(test baseline.Check) bool {
+		return strings.Contains(test.Tool()[0], "playwright") || t.loadsPlaywright(test.Step)
 	})
 	if i < 0 {
 		return nil
@@ -56,4 +56,14 @@ func (t *target) browserExperiments(k *kind) []experiment {
 		}
 		return t.testsSurvive(result, step, strings.NewReplacer("answers", "answered", "fails", "failed").Replace(fault), f), nil
 	})}
+}
+
+// loadsPlaywright reports whether a step opened a test that uses Playwright as a library.
+func (t *target) loadsPlaywright(step int) bool {
+	for name, steps := range t.Opened {
+		if ecosystem.IsSource(name) && ecosystem.IsTest(name) && slices.Contains(steps, step) && strings.Contains(t.campaign.text(name), "playwright") {
+			return true
+		}
+	}
+	return false
 }

@@ -3,61 +3,68 @@ package attack
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
+	"path"
+	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
-	"github.com/pipeproof/pipeproof/engine/internal/runner"
-	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-// A target is a job whose control run was green, with all that was seen of it.
-type target struct {
-	*runner.Result
-	campaign *campaign
-	calls    []*watch.Call
-	// checks are the calls that check code, each the innermost that does the work.
-	checks []check
-	reads  []runner.Read
-	probe  shared[probe]
-}
-
 func newCampaign(c Campaign, run *record.Run) *campaign {
-	active := &campaign{Campaign: c, run: run, controls: map[*pipeline.Workflow][]*runner.Result{}, fitness: map[string]record.Fitness{}}
-	active.whole = c.Job == "" && run.Plan.Workflow == ""
-	active.sites = sync.OnceValue(func() []site { return findSites(c.Workspace.Files) })
+	active := &campaign{Campaign: c, run: run, fitness: map[string]record.Fitness{}}
 	for _, f := range record.Evolution(c.History) {
 		active.fitness[f.Kind] = f
+	}
+	// Where the budget is short, it goes to the workflows that test.
+	mayTest := func(w *pipeline.Workflow) bool { return slices.ContainsFunc(w.Jobs, baseline.MayTest) }
+	active.Workflows = slices.Concat(filter(c.Workflows, mayTest), slices.DeleteFunc(slices.Clone(c.Workflows), mayTest))
+	active.baseline = baseline.New(c.Workspace, active.Workflows, c.Others)
+
+	takesPullRequests := slices.ContainsFunc(active.baseline.Starts, func(s baseline.Start) bool { return s.Gates })
+	baseTookThem := c.Base != nil && c.Base.Plan != nil && !c.Base.Plan.PushOnly
+	if !takesPullRequests && !baseTookThem {
+		run.Plan.PushOnly = true
+		active.baseline.GateByPushes()
 	}
 	return active
 }
 
-// controlShare of the budget may go on control runs, so that the jobs that did run can be attacked.
+// Control runs may take controlShare of the budget, so that the jobs that did run can be attacked.
 const controlShare = 0.7
 
+// controlledAgents start from the control runs. A control that is not green is listed under the first that was asked for.
+var controlledAgents = []record.Agent{record.FalseGreen, record.Timing, record.Env, record.Reorder, record.Network, record.Dependency}
+
 func (c *campaign) runControls(ctx context.Context) error {
-	agent := slices.IndexFunc(controlledAgents, c.wants)
-	if agent < 0 {
+	if !slices.ContainsFunc(controlledAgents, c.wants) {
 		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(float64(c.Budget)*controlShare), errBudget)
 	defer cancel()
-	keys, err := c.keys(ctx)
+	inputs, err := c.listInputs(ctx)
 	if err != nil && ctx.Err() == nil {
 		return err
 	}
+	c.run.Plan.Inputs = inputs.ofWholePipeline()
+	scope := baseline.Scope{Job: c.Job, OneLeg: !c.wants(record.FalseGreen)}
+	scope.LeaveOut = func(job *pipeline.Job) bool { return c.reuse(job, inputs) || c.leftOutOfReplay(job) }
 	for _, workflow := range c.Workflows {
-		err := c.control(ctx, workflow, keys, controlledAgents[agent])
+		controls, err := c.baseline.Run(ctx, workflow, scope)
+		if err == nil {
+			err = c.countTests(ctx, controls)
+		}
+		for _, control := range controls {
+			c.enterControl(control, controls, inputs)
+		}
 		if err != nil && errors.Is(context.Cause(ctx), errBudget) {
-			c.whole = false
-			c.run.Experiments = append(c.run.Experiments, record.Experiment{
-				Agent: controlledAgents[agent], Workflow: workflow.File.Path, Fault: record.ControlFault, Reason: errBudget.Error(), OutOfBudget: true,
-			})
+			c.enterGap(record.Experiment{Workflow: workflow.File.Path, Reason: errBudget.Error(), OutOfBudget: true})
 		} else if err != nil {
 			return err
 		}
@@ -65,62 +72,90 @@ func (c *campaign) runControls(ctx context.Context) error {
 	return nil
 }
 
-// controlledAgents start from the control runs. A control that is not green is listed under the first that was asked for.
-var controlledAgents = []record.Agent{record.FalseGreen, record.Timing, record.Env, record.Reorder, record.Network, record.Dependency}
+func (c *campaign) countTests(ctx context.Context, controls []*baseline.Control) error {
+	if !slices.ContainsFunc([]*kind{failingTest, emptyRun, unrunTests, silencedTests, brokenSource}, c.wantsKind) {
+		return nil
+	}
+	group, ctx := safely.NewGroup(ctx, min(runtime.GOMAXPROCS(0), maxWorkers))
+	for _, control := range controls {
+		group.Go(func() (err error) {
+			control.Reports, err = c.baseline.Count(ctx, control)
+			return err
+		})
+	}
+	return group.Wait()
+}
 
-// control runs one leg of each job with no fault.
-func (c *campaign) control(ctx context.Context, workflow *pipeline.Workflow, keys jobKeys, agent record.Agent) error {
-	watched, watchers := map[*runner.Leg]*target{}, map[*runner.Leg]*watch.Watcher{}
-	results, err := c.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
-		Job: c.Job, OneLeg: true, SkipUnusedNeeds: true,
-		Given: func(job *pipeline.Job) *runner.Given {
-			if !c.reuse(job, keys) && !c.leftOutOfReplay(job) {
-				return nil
+// enterControl records a leg's run, and makes it a target if it was green. all are the controls of its workflow.
+func (c *campaign) enterControl(control *baseline.Control, all []*baseline.Control, inputs inputs) {
+	caller := control.Leg.Caller
+	together := filter(all, func(other *baseline.Control) bool { return other.Leg.Caller == caller })
+	read := filesRead(together)
+	job := control.Record()
+	job.Log, job.Definition, job.Inputs = "", definitionOf(control.Leg.Job), inputs.of(caller, read)
+	job.Tests, job.Scripts = control.TestResults(), c.scriptsRun(control)
+	if isFirst := control == together[0]; isFirst {
+		job.Read = read
+	}
+	c.run.Jobs = append(c.run.Jobs, job)
+
+	gap := record.Experiment{Workflow: job.Workflow, Job: job.ID}
+	switch {
+	case control.Conclusion == record.JobSkipped, job.Calls != "" && control.Conclusion != record.JobInconclusive:
+	case control.Green():
+		c.targets = append(c.targets, &target{Control: control, campaign: c})
+		if control.Missed != "" {
+			gap.Reason = "not all of the job was seen: " + control.Missed
+		}
+	case control.Conclusion == record.JobFailure:
+		gap.Reason, gap.RedControl, gap.Log = "the job is red before any fault: "+control.Reason, !job.MayFail, endOf(control.Log())
+	default:
+		gap.Reason, gap.Log = "the job could not be run: "+control.Reason, endOf(control.Log())
+	}
+	if gap.Reason != "" {
+		c.enterGap(gap)
+	}
+}
+
+// enterGap lists something that was not attacked.
+func (c *campaign) enterGap(gap record.Experiment) {
+	gap.Agent, gap.Fault = controlledAgents[slices.IndexFunc(controlledAgents, c.wants)], record.ControlFault
+	c.run.Experiments = append(c.run.Experiments, gap)
+}
+
+// maxFilesRead bounds a job's list in the record.
+const maxFilesRead = 5000
+
+// filesRead returns nil unless all that the legs opened is known.
+func filesRead(legs []*baseline.Control) []string {
+	read := map[string][]int{}
+	for _, leg := range legs {
+		if len(leg.Steps) > 0 && !leg.SawEveryRead() {
+			return nil
+		}
+		maps.Copy(read, leg.Opened)
+	}
+	if len(read) > maxFilesRead {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(read))
+}
+
+// scriptsRun lists the source files that were started as programs.
+func (c *campaign) scriptsRun(control *baseline.Control) (scripts []string) {
+	for _, call := range control.Calls {
+		for _, word := range call.Argv[:min(len(call.Argv), 2)] {
+			if !path.IsAbs(word) {
+				word = path.Join(call.Dir, word)
 			}
-			c.whole = false
-			return &runner.Given{}
-		},
-		Options: func(leg *runner.Leg) runner.Options {
-			t := &target{campaign: c}
-			watched[leg], watchers[leg] = t, &watch.Watcher{Files: c.Workspace.Files}
-			noteReads := runner.Hooks{Value: func(read runner.Read) any {
-				t.reads = append(t.reads, read)
-				return read.Value
-			}}
-			return runner.Options{Snapshots: true, Hooks: runner.Join(watchers[leg].Hooks(), noteReads)}
-		},
-	})
-	c.controls[workflow] = results
-	for _, result := range results {
-		job := result.Record()
-		job.Log, job.Definition, job.Inputs = "", definitionOf(result.Leg.Job), keys.of(result.Leg.Caller, watchers)
-		c.run.Jobs = append(c.run.Jobs, job)
-		switch {
-		case result.Conclusion == record.JobSkipped, job.Calls != "" && result.Conclusion != record.JobInconclusive:
-		case result.Green():
-			t := watched[result.Leg]
-			t.Result, t.calls = result, watchers[result.Leg].Calls
-			t.checks = checksAmong(t.calls)
-			c.targets = append(c.targets, t)
-			if missed := watchers[result.Leg].Missed; missed != "" {
-				c.whole = false
-				c.run.Experiments = append(c.run.Experiments, record.Experiment{
-					Agent: agent, Workflow: job.Workflow, Job: job.ID, Fault: record.ControlFault, Reason: "not all of the job was seen: " + missed,
-				})
+			name := strings.TrimPrefix(word, c.Workspace.Dir()+"/")
+			if control.Opened[name] != nil && ecosystem.IsSource(name) && !ecosystem.IsTest(name) {
+				scripts = append(scripts, name)
 			}
-		default:
-			c.whole = false
-			entry := record.Experiment{
-				Agent: agent, Workflow: job.Workflow, Job: job.ID, Fault: record.ControlFault,
-				Reason: "the job could not be run: " + result.Reason, RedControl: result.Conclusion == record.JobFailure && !job.MayFail,
-			}
-			if result.Conclusion == record.JobFailure {
-				entry.Reason = "the job is red before any fault: " + result.Reason
-			}
-			c.run.Experiments = append(c.run.Experiments, entry)
 		}
 	}
-	return err
+	slices.Sort(scripts)
+	return slices.Compact(scripts)
 }
 
 // leftOutOfReplay holds for a job that none of a replay's experiments needs.
@@ -129,112 +164,21 @@ func (c *campaign) leftOutOfReplay(job *pipeline.Job) bool {
 		inWorkflow := e.Workflow == job.Workflow.File.Path
 		mayNeedJob := e.Job == job.ID || jobsInteract(job.Workflow)
 		touchesJob := inWorkflow && mayNeedJob
-		needsEveryJob := e.Kind == untestedFolder.name || e.Kind == brokenSource.name
-		return touchesJob || needsEveryJob || job.Uses != nil
+		return touchesJob || asksWholePipeline(e) || job.Uses != nil
 	})
 }
 
-// experiment makes an experiment that starts at a step.
-func (t *target) experiment(k *kind, step int, fault string, try func(context.Context, string) (observation, error)) experiment {
-	var cost time.Duration
-	for _, s := range t.Steps[step:] {
-		cost += s.Duration
-	}
-	return experiment{kind: k, job: t.Leg.Job, fault: fault, cost: cost, try: try}
+// text returns what a file of the project holds, or "" if it cannot be read.
+func (c *campaign) text(name string) string {
+	data, _ := pipeline.ReadFile(c.Workspace.Files, name) // nothing is put into a file that cannot be read
+	return string(data)
 }
 
-// resume runs the job again from a step.
-func (t *target) resume(ctx context.Context, step int, options runner.Options) (*runner.Result, error) {
-	return t.campaign.Workspace.Resume(ctx, t.Result, step, options)
-}
-
-// survives judges a hiccup that is known to have fired in a run from a step on: the job must stay green.
-func (t *target) survives(result *runner.Result, step int, fired string, f finding) observation {
-	switch {
-	case result.Green():
-		return held("%s, and the job stayed green", fired)
-	case result.FailedStep() < 0 || result.Cause == runner.CauseCap:
-		return inconclusive("%s", result.Reason)
-	case t.Leg.MayFail:
-		return held("%s and the job went red, but it is allowed to fail", fired)
+// place returns the position of a line in any file of the project.
+func (c *campaign) place(name string, line int) pipeline.Pos {
+	file, err := pipeline.Decode(name, []byte(c.text(name)))
+	if err != nil {
+		file, _ = pipeline.Decode(name, nil) // an empty text always decodes
 	}
-	seen := broke(f, "%s, and the job went red at step %q", fired, result.Steps[result.FailedStep()].Name)
-	seen.recheck = func(ctx context.Context) (bool, error) {
-		again, err := t.resume(ctx, step, runner.Options{Steps: result.FailedStep() + 1})
-		return err == nil && again.Green(), err
-	}
-	return seen
-}
-
-// testsSurvive is survives for a fault that is aimed at tests. A red job counts only if a test failed.
-func (t *target) testsSurvive(result *runner.Result, step int, fired string, f finding) observation {
-	seen := t.survives(result, step, fired, f)
-	if seen.verdict != record.Broke {
-		return seen
-	}
-	tests, failed := failedTests(result)
-	if !failed {
-		return inconclusive("%s, but its log names no failing test", seen.reason)
-	}
-	if len(tests) > 0 {
-		seen.finding.message += fmt.Sprintf(" It failed: %s.", quoteFew(tests))
-	}
-	return seen
-}
-
-func failedTests(result *runner.Result) (names []string, failed bool) {
-	if result.FailedStep() < 0 {
-		return nil, false
-	}
-	log := result.Steps[result.FailedStep()].Log
-	failure, _ := testlog.Triage(strings.NewReader(log)) // reading a string cannot fail
-	return failure.Tests, failure.Category == record.CategoryTest || testlog.Summarise(log).Failure != ""
-}
-
-// quoteFew lists up to three names as code.
-func quoteFew(names []string) string {
-	text := "`" + strings.Join(names[:min(len(names), 3)], "`, `") + "`"
-	if len(names) > 3 {
-		text += fmt.Sprintf(" and %d more", len(names)-3)
-	}
-	return text
-}
-
-// during returns hooks that call before and after around the given steps. Either may be nil.
-func during(steps []int, before, after func(context.Context, *runner.Machine, int)) runner.Hooks {
-	call := func(ctx context.Context, m *runner.Machine, step int, hook func(context.Context, *runner.Machine, int)) error {
-		if hook != nil && slices.Contains(steps, step) {
-			hook(ctx, m, step)
-		}
-		return context.Cause(ctx)
-	}
-	return runner.Hooks{
-		Before: func(ctx context.Context, m *runner.Machine, step int) error { return call(ctx, m, step, before) },
-		After: func(ctx context.Context, m *runner.Machine, step int, _ *runner.StepResult) error {
-			return call(ctx, m, step, after)
-		},
-	}
-}
-
-// withEnv returns hooks that let change set the variables of each script from a step on.
-func withEnv(from int, change func(env map[string]string)) runner.Hooks {
-	return runner.Hooks{Script: func(_ context.Context, _ *runner.Machine, step int, script *runner.Script) error {
-		if step >= from {
-			change(script.Env)
-		}
-		return nil
-	}}
-}
-
-// A tripwire is a file that an injected fault creates, to prove that it fired.
-type tripwire struct{ tripped bool }
-
-const tripwireFile = "/tmp/.pipeproof-fired"
-
-func (w *tripwire) hooks() runner.Hooks {
-	return runner.Hooks{After: func(ctx context.Context, m *runner.Machine, _ int, _ *runner.StepResult) error {
-		_, err := m.ReadFile(ctx, tripwireFile)
-		w.tripped = w.tripped || err == nil
-		return nil
-	}}
+	return pipeline.Pos{File: file, Line: max(line, 1), Column: 1}
 }

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
@@ -85,10 +86,10 @@ func lowest(p usedPackage, allowed []string) string {
 
 func (t *target) installs() []*install {
 	var installs []*install
-	for _, call := range t.calls {
+	for _, call := range t.Calls {
 		dir, inside := t.projectPath(call.Dir, "x")
 		project := cmp.Or(ecosystem.Installed(t.campaign.Workspace.Files, path.Dir(dir), call.Tool()), ecosystem.Installed(t.campaign.Workspace.Files, path.Dir(dir), call.Argv))
-		byTest := slices.ContainsFunc(t.tests(), func(test check) bool { return call.DescendsFrom(test.Call) })
+		byTest := slices.ContainsFunc(t.Tests(), func(test baseline.Check) bool { return call.DescendsFrom(test.Call) })
 		sameProject := func(in *install) bool { return in.Packages == project.Packages && in.Dir == project.Dir }
 		if !inside || project == nil || byTest || slices.ContainsFunc(installs, sameProject) {
 			continue
@@ -172,7 +173,7 @@ func (in *install) pin(ctx context.Context, versions map[string]string, f findin
 		if step == in.call.Step && pending {
 			pending = false
 			script.Text = fmt.Sprintf("(cd %s && %s && : >%s && %s --all) >/dev/null 2>&1 || true; %s",
-				shell.Quote(in.call.Dir), command, tripwireFile, commit, script.Text)
+				shell.Quote(in.call.Dir), command, tripwireFile, baseline.GitCommit, script.Text)
 		}
 		return nil
 	}}
@@ -237,7 +238,7 @@ func (in *install) spoilLockfile(ctx context.Context) (observation, error) {
 	written, rewritten := false, false
 	result, err := in.resume(ctx, in.call.Step, runner.Options{Hooks: during([]int{in.call.Step},
 		func(ctx context.Context, m *runner.Machine, _ int) {
-			commitFile(ctx, m, in.Lockfile, spoiled)
+			baseline.Commit(ctx, m, map[string]string{in.Lockfile: spoiled})
 			now, _ := m.ReadFile(ctx, in.Lockfile)
 			written = string(now) == spoiled
 		}, func(ctx context.Context, m *runner.Machine, _ int) {

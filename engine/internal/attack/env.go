@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
@@ -59,7 +60,7 @@ func env(t *target) []experiment {
 	var experiments []experiment
 	for _, read := range sample(t.campaign, t.values(), maxValues) {
 		control, baseline := eval.Text(read.Value), &shared[effects]{}
-		onlyTested := !slices.ContainsFunc(t.reads, func(other runner.Read) bool { return other.Path == read.Path && !other.Condition })
+		onlyTested := !slices.ContainsFunc(t.Reads, func(other runner.Read) bool { return other.Path == read.Path && !other.Condition })
 		for _, s := range spoilers {
 			if !worthTrying(s.kind, read, onlyTested) {
 				continue
@@ -99,7 +100,7 @@ func worthTrying(k *kind, read runner.Read, onlyInConditions bool) bool {
 // values lists the first use of each value that reaches the job's own scripts, or decides whether they run.
 func (t *target) values() []runner.Read {
 	var values []runner.Read
-	for _, read := range t.reads {
+	for _, read := range t.Reads {
 		text := eval.Text(read.Value)
 		// A yes or no that skips steps, such as a path filter's, is there to make the job do less.
 		isSwitch := text == "true" || text == "false"
@@ -166,7 +167,7 @@ func (t *target) observe(ctx context.Context, read runner.Read, value *any) (eff
 	}
 	result, err := t.resume(ctx, read.Step, runner.Options{Hooks: runner.Join(watcher.Hooks(), hooks)})
 	if err == nil {
-		seen.Result, seen.checks, seen.tests = result, len(checksAmong(watcher.Calls)), testlog.Summarise(result.Log()).Passed
+		seen.Result, seen.checks, seen.tests = result, len(baseline.ChecksAmong(watcher.Calls)), testlog.Summarise(result.Log()).Passed
 	}
 	return seen, err
 }

@@ -1,14 +1,17 @@
 package attack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -32,6 +35,10 @@ type experiment struct {
 	// cost is roughly how long a try takes.
 	cost time.Duration
 	try  func(ctx context.Context, variant string) (observation, error)
+	// whole is set when it asks the whole pipeline, and againstBase when it rests on what the base's attack saw.
+	whole, againstBase bool
+	// tests are the base's, which a replay needs.
+	tests []record.TestResult
 }
 
 func (e experiment) id() string {
@@ -47,6 +54,8 @@ type observation struct {
 
 	// The rest is set when the pipeline broke.
 	finding finding
+	// log is that of the run that showed it. It defaults to the last run of the try.
+	log string
 	// recheck runs the same steps with no fault, where the pipeline broke by going
 	// red. If they are not green, a flaky test is the likelier cause.
 	recheck func(context.Context) (green bool, err error)
@@ -90,7 +99,8 @@ type outcome struct {
 // conduct tries an experiment, and makes sure of it if the pipeline broke.
 func (e experiment) conduct(ctx context.Context) (outcome, error) {
 	began := time.Now()
-	seen, err := e.observe(ctx)
+	ctx, lastLog := runner.WithLastLog(ctx)
+	seen, err := e.observe(ctx, lastLog)
 	// The deadline turns a running job red, which would look as if it had held. Only a finished proof outlasts it.
 	proved := err == nil && seen.verdict == record.Broke
 	outOfBudget := errors.Is(context.Cause(ctx), errBudget) && !proved
@@ -100,10 +110,11 @@ func (e experiment) conduct(ctx context.Context) (outcome, error) {
 	return outcome{observation: seen, entry: record.Experiment{
 		ID: e.id(), Kind: e.kind.name, Variant: e.variant, Agent: e.kind.agent, Workflow: e.job.Workflow.File.Path, Job: e.job.ID,
 		Fault: e.fault, Verdict: seen.verdict, Reason: seen.reason, Seconds: record.Seconds(time.Since(began)), OutOfBudget: outOfBudget,
+		WholePipeline: e.whole, AgainstBase: e.againstBase, Tests: e.tests, Log: endOf(seen.log),
 	}}, err
 }
 
-func (e experiment) observe(ctx context.Context) (seen observation, err error) {
+func (e experiment) observe(ctx context.Context, lastLog func() string) (seen observation, err error) {
 	// What a sandbox returns is untrusted, and one bug in reading it must not end a whole server.
 	defer func() {
 		if bug := recover(); bug != nil {
@@ -116,6 +127,7 @@ func (e experiment) observe(ctx context.Context) (seen observation, err error) {
 	if seen, err = e.try(ctx, e.variant); err != nil || seen.verdict != record.Broke {
 		return seen, err
 	}
+	seen.log = cmp.Or(seen.log, lastLog())
 	return e.confirm(ctx, seen)
 }
 
@@ -158,4 +170,15 @@ type shared[T any] struct {
 func (s *shared[T]) get(work func() (T, error)) (T, error) {
 	s.once.Do(func() { s.value, s.err = work() })
 	return s.value, s.err
+}
+
+// maxLog bounds what a record keeps of one log.
+const maxLog = 64 << 10
+
+// endOf keeps the last whole lines of a log, where a failure is.
+func endOf(log string) string {
+	if len(log) > maxLog {
+		_, log, _ = strings.Cut(log[len(log)-maxLog:], "\n")
+	}
+	return log
 }

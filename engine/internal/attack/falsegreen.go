@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
@@ -20,7 +20,6 @@ var (
 	compileError    = &kind{name: "compile-error", agent: record.FalseGreen, rule: maskedExitCode}
 	formatViolation = &kind{name: "format-violation", agent: record.FalseGreen, rule: maskedExitCode}
 	emptyRun        = &kind{name: "empty-run", agent: record.FalseGreen, rule: "no-tests-run"}
-	untestedFolder  = &kind{name: "untested-folder", agent: record.FalseGreen, rule: "untested-folder"}
 	failedJob       = &kind{name: "failed-job", agent: record.FalseGreen, rule: "unsound-gate"}
 )
 
@@ -36,21 +35,28 @@ func falseGreen(c *campaign) []experiment {
 		if t.Leg.MayFail && !t.Leg.Caller.Provides(c.Workspace.Settings.RequiredChecks) {
 			continue
 		}
-		for _, check := range sample(c, t.checks, maxChecks) {
-			found, _ := check.Check()
-			if !ecosystem.ToolNamed(found.Name).OnlyPrints {
-				experiments = append(experiments, t.experiment(failingExit, check.Step, fmt.Sprintf("`%s` fails", check),
-					func(ctx context.Context, _ string) (observation, error) { return t.failCall(ctx, check) }))
-			}
-		}
-		experiments = slices.Concat(experiments, t.testExperiments(), t.sourceExperiments())
+		experiments = slices.Concat(experiments, t.exitExperiments(), t.testExperiments(), t.sourceExperiments())
 	}
-	return slices.Concat(experiments, c.untestedFolders(), c.defectExperiments(), c.gateExperiments())
+	return slices.Concat(experiments, c.wholeExperiments(), c.gateExperiments())
+}
+
+func (t *target) exitExperiments() (experiments []experiment) {
+	for _, check := range sample(t.campaign, t.Checks, maxChecks) {
+		found, _ := check.Check()
+		// A test that really fails says more than an exit code does, at the same cost.
+		getsFailingTest := t.campaign.wantsKind(failingTest) && len(t.testsToFail(t.Reports, check.Call)) > 0
+		isNeedless := getsFailingTest && !t.campaign.namesKind(failingExit)
+		if !isNeedless && !ecosystem.ToolNamed(found.Name).OnlyPrints {
+			experiments = append(experiments, t.experiment(failingExit, check.Step, fmt.Sprintf("`%s` fails", check),
+				func(ctx context.Context, _ string) (observation, error) { return t.failCall(ctx, check) }))
+		}
+	}
+	return experiments
 }
 
 // failCall makes a check exit with 1. A job that stays green may still be sound: it may read
 // what the tool prints, or run it again. So where a real defect can be made, its result decides.
-func (t *target) failCall(ctx context.Context, c check) (observation, error) {
+func (t *target) failCall(ctx context.Context, c baseline.Check) (observation, error) {
 	watcher := &watch.Watcher{Fail: c.Call}
 	result, err := t.resume(ctx, c.Step, runner.Options{Hooks: watcher.Hooks()})
 	switch {
@@ -68,7 +74,7 @@ func (t *target) failCall(ctx context.Context, c check) (observation, error) {
 		return seen, nil
 	}
 	var confirmed observation
-	if c.kind == ecosystem.Test {
+	if c.Kind == ecosystem.Test {
 		confirmed, err = t.confirmWithTests(ctx, c)
 	} else {
 		confirmed, err = t.spoilSource(ctx, c)
@@ -79,18 +85,15 @@ func (t *target) failCall(ctx context.Context, c check) (observation, error) {
 	return seen, nil
 }
 
-// reporters are actions that the sandbox leaves out, and that can fail a job on GitHub from a report of its tests.
-var reporters = lazy.Regexp(`test-reporter|junit|test-result|surefire|test-summary`)
-
 // notices judges a defect that is known to have fired.
-func (t *target) notices(result *runner.Result, c check, fired string) observation {
-	reported := slices.ContainsFunc(t.Leg.Steps[c.Step:], func(step *pipeline.Step) bool { return reporters().MatchString(step.Uses.Name()) })
+func (t *target) notices(result *runner.Result, c baseline.Check, fired string) observation {
+	reported := slices.ContainsFunc(t.Leg.Steps[c.Step:], baseline.IsReporter)
 	switch {
 	case result.FailedStep() >= 0:
 		return held("%s, and the job went red", fired)
 	case !result.Green():
 		return inconclusive("%s", result.Reason)
-	case reported && c.kind == ecosystem.Test:
+	case reported && c.Kind == ecosystem.Test:
 		return inconclusive("%s and the job stayed green, but a reporting step that was left out may fail it", fired)
 	case !result.SameOutputs(t.Result) && len(t.Leg.Job.Dependents()) > 0:
 		return inconclusive("%s and the job stayed green, but its outputs changed, and a later job may act on them", fired)
@@ -99,7 +102,7 @@ func (t *target) notices(result *runner.Result, c check, fired string) observati
 		severity: record.Medium, at: c.At, message: fmt.Sprintf("The job stays green when `%s` fails.", c),
 		advice: "Let the command's exit code reach the step: drop `|| true` and `set +e`, and use `shell: bash` or `set -o pipefail` with a pipe.",
 	}
-	if c.kind == ecosystem.Test {
+	if c.Kind == ecosystem.Test {
 		f.severity = record.High
 	}
 	if step := t.Leg.Steps[c.Step]; result.Steps[c.Step].Failed && step.ContinueOnError != nil {
@@ -111,5 +114,14 @@ func (t *target) notices(result *runner.Result, c check, fired string) observati
 	} else if outer := outermost(c.Call); outer.String() != c.String() {
 		f.advice = fmt.Sprintf("`%s` runs behind `%s`, which must pass its exit code on. %s", c, outer, f.advice)
 	}
-	return broke(f, "%s, and the job stayed green", fired)
+	seen := broke(f, "%s, and the job stayed green", fired)
+	seen.log = result.Log()
+	return seen
+}
+
+func outermost(call *watch.Call) *watch.Call {
+	for call.Parent != nil {
+		call = call.Parent
+	}
+	return call
 }

@@ -4,18 +4,18 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"slices"
+	"strings"
 
-	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
-	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-// brokenSource asks of each part that has tests whether a pull request that breaks it would be stopped. It needs
+// brokenSource asks of each part of the project whether a pull request that breaks it would be stopped. It needs
 // no knowledge of the test runner, and so also finds tests that were lost to a filter, a condition or a deleted step.
-var brokenSource = &kind{name: "broken-source", agent: record.FalseGreen, rule: "unnoticed-defect"}
+var brokenSource = &kind{name: record.BrokenSource, agent: record.FalseGreen, rule: "unnoticed-defect"}
 
 const (
 	maxParts = 4
@@ -23,66 +23,84 @@ const (
 	maxFilterGroups = 3
 )
 
-// otherServices are the settings of CI services that Pipeproof does not run. The tests may run there.
-var otherServices = []string{
-	".circleci", ".travis.yml", "azure-pipelines.yml", ".azure-pipelines", "Jenkinsfile", ".buildkite", ".drone.yml", "appveyor.yml", ".appveyor.yml",
-	".cirrus.yml", ".woodpecker", ".woodpecker.yml", ".semaphore", "bitbucket-pipelines.yml", "cloudbuild.yaml", ".teamcity", ".zuul.yaml", "zuul.d",
-}
-
 func (c *campaign) defectExperiments() (experiments []experiment) {
-	starts := pullRequestStarts(c.Workflows)
-	if len(starts) == 0 || len(starts[0].workflow.Jobs) == 0 || !c.seesWholeGate() {
-		return nil
+	parts := findParts(c.Workspace.Files)
+	for _, p := range sample(c, filter(parts, func(p *part) bool { return len(p.tests) > 0 }), maxParts) {
+		experiments = append(experiments, c.defectExperiment(p, "the %s code in %s/ is broken", c.breakCalled))
 	}
-	for _, p := range sample(c, findParts(c.Workspace.Files), maxParts) {
-		experiments = append(experiments, experiment{
-			kind: brokenSource, job: c.testingJob(starts), fault: fmt.Sprintf("the %s code in %s/ is broken", p.language.Name, p.dir),
-			try: func(ctx context.Context, _ string) (observation, error) { return c.breakPart(ctx, p, starts) },
-		})
+	// Code with no counted test may be checked by what it prints, and an abort would be noticed without that check.
+	uncounted := filter(parts, func(p *part) bool { return !c.testsRanIn(p.language) && !c.baseRanTestsIn(p.language) })
+	for _, p := range sample(c, uncounted, maxParts) {
+		experiments = append(experiments, c.defectExperiment(p, "the %s code in %s/ has wrong constants", c.changeConstants))
 	}
 	return experiments
 }
 
-// seesWholeGate is false when something that is not run here could stop a pull request.
-func (c *campaign) seesWholeGate() bool {
-	limited := c.Job != "" || c.run.Plan.Workflow != ""
-	usesOtherService := slices.ContainsFunc(otherServices, func(name string) bool {
-		_, err := fs.Stat(c.Workspace.Files, name)
-		return err == nil
-	})
-	return !limited && !usesOtherService && len(c.run.Skipped) == 0 && !slices.ContainsFunc(c.Others, mayTestPullRequests)
+// A breakage is the work on one part.
+type breakage struct {
+	*campaign
+	part *part
+	// baseNoticed is set when the same experiment held on the base.
+	baseNoticed bool
 }
 
-func mayTestPullRequests(workflow *pipeline.Workflow) bool {
-	followsPullRequests := workflow.Trigger("pull_request_target") != nil || workflow.Trigger("workflow_run") != nil
-	return followsPullRequests && slices.ContainsFunc(workflow.Jobs, func(job *pipeline.Job) bool {
-		return job.Uses != nil || slices.ContainsFunc(job.Steps, func(step *pipeline.Step) bool { return step.Uses.Name() == "actions/checkout" })
+func (c *campaign) defectExperiment(p *part, fault string, try func(context.Context, breakage) (observation, error)) experiment {
+	b := breakage{campaign: c, part: p}
+	fault = fmt.Sprintf(fault, p.language, p.dir)
+	b.baseNoticed = c.change != nil && slices.ContainsFunc(c.Base.Experiments, func(e record.Experiment) bool {
+		return e.Kind == brokenSource.name && e.Fault == fault && e.Verdict == record.Held
 	})
+	e := c.wholeExperiment(brokenSource, fault, func(ctx context.Context) (observation, error) { return try(ctx, b) })
+	e.againstBase = b.baseNoticed
+	return e
 }
 
-// testingJob is the job under which the experiment is listed. It goes by the files alone, so that it is the same when other results are reused.
-func (c *campaign) testingJob(starts []start) *pipeline.Job {
-	for _, s := range starts {
-		if i := slices.IndexFunc(s.workflow.Jobs, func(job *pipeline.Job) bool { return namesTests().MatchString(job.ID) }); i >= 0 {
-			return s.workflow.Jobs[i]
-		}
+func (c *campaign) testsRanIn(language string) bool { return ranTestsIn(c.run, language) }
+
+func (c *campaign) baseRanTestsIn(language string) bool {
+	return c.Base != nil && ranTestsIn(c.Base, language)
+}
+
+func ranTestsIn(run *record.Run, language string) bool {
+	return len(reportedIn(run, func(test record.TestResult) bool { return ran(test) && ecosystem.LanguageOf(test.File) == language })) > 0
+}
+
+// breakCalled starts with the functions that tests call by name, since any other may be run by a mere import.
+func (c *campaign) breakCalled(ctx context.Context, b breakage) (observation, error) {
+	called := b.part.calledByTests(c.Workspace.Files)
+	seen, err := b.try(ctx, b.part.abort(c.Workspace.Files, func(function string) bool { return called[function] }))
+	ranItsTests := len(reportedIn(c.run, func(test record.TestResult) bool { return ran(test) && slices.Contains(b.part.tests, test.File) })) > 0
+	if err != nil || !ranItsTests || seen.verdict == record.Held || seen.finding.job != nil {
+		return seen, err
 	}
-	return starts[0].workflow.Jobs[0]
+	// Tests did run, so the names may have been those of other functions.
+	wider, err := b.try(ctx, b.part.abort(c.Workspace.Files, func(string) bool { return true }))
+	if wider.verdict == record.Broke && seen.notApplicable {
+		return notApplicable, err
+	}
+	return wider, err
 }
 
-var namesTests = lazy.Regexp(`(?i)test|spec|unit`)
+// changeConstants can find only what the base noticed. Code that has no check is no fault of the pipeline.
+func (c *campaign) changeConstants(ctx context.Context, b breakage) (observation, error) {
+	seen, err := b.try(ctx, b.part.wrongConstants(c.Workspace.Files))
+	if seen.verdict != record.Held && !b.baseNoticed {
+		return notApplicable, err
+	}
+	return seen, err
+}
 
-func (c *campaign) breakPart(ctx context.Context, p *part, starts []start) (observation, error) {
-	whole := p.defect(c.Workspace.Files)
+// try judges a pull request for each group of the defect's files that starts the same workflows.
+func (b breakage) try(ctx context.Context, whole defect) (observation, error) {
 	if len(whole.files) == 0 {
 		return notApplicable, nil
 	}
-	groups := whole.byStarts(starts)
+	groups := whole.split(func(name string) string { return fmt.Sprint(b.baseline.StartsFor(name)) })
 	var noticed, doubt observation
 	for _, d := range groups[:min(len(groups), maxFilterGroups)] {
-		seen, err := c.tryDefect(ctx, d, startsFor(starts, d.fileNames()[0]))
+		seen, err := b.tryOne(ctx, d)
 		switch {
-		case err != nil || seen.finding.at.File != nil:
+		case err != nil || seen.finding.job != nil:
 			return seen, err
 		case seen.verdict == record.Held:
 			noticed = seen
@@ -99,87 +117,72 @@ func (c *campaign) breakPart(ctx context.Context, p *part, starts []start) (obse
 		return inconclusive("its files start too many different sets of workflows"), nil
 	}
 	f := finding{
-		severity: record.High, at: c.testingJob(starts).Pos, group: p.dir + p.language.Name,
-		message: fmt.Sprintf("No job notices when %s fail, although tests call them.", whole),
-		advice:  "Make a job run these tests, and see that no filter, condition or skip keeps them from running.",
+		severity: record.High, at: b.listingJob().Pos, group: b.part.dir + b.part.language,
+		message: fmt.Sprintf("No job notices %s.", whole),
+		advice:  "Make a job run its tests, and see that no filter, condition or skip keeps them from counting.",
 	}
-	return broke(f, "%s were made to fail, and all that a pull request starts stayed green", whole), nil
+	if b.baseNoticed {
+		f.message += " One did before this change."
+		if at, found := b.blame(b.listingJob().File.Path, nil); found {
+			f.at = at
+		}
+	}
+	return broke(f, "with %s, all that a pull request starts stayed green", whole), nil
 }
 
-// byStarts cuts a defect into the groups of files that start the same workflows.
-func (d defect) byStarts(starts []start) (groups []defect) {
-	var started [][]start
-	for _, name := range d.fileNames() {
-		own := startsFor(starts, name)
-		i := slices.IndexFunc(started, func(other []start) bool { return slices.Equal(other, own) })
-		if i < 0 {
-			i, started, groups = len(groups), append(started, own), append(groups, defect{map[string]string{}, map[string][]string{}})
-		}
-		groups[i].files[name], groups[i].functions[name] = d.files[name], d.functions[name]
+// tryOne judges one pull request. Its finding has a job only if that job noticed the defect, and could not stop it.
+func (b breakage) tryOne(ctx context.Context, d defect) (observation, error) {
+	starts := b.baseline.StartsFor(d.fileNames()[0])
+	gate, err := b.baseline.Try(ctx, baseline.Change{Files: d.files, Starts: starts})
+	heeded := []baseline.DoubtKind{baseline.Unseen}
+	if !b.baseNoticed {
+		heeded = append(heeded, baseline.OnRequest)
 	}
-	return groups
-}
-
-// tryDefect judges one pull request. Its finding has a place only if some job noticed the defect, and could not stop it.
-func (c *campaign) tryDefect(ctx context.Context, d defect, starts []start) (observation, error) {
-	// Most defects are noticed by a job that was seen to test, which can start from its snapshot.
-	var notStarted *target
-	for _, t := range c.targets {
-		if len(t.tests()) == 0 || t.Leg.MayFail {
-			continue
-		}
-		noticed, err := t.noticesDefect(ctx, d)
-		isStarted := slices.ContainsFunc(starts, func(s start) bool { return s.workflow == t.Leg.Caller.Workflow })
-		switch {
-		case err != nil:
-			return observation{}, err
-		case noticed && isStarted:
-			return held("%s were made to fail, and %s went red", d, t.Leg.Name), nil
-		case noticed:
-			notStarted = t
-		}
+	if b.anyTestRan() {
+		heeded = append(heeded, baseline.Reporter)
 	}
-	tree, err := c.Workspace.Tree.With(ctx, d.files)
-	if err != nil {
-		return observation{}, err
-	}
-	gate, err := c.runGate(ctx, starts, tree)
-	switch {
+	switch doubt := b.doubt(gate, b.baseNoticed, heeded...); {
 	case err != nil:
 		return observation{}, err
-	case gate.blocker != nil:
-		return held("%s were made to fail, and %s went red", d, gate.blocker.Leg.Name), nil
-	case gate.doubt != "":
-		return inconclusive("%s were made to fail and nothing stopped them, but %s", d, gate.doubt), nil
-	case notStarted != nil:
-		return broke(notStartedFinding(notStarted.Leg.Caller, d), "%s were made to fail, which %s notices, and a pull request with them does not start it", d, notStarted.Leg.Name), nil
-	case gate.tolerated != nil:
-		return broke(toleratedFinding(gate.tolerated.Leg.Job, d), "%s were made to fail, and only %s went red, which is allowed to", d, gate.tolerated.Leg.Name), nil
+	case gate.Blocker != nil:
+		return held("with %s, %s went red", d, gate.Blocker.Leg.Name), nil
+	case doubt != "":
+		return inconclusive("nothing stopped %s, but %s", d, doubt), nil
+	case gate.Tolerated != nil:
+		return broke(toleratedFinding(gate.Tolerated.Leg.Job, d), "with %s, only %s went red, which is allowed to", d, gate.Tolerated.Leg.Name), nil
 	}
-	return broke(finding{}, "nothing noticed"), nil
+	others := filter(b.baseline.Starts, func(s baseline.Start) bool { return !slices.Contains(starts, s) })
+	later, err := b.baseline.Try(ctx, baseline.Change{Files: d.files, Starts: others})
+	if err != nil || later.Blocker == nil {
+		return broke(finding{}, "nothing noticed"), err
+	}
+	job := later.Blocker.Leg.Caller
+	isStarted := slices.ContainsFunc(starts, func(s baseline.Start) bool { return s.Workflow == job.Workflow })
+	return broke(notStartedFinding(job, d, isStarted), "%s notices %s, and does not do so for a pull request", later.Blocker.Leg.Name, d), nil
 }
 
-func (t *target) noticesDefect(ctx context.Context, d defect) (bool, error) {
-	steps := t.testSteps()
-	write := during(steps[:1], func(ctx context.Context, m *runner.Machine, _ int) {
-		for name, text := range d.files {
-			commitFile(ctx, m, name, text)
-		}
-	}, nil)
-	result, err := t.resume(ctx, steps[0], runner.Options{Hooks: write})
-	return err == nil && t.campaign.failsByDefect(result), err
-}
-
-func notStartedFinding(job *pipeline.Job, d defect) finding {
+func notStartedFinding(job *pipeline.Job, d defect, workflowStarts bool) finding {
 	f := finding{
 		severity: record.High, at: job.Pos, job: job,
-		message: fmt.Sprintf("A pull request that breaks %s does not start `%s`, which would notice.", d, job.ID),
-		advice:  "Have `pull_request` start the workflow, with path filters that cover this code.",
+		message: fmt.Sprintf("`%s` would notice %s, but not before the merge.", job.ID, d),
+		advice:  "Have `pull_request` start the workflow, with branch and path filters that cover this code.",
+	}
+	if workflowStarts {
+		f.advice = "Let the job and its tests run for pull requests too."
+		conditions := []*pipeline.Node{job.If}
+		for _, step := range job.Steps {
+			conditions = append(conditions, step.If)
+		}
+		if i := slices.IndexFunc(conditions, func(n *pipeline.Node) bool { return strings.Contains(n.Text(), "github.") }); i >= 0 {
+			f.at = conditions[i].Pos
+		}
+		return f
 	}
 	for _, event := range []string{"push", "pull_request"} {
 		if trigger := job.Workflow.Trigger(event); trigger != nil {
 			f.at = trigger.Pos
-			if filter := cmp.Or(trigger.Config.Get("paths"), trigger.Config.Get("paths-ignore")); filter != nil {
+			config := trigger.Config
+			if filter := cmp.Or(config.Get("paths"), config.Get("paths-ignore"), config.Get("types"), config.Get("branches")); filter != nil {
 				f.at = filter.Pos
 			}
 		}
@@ -190,32 +193,11 @@ func notStartedFinding(job *pipeline.Job, d defect) finding {
 func toleratedFinding(job *pipeline.Job, d defect) finding {
 	f := finding{
 		severity: record.High, at: job.Pos, job: job,
-		message: fmt.Sprintf("Only `%s` notices when %s fail, and it is allowed to fail.", job.ID, d),
+		message: fmt.Sprintf("Only `%s` notices %s, and it is allowed to fail.", job.ID, d),
 		advice:  "Remove its `continue-on-error`, or run these tests in a job that must pass.",
 	}
 	if job.ContinueOnError != nil {
 		f.at = job.ContinueOnError.Pos
 	}
 	return f
-}
-
-// weighDefects settles what depends on the other experiments. An unnoticed defect is high only if no
-// defect was noticed, and is left out where a hidden failure has been proved that already explains it.
-func weighDefects(plan []experiment, outcomes []outcome) {
-	anyNoticed, explained := false, false
-	for i, o := range outcomes {
-		if plan[i].kind == brokenSource {
-			anyNoticed = anyNoticed || o.verdict == record.Held
-		} else if plan[i].kind.agent == record.FalseGreen && plan[i].kind != failedJob && o.verdict == record.Broke {
-			explained = explained || o.finding.severity == record.High
-		}
-	}
-	for i := range outcomes {
-		if o := &outcomes[i]; plan[i].kind == brokenSource && o.verdict == record.Broke {
-			o.notApplicable = explained
-			if anyNoticed {
-				o.finding.severity = record.Medium
-			}
-		}
-	}
 }

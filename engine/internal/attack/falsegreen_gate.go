@@ -48,7 +48,7 @@ func (c *campaign) gateExperiments() []experiment {
 func (c *campaign) hasUnrequiredTests(job *pipeline.Job, isRequired func(*pipeline.Job) bool) bool {
 	var own, required []string
 	for _, t := range c.targets {
-		for _, test := range t.tests() {
+		for _, test := range t.Tests() {
 			// Flags differ between, say, a coverage job and the plain one that runs the same tests.
 			command := fmt.Sprint(test.Dir, slices.DeleteFunc(slices.Clone(test.Tool()), func(word string) bool { return strings.HasPrefix(word, "-") }))
 			if t.Leg.Caller == job {
@@ -62,10 +62,14 @@ func (c *campaign) hasUnrequiredTests(job *pipeline.Job, isRequired func(*pipeli
 }
 
 // resultsOf returns the control's results for a job of a top workflow, its own first.
-func (c *campaign) resultsOf(job *pipeline.Job) []*runner.Result {
-	results := slices.DeleteFunc(slices.Clone(c.controls[job.Workflow]), func(r *runner.Result) bool { return r.Leg.Caller != job })
-	slices.Reverse(results)
-	return results
+func (c *campaign) resultsOf(job *pipeline.Job) (results []*runner.Result) {
+	for _, control := range c.baseline.Controls {
+		if control.Leg.Caller == job {
+			results = append(results, control.Result)
+		}
+	}
+	isOwn := func(r *runner.Result) bool { return r.Leg.Job == job }
+	return slices.Concat(filter(results, isOwn), slices.DeleteFunc(results, isOwn))
 }
 
 func (c *campaign) endJob(ctx context.Context, job *pipeline.Job, ending string, gates []*pipeline.Job) (observation, error) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
@@ -22,21 +23,21 @@ var claimsToCheck = lazy.Regexp(`(?i)check|verif|lint|ensure|validat`)
 
 // sourceExperiments spoil a source file for each step that claims to check its format, or to compile it.
 func (t *target) sourceExperiments() []experiment {
-	checks := slices.Clone(t.checks)
-	for _, call := range t.calls {
+	checks := slices.Clone(t.Checks)
+	for _, call := range t.Calls {
 		_, known := call.Check()
 		// A formatter that only rewrites is no check, but a step's name may present it as one.
 		onlyRewrites := !known && call.Parent == nil && ecosystem.Formats(call.Tool())
 		if onlyRewrites && claimsToCheck().MatchString(t.Leg.Steps[call.Step].Name.Text()) {
-			checks = append(checks, check{call, ecosystem.Format})
+			checks = append(checks, baseline.Check{Call: call, Kind: ecosystem.Format})
 		}
 	}
 	var experiments []experiment
 	for _, c := range checks {
 		k, fault := compileError, "a file that `%s` reads does not compile"
-		if c.kind == ecosystem.Format {
+		if c.Kind == ecosystem.Format {
 			k, fault = formatViolation, "a file that `%s` reads is badly formatted"
-		} else if c.kind != ecosystem.Build && c.kind != ecosystem.Type {
+		} else if c.Kind != ecosystem.Build && c.Kind != ecosystem.Type {
 			continue
 		}
 		experiments = append(experiments, t.experiment(k, c.Step, fmt.Sprintf(fault, c),
@@ -46,13 +47,13 @@ func (t *target) sourceExperiments() []experiment {
 }
 
 // sourceFor picks a file that a tool is likely to read, and what to add to it.
-func (t *target) sourceFor(c check) (file, addition string) {
+func (t *target) sourceFor(c baseline.Check) (file, addition string) {
 	tool := ecosystem.ToolOf(c.Tool())
 	if tool.Reads == "" {
 		return "", ""
 	}
 	addition = notCode
-	if c.kind == ecosystem.Format {
+	if c.Kind == ecosystem.Format {
 		addition = tool.Ecosystem.Language.Ugly
 	}
 	best := -1
@@ -73,10 +74,10 @@ func (t *target) sourceFor(c check) (file, addition string) {
 var likelyExcluded = lazy.Regexp(`test|config|setup\.py|noxfile|\.d\.ts|gen|_(windows|darwin|js|plan9)\.go|^\.`)
 
 // spoilSource commits a defect just before a check. Its proof is that the tool, asked again, complains of that file.
-func (t *target) spoilSource(ctx context.Context, c check) (observation, error) {
+func (t *target) spoilSource(ctx context.Context, c baseline.Check) (observation, error) {
 	file, addition := t.sourceFor(c)
 	// Tests in the same step would fail on the broken file, so a red job would say nothing of the linter.
-	lintsBesideTests := c.kind == ecosystem.Lint && slices.Contains(t.testSteps(), c.Step)
+	lintsBesideTests := c.Kind == ecosystem.Lint && slices.Contains(t.TestSteps(), c.Step)
 	if file == "" || addition == "" || lintsBesideTests {
 		return notApplicable, nil
 	}
@@ -86,11 +87,11 @@ func (t *target) spoilSource(ctx context.Context, c check) (observation, error) 
 	}
 	spoiled, complained, watcher := string(original)+addition, false, &watch.Watcher{}
 	hooks := during([]int{c.Step}, func(ctx context.Context, m *runner.Machine, _ int) {
-		commitFile(ctx, m, file, spoiled)
+		baseline.Commit(ctx, m, map[string]string{file: spoiled})
 	}, func(ctx context.Context, m *runner.Machine, _ int) {
 		complained = complains(ctx, m, watcher, c, file, spoiled)
-		if c.kind == ecosystem.Lint || c.kind == ecosystem.Type {
-			commitFile(ctx, m, file, string(original))
+		if c.Kind == ecosystem.Lint || c.Kind == ecosystem.Type {
+			baseline.Commit(ctx, m, map[string]string{file: string(original)})
 		}
 	})
 	result, err := t.resume(ctx, c.Step, runner.Options{Hooks: runner.Join(watcher.Hooks(), hooks)})
@@ -98,11 +99,11 @@ func (t *target) spoilSource(ctx context.Context, c check) (observation, error) 
 		return inconclusive("`%s` had nothing to say of the change to %s, so the fault did not fire", c, file), err
 	}
 	defect := "a syntax error"
-	if c.kind == ecosystem.Format {
+	if c.Kind == ecosystem.Format {
 		defect = "badly formatted code"
 	}
 	seen := t.notices(result, c, fmt.Sprintf("`%s` saw %s added to %s", c, defect, file))
-	if seen.verdict == record.Broke && c.kind == ecosystem.Format {
+	if seen.verdict == record.Broke && c.Kind == ecosystem.Format {
 		seen.finding.message = fmt.Sprintf("The job stays green when `%s` finds badly formatted code.", c)
 		seen.finding.advice = "Fail on what the formatter finds: use its `--check`, or `test -z \"$(gofmt -l .)\"`, or follow it with `git diff --exit-code`."
 	}
@@ -110,7 +111,7 @@ func (t *target) spoilSource(ctx context.Context, c check) (observation, error) 
 }
 
 // complains reports whether the check names the file, or has rewritten it.
-func complains(ctx context.Context, m *runner.Machine, watcher *watch.Watcher, c check, file, spoiled string) bool {
+func complains(ctx context.Context, m *runner.Machine, watcher *watch.Watcher, c baseline.Check, file, spoiled string) bool {
 	i := slices.IndexFunc(watcher.Calls, func(call *watch.Call) bool { return slices.Equal(call.Argv, c.Argv) && call.Dir == c.Dir })
 	if i < 0 {
 		return false
@@ -121,11 +122,3 @@ func complains(ctx context.Context, m *runner.Machine, watcher *watch.Watcher, c
 	exit, _ := watcher.Calls[i].Again(ctx, m, watch.Command{Argv: c.Argv}) // a broken sandbox names no file
 	return strings.Contains(exit.Output, path.Base(file))
 }
-
-// commitFile changes a file as a pull request would have, so that `git diff` does not show it.
-func commitFile(ctx context.Context, m *runner.Machine, file, text string) {
-	// Where the checkout is elsewhere, the fault does not fire and proves nothing.
-	_, _ = m.Shell(ctx, strings.NewReader(text), `test -f "$1"; cat >"$1"; `+commit+` -- "$1"`, file)
-}
-
-const commit = "git -c user.name=Pipeproof -c user.email=pipeproof@localhost -c core.hooksPath=/dev/null commit --quiet --message=Change"

@@ -1,78 +1,14 @@
 package attack
 
 import (
-	"context"
-	"encoding/json"
+	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
-	"github.com/pipeproof/pipeproof/engine/internal/runner"
-	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
-
-// methodVersion is part of every key. Raise it when an agent starts to judge differently.
-const methodVersion = "2"
-
-// jobKeys hash what the experiments on a job depend on. These are the parts that all jobs share.
-type jobKeys struct {
-	// code covers every file but prose and the workflows, since a test may look for any of them.
-	code string
-	// prose counts only for a job that was seen to read some, as a test of the README's examples does.
-	prose string
-}
-
-func (c *campaign) keys(ctx context.Context) (jobKeys, error) {
-	tree := c.Workspace.Tree
-	listing, err := tree.Git().Line(ctx, "ls-tree", "-r", "-z", tree.Commit)
-	if err != nil {
-		return jobKeys{}, err
-	}
-	settings, err := json.Marshal(c.Workspace.Settings)
-	code := []string{methodVersion, string(settings), fmt.Sprint(c.Seed, c.Agents, c.Kinds, c.Job, c.run.Plan.Workflow)}
-	var prose []string
-	for entry := range strings.SplitSeq(listing, "\x00") {
-		_, name, _ := strings.Cut(entry, "\t")
-		isWorkflow := slices.ContainsFunc(c.Workflows, func(w *pipeline.Workflow) bool { return w.File.Path == name && w.Trigger("workflow_call") == nil })
-		if ecosystem.IsProse(name) {
-			prose = append(prose, entry)
-		} else if !isWorkflow {
-			code = append(code, entry)
-		}
-	}
-	return jobKeys{record.Fingerprint(code...), record.Fingerprint(prose...)}, err
-}
-
-// of returns the key of a job. The jobs of a workflow that it calls share that key, so the legs of all of them count.
-func (k jobKeys) of(job *pipeline.Job, watchers map[*runner.Leg]*watch.Watcher) string {
-	for leg, seen := range watchers {
-		mayReadProse := seen.Missed != "" || slices.ContainsFunc(slices.Collect(maps.Keys(seen.Opened)), ecosystem.IsProse)
-		if leg.Caller == job && mayReadProse {
-			return k.withProse(job)
-		}
-	}
-	return k.withoutProse(job)
-}
-
-// matches reports whether a job of an earlier run is this one, with the same inputs.
-func (k jobKeys) matches(job *pipeline.Job, earlier record.Job) bool {
-	return earlier.Inputs == k.withoutProse(job) || earlier.Inputs == k.withProse(job)
-}
-
-func (k jobKeys) withProse(job *pipeline.Job) string {
-	return record.Fingerprint(k.withoutProse(job), k.prose)
-}
-
-func (k jobKeys) withoutProse(job *pipeline.Job) string {
-	if jobsInteract(job.Workflow) {
-		return record.Fingerprint(k.code, job.ID, job.Workflow.File.Text)
-	}
-	return record.Fingerprint(k.code, definitionOf(job))
-}
 
 // jobsInteract reports whether a workflow's jobs may depend on one another.
 func jobsInteract(workflow *pipeline.Workflow) bool {
@@ -96,15 +32,16 @@ func definitionOf(job *pipeline.Job) string {
 }
 
 // reuse takes a job's results from the newest run that attacked it with the same inputs, and finished.
-func (c *campaign) reuse(job *pipeline.Job, keys jobKeys) bool {
+func (c *campaign) reuse(job *pipeline.Job, inputs inputs) bool {
 	for _, earlier := range slices.Backward(c.History) {
-		jobs := slices.DeleteFunc(slices.Clone(earlier.Jobs), func(j record.Job) bool { return !keys.matches(job, j) })
-		if len(jobs) == 0 || len(c.Only) > 0 || !c.reusable(earlier, job, keys) {
+		jobs := inputs.sameIn(earlier, job)
+		if len(jobs) == 0 || len(c.Only) > 0 || !reusable(earlier, job, inputs) {
 			continue
 		}
 		for _, j := range jobs {
 			c.copyResults(earlier, j, job)
 		}
+		c.baseline.ReadEarlier[job] = jobs[0].Read
 		c.Workspace.Progress(fmt.Sprintf("%s: unchanged since run %s", job.ID, earlier.ID))
 		return true
 	}
@@ -112,22 +49,38 @@ func (c *campaign) reuse(job *pipeline.Job, keys jobKeys) bool {
 }
 
 // reusable refuses results that are unfinished, or that depend on a job which must run again.
-func (c *campaign) reusable(earlier *record.Run, job *pipeline.Job, keys jobKeys) bool {
+func reusable(earlier *record.Run, job *pipeline.Job, inputs inputs) bool {
 	together := []*pipeline.Job{job}
-	if slices.ContainsFunc(earlier.Experiments, func(e record.Experiment) bool { return e.Kind == untestedFolder.name }) {
-		for _, workflow := range c.Workflows {
-			together = append(together, workflow.Jobs...)
-		}
-	} else if jobsInteract(job.Workflow) {
+	if jobsInteract(job.Workflow) {
 		together = job.Workflow.Jobs
 	}
 	for _, other := range together {
-		i := slices.IndexFunc(earlier.Jobs, func(j record.Job) bool { return keys.matches(other, j) })
-		if i < 0 || deservesAnotherTry(earlier.Jobs[i]) {
+		jobs := inputs.sameIn(earlier, other)
+		if len(jobs) == 0 || slices.ContainsFunc(jobs, deservesAnotherTry) {
 			return false
 		}
 	}
 	return !slices.ContainsFunc(earlier.Experiments, func(e record.Experiment) bool { return e.OutOfBudget })
+}
+
+// reuseWhole takes the experiments on the whole pipeline from a run that differs in nothing but prose, if no job had to run again.
+func (c *campaign) reuseWhole() bool {
+	for _, earlier := range slices.Backward(c.History) {
+		if len(c.baseline.Controls)+len(c.Only) > 0 || earlier.Plan == nil || earlier.Plan.Inputs != c.run.Plan.Inputs || earlier.CutShort() {
+			continue
+		}
+		isBase := c.Base != nil && earlier.ID == c.Base.ID
+		hadSameBase := earlier.Plan.BaseCommit == c.run.Plan.BaseCommit
+		if !isBase && !hadSameBase {
+			continue
+		}
+		for _, e := range filter(earlier.Experiments, asksWholePipeline) {
+			e.AgainstBase = e.AgainstBase && hadSameBase
+			c.copyExperiment(earlier, e, c.listingJob(), 0)
+		}
+		return true
+	}
+	return false
 }
 
 // deservesAnotherTry holds for a job that may do better on a mended machine. One that never started, such as a Windows job, will not.
@@ -141,28 +94,30 @@ func (c *campaign) copyResults(earlier *record.Run, was record.Job, job *pipelin
 	if was.ID == job.ID && was.Workflow == job.Workflow.File.Path {
 		shift = job.Line - was.Line
 	}
+	isFirstLeg := !slices.ContainsFunc(c.run.Jobs, func(j record.Job) bool { return j.Workflow == was.Workflow && j.ID == was.ID && j.Inputs == was.Inputs })
 	for _, e := range earlier.Experiments {
-		// These depend on more than the job, and are tried in every attack.
-		triedAgain := e.Agent == record.SupplyChain || e.Kind == brokenSource.name
-		if e.Workflow != was.Workflow || e.Job != was.ID || triedAgain {
-			continue
+		dependsOnMore := e.Agent == record.SupplyChain || asksWholePipeline(e)
+		if isFirstLeg && e.Workflow == was.Workflow && e.Job == was.ID && !dependsOnMore {
+			c.copyExperiment(earlier, e, job, shift)
 		}
-		proves := func(f record.Finding) bool { return f.Fingerprint == e.Finding }
-		for n, findings := range [][]record.Finding{earlier.Findings, earlier.Suppressed} {
-			if i := slices.IndexFunc(findings, proves); i >= 0 {
-				proved := findings[i]
-				if proved.File == was.Workflow {
-					proved.Line += shift
-				}
-				wasSuppressed := n == 1
-				e.Finding = c.prove(job, proved, wasSuppressed)
-			}
-		}
-		if e.From == "" {
-			e.From = earlier.ID
-		}
-		c.run.Experiments = append(c.run.Experiments, e)
 	}
 	was.Line += shift
 	c.run.Jobs = append(c.run.Jobs, was)
+}
+
+// copyExperiment enters an earlier result with its finding. The job has moved down by shift lines since.
+func (c *campaign) copyExperiment(earlier *record.Run, e record.Experiment, job *pipeline.Job, shift int) {
+	proves := func(f record.Finding) bool { return f.Fingerprint == e.Finding }
+	for n, findings := range [][]record.Finding{earlier.Findings, earlier.Suppressed} {
+		if i := slices.IndexFunc(findings, proves); i >= 0 {
+			proved := findings[i]
+			if proved.File == e.Workflow {
+				proved.Line += shift
+			}
+			wasSuppressed := n == 1
+			e.Finding = c.prove(job, proved, wasSuppressed)
+		}
+	}
+	e.From = cmp.Or(e.From, earlier.ID)
+	c.run.Experiments = append(c.run.Experiments, e)
 }

@@ -21,7 +21,7 @@ const (
 // A part is the code in one language below one manifest, such as a package of a monorepo.
 type part struct {
 	dir      string
-	language *ecosystem.Ecosystem
+	language string
 	// sources are the files of its own code, and tests those that may hold its tests.
 	sources, tests []string
 }
@@ -31,15 +31,18 @@ func findParts(files fs.FS) (parts []*part) {
 	roots := map[string]bool{".": true}
 	var names []string
 	eachFile(files, func(name string) {
-		if ecosystem.IsManifest(name) {
+		// Each folder of a CMake project has a manifest, also that of its tests.
+		if ecosystem.IsManifest(name) && !ecosystem.IsTest(name) && path.Base(name) != "CMakeLists.txt" {
 			roots[path.Dir(name)] = true
 		}
-		if ecosystem.IsSource(name) && !ecosystem.DecidesChecks(name) && !sideFolders().MatchString(path.Dir(name)) {
+		isShell := ecosystem.LanguageOf(name) == "shell"
+		setsUpChecks := ecosystem.DecidesChecks(name) && !isShell
+		if ecosystem.LanguageOf(name) != "" && !setsUpChecks && !sideFolders().MatchString(path.Dir(name)) {
 			names = append(names, name)
 		}
 	})
 	for _, name := range names {
-		dir, language := path.Dir(name), ecosystem.OfSource(name)
+		dir, language := path.Dir(name), ecosystem.LanguageOf(name)
 		for !roots[dir] {
 			dir = path.Dir(dir)
 		}
@@ -47,18 +50,54 @@ func findParts(files fs.FS) (parts []*part) {
 		if i < 0 {
 			i, parts = len(parts), append(parts, &part{dir: dir, language: language})
 		}
-		isTest := ecosystem.IsTest(name)
-		if isTest || language.Language.InlineTests != "" {
+		isTest := ecosystem.IsTest(name) || path.Ext(name) == ".bats"
+		if isTest || inlineTests(name) != "" {
 			parts[i].tests = append(parts[i].tests, name)
 		}
 		if !isTest {
 			parts[i].sources = append(parts[i].sources, name)
 		}
 	}
-	return slices.DeleteFunc(parts, func(p *part) bool { return len(p.sources) == 0 || len(p.tests) == 0 })
+	return slices.DeleteFunc(parts, func(p *part) bool { return len(p.sources) == 0 })
 }
 
-var calledName = lazy.Regexp(`(\w+)\(`)
+// sideFolders hold code and tests that a project seldom means to check with each change.
+var sideFolders = lazy.Regexp(`(?i)(^|/)(_?examples?|samples?|demos?|docs?|bench\w*|perf\w*|e2e|manual|scripts|tools|templates?|fuzz\w*|typing|type_check|stubs|\.\w+)(/|$)`)
+
+// eachFile visits the project's own files.
+func eachFile(files fs.FS, visit func(name string)) {
+	_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && ecosystem.IsForeignFolder(entry.Name()) {
+			return fs.SkipDir
+		} else if err == nil && entry.Type().IsRegular() {
+			visit(name)
+		}
+		return nil // a folder that cannot be read holds nothing to use
+	})
+}
+
+// moduleOf returns the nearest folder above a file that has a manifest.
+func (c *campaign) moduleOf(name string) string {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		entries, _ := fs.ReadDir(c.Workspace.Files, dir) // what cannot be listed has no manifest
+		if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return ecosystem.IsManifest(entry.Name()) }) {
+			return dir
+		}
+	}
+	return "."
+}
+
+func inlineTests(name string) string {
+	if e := ecosystem.OfSource(name); e != nil {
+		return e.Language.InlineTests
+	}
+	return ""
+}
+
+var (
+	calledName = lazy.Regexp(`(\w+)\(`)
+	shellWord  = lazy.Regexp(`([\w.:-]+)`)
+)
 
 // calledByTests lists the names that the part's tests call. It goes by their text, and only chooses where to put a defect.
 func (p *part) calledByTests(files fs.FS) map[string]bool {
@@ -67,37 +106,62 @@ func (p *part) calledByTests(files fs.FS) map[string]bool {
 		data, _ := pipeline.ReadFile(files, name) // what cannot be read calls nothing
 		text := string(data)
 		if !ecosystem.IsTest(name) {
-			_, text, _ = strings.Cut(text, p.language.Language.InlineTests)
+			_, text, _ = strings.Cut(text, inlineTests(name))
 		}
-		for _, match := range calledName().FindAllStringSubmatch(text, -1) {
+		call := calledName
+		if p.language == "shell" {
+			call = shellWord
+		}
+		for _, match := range call().FindAllStringSubmatch(text, -1) {
 			called[match[1]] = true
 		}
 	}
 	return called
 }
 
-// A defect is a change that breaks some functions.
+// A defect is a change that breaks some files.
 type defect struct {
-	// files holds the new text of each file, and functions the names that are broken in it.
+	// files holds the new text of each file, and functions the names of those in it that abort.
 	files     map[string]string
 	functions map[string][]string
 }
 
-// defect breaks every function that the part's tests call. So a pipeline that runs any of those tests cannot
-// miss it, and a function that merely has no test plays no role.
-func (p *part) defect(files fs.FS) defect {
-	called := p.calledByTests(files)
+func (p *part) edit(files fs.FS, edit func(name, text string) (string, []string)) defect {
 	d := defect{map[string]string{}, map[string][]string{}}
 	for _, name := range p.sources[:min(len(p.sources), maxSourceFiles)] {
 		data, _ := pipeline.ReadFile(files, name) // what cannot be read is left alone
-		if text, functions := ecosystem.BreakFunctions(name, string(data), func(function string) bool { return called[function] }); len(functions) > 0 {
+		if text, functions := edit(name, string(data)); text != string(data) {
 			d.files[name], d.functions[name] = text, functions
 		}
 	}
 	return d
 }
 
+// abort breaks many functions at once. So a pipeline that runs any test of them cannot miss
+// it, and a function that merely has no test plays no role.
+func (p *part) abort(files fs.FS, wanted func(function string) bool) defect {
+	return p.edit(files, func(name, text string) (string, []string) { return ecosystem.BreakFunctions(name, text, wanted) })
+}
+
+func (p *part) wrongConstants(files fs.FS) defect {
+	return p.edit(files, func(name, text string) (string, []string) { return ecosystem.ChangeConstants(name, text), nil })
+}
+
 func (d defect) fileNames() []string { return slices.Sorted(maps.Keys(d.files)) }
+
+// split makes one defect of the files with each key.
+func (d defect) split(keyOf func(name string) string) (groups []defect) {
+	places := map[string]int{}
+	for _, name := range d.fileNames() {
+		i, known := places[keyOf(name)]
+		if !known {
+			i, groups = len(groups), append(groups, defect{map[string]string{}, map[string][]string{}})
+			places[keyOf(name)] = i
+		}
+		groups[i].files[name], groups[i].functions[name] = d.files[name], d.functions[name]
+	}
+	return groups
+}
 
 // String names a few of the functions, and their files.
 func (d defect) String() string {
@@ -105,5 +169,8 @@ func (d defect) String() string {
 	for _, name := range d.fileNames() {
 		functions = append(functions, d.functions[name]...)
 	}
-	return quoteFew(functions) + " in " + quoteFew(d.fileNames())
+	if len(functions) == 0 {
+		return "wrong constants in " + quoteFew(d.fileNames())
+	}
+	return "an abort in " + quoteFew(functions) + " of " + quoteFew(d.fileNames())
 }

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/testcount"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -99,27 +101,24 @@ func (t *target) useStaleCache(ctx context.Context, step int, warm *shared[*runn
 		advice: "Skip on a cache hit only those steps whose whole result is in the cache.",
 	}
 	seen := t.survives(result, step, "its own cache was restored", f)
-	if seen.verdict != record.Held || len(t.testSteps()) == 0 {
+	if seen.verdict != record.Held || len(t.TestSteps()) == 0 {
 		return seen, nil
 	}
-	p, err := t.probeFolders(ctx)
-	sites := slices.DeleteFunc(t.sites(), func(s site) bool { return p.ran[s.file] == nil })
-	if err != nil || len(sites) == 0 {
+	reports, err := t.reports(ctx)
+	i := slices.IndexFunc(reports, func(report testcount.Report) bool { return len(t.passedTests(report)) > 0 })
+	if i < 0 {
 		return seen, err
 	}
-	s := sites[0]
-	breakTest := during([]int{step}, func(ctx context.Context, m *runner.Machine, _ int) {
-		commitFile(ctx, m, s.file, s.newTest().Add(s.source, tripwireFile, s.newTest().Fail))
-	}, nil)
-	var wire tripwire
-	result, err = t.resume(ctx, step, runner.Options{CachesOf: saved, Hooks: runner.Join(breakTest, wire.hooks())})
+	fault := t.newFailingTest(reports[i], t.passedTests(reports[i])[0])
+	breakTest := during([]int{step}, func(ctx context.Context, m *runner.Machine, _ int) { baseline.Commit(ctx, m, fault.files) }, nil)
+	result, err = t.resume(ctx, step, runner.Options{CachesOf: saved, Hooks: runner.Join(breakTest, fault.watcher.Hooks(), fault.hooks())})
 	// A key that holds the commit would not have matched on a real new commit. And if the failing test
 	// ran, the cache is not what hid it: the false-green agent reports that.
 	keyedByCommit := strings.Contains(t.Leg.Steps[step].With.Get("key").Text(), "github.")
-	if err != nil || !result.Green() || !restored(result) || keyedByCommit || wire.tripped {
+	if err != nil || !result.Green() || !restored(result) || keyedByCommit || fault.fired {
 		return seen, err
 	}
 	f.rule, f.message = "stale-cache-key", "With a cache from an earlier commit, the job misses a failing test."
 	f.advice = "Put a hash of everything that the cached result depends on into the key."
-	return broke(f, "a failing test was added to %s, an older cache was restored, and the job stayed green", s.file), nil
+	return broke(f, "a test in %s was made to fail, an older cache was restored, and the job stayed green", fault.test.File), nil
 }

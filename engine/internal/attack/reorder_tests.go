@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/attack/order"
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -25,14 +26,14 @@ const orderDependentTest = "order-dependent-test"
 // A suite is a test command whose tests can be put in any order.
 type suite struct {
 	*target
-	test     check
+	test     baseline.Check
 	arranger order.Arranger
 }
 
 func (t *target) testOrders() []experiment {
 	var experiments []experiment
-	for _, step := range t.testSteps() {
-		test := t.testFor(site{}, step)
+	for _, step := range t.TestSteps() {
+		test := t.Tests()[slices.IndexFunc(t.Tests(), func(test baseline.Check) bool { return test.Step == step })]
 		s := suite{t, test, order.For(test.Tool())}
 		if s.arranger == nil {
 			continue

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -35,7 +36,7 @@ var zones = [][2]string{{"Pacific/Kiritimati", "+1400"}, {"Pacific/Pago_Pago", "
 
 func timing(t *target) []experiment {
 	experiments := slices.Concat(t.slowStarts(), t.hang(), t.browserExperiments(slowBackend))
-	steps := t.testSteps()
+	steps := t.TestSteps()
 	if len(steps) == 0 {
 		return experiments
 	}
@@ -63,7 +64,7 @@ func timing(t *target) []experiment {
 
 func (t *target) clockFinding(message string) finding {
 	return finding{
-		severity: record.Low, at: t.tests()[0].At, message: message,
+		severity: record.Low, at: t.Tests()[0].At, message: message,
 		advice: "Give the code under test a fixed clock and zone, or set `TZ` for the step.",
 	}
 }
@@ -94,9 +95,11 @@ const findFaketime = `for library in /usr/lib/*/faketime/libfaketime.so.1 /usr/l
 done`
 
 func (t *target) changeDate(ctx context.Context, first, last int, shift string) (observation, error) {
-	usesLibc := func(test check) bool { return languageOf(test) == nil || !languageOf(test).Language.BypassesLibc }
-	language := languageOf(t.tests()[0])
-	if !slices.ContainsFunc(t.tests(), usesLibc) {
+	usesLibc := func(test baseline.Check) bool {
+		return test.Language() == nil || !test.Language().Language.BypassesLibc
+	}
+	language := t.Tests()[0].Language()
+	if !slices.ContainsFunc(t.Tests(), usesLibc) {
 		return inconclusive("%s reads the clock from the kernel, where it cannot be moved", language.Name), nil
 	}
 	library := ""
@@ -140,7 +143,7 @@ func (t *target) squeeze(ctx context.Context, first, last int, share string) (ob
 		return inconclusive("the cap on the processor never held the tests back"), nil
 	}
 	return t.testsSurvive(result, first, fired, finding{
-		severity: record.Low, at: t.tests()[0].At, message: "A test fails on a slow machine.",
+		severity: record.Low, at: t.Tests()[0].At, message: "A test fails on a slow machine.",
 		advice: "Wait for the condition instead of for a length of time, or give the deadline more room.",
 	}), nil
 }
@@ -151,11 +154,17 @@ func (t *target) hang() []experiment {
 	step := slices.IndexFunc(t.Steps, func(s runner.StepResult) bool {
 		return s.Step != nil && s.Step.Run != nil && s.Conclusion == record.JobSuccess
 	})
-	if len(t.checks) > 0 {
-		step = t.checks[len(t.checks)-1].Step
+	if len(t.Checks) > 0 {
+		step = t.Checks[len(t.Checks)-1].Step
 	}
 	// GitLab ends every job after the project's own timeout.
 	if step < 0 || t.Leg.Job.Workflow.Platform == pipeline.GitLab || strings.Contains(t.Leg.Steps[step].Run.Text(), "timeout ") {
+		return nil
+	}
+	isReported := slices.ContainsFunc(slices.Concat(t.campaign.run.Findings, t.campaign.run.Suppressed), func(f record.Finding) bool {
+		return f.Rule == hungStep.rule && f.Job == t.Leg.Job.ID && f.File == t.Leg.Job.File.Path
+	})
+	if isReported && !t.campaign.namesKind(hungStep) {
 		return nil
 	}
 	e := t.experiment(hungStep, step, fmt.Sprintf("step %q hangs", t.Leg.Steps[step].Title()), func(ctx context.Context, _ string) (observation, error) {

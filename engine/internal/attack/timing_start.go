@@ -12,6 +12,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
@@ -36,7 +37,7 @@ func (t *target) scripts() []jobScript {
 			scripts = append(scripts, jobScript{step: i, text: step.Run.Text(), at: step.Run.PosOfLine(1)})
 		}
 	}
-	for _, call := range t.calls {
+	for _, call := range t.Calls {
 		for _, word := range call.Argv[:min(2, len(call.Argv))] {
 			file, inside := t.projectPath(call.Dir, word)
 			if data, err := pipeline.ReadFile(t.campaign.Workspace.Files, file); inside && err == nil && isShellScript(file, string(data)) {
@@ -105,7 +106,7 @@ func (t *target) runDelayed(ctx context.Context, s jobScript, seconds int) (*run
 		switch {
 		case step != s.step:
 		case s.file != "":
-			commitFile(ctx, m, s.file, delayBackground(s.text, seconds))
+			baseline.Commit(ctx, m, map[string]string{s.file: delayBackground(s.text, seconds)})
 		default:
 			script.Text = delayBackground(script.Text, seconds)
 		}

@@ -51,7 +51,6 @@ func TestALanguageThatIsParsedHasWhatAttackAndRepairNeed(t *testing.T) {
 			continue
 		}
 		assert.NotEmpty(t, e.Language.Phrases.And, e.Name)
-		assert.NotNil(t, e.Language.NewTest.Add, e.Name)
 		assert.NotEmpty(t, e.Language.Defect.Statement, e.Name)
 		assert.NotEmpty(t, e.Files.Manifests, e.Name)
 		for _, meaning := range []Meaning{FailedTest, PassedCount, FailedCount} {

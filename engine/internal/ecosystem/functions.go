@@ -1,6 +1,7 @@
 package ecosystem
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -29,13 +30,40 @@ const (
 	OptionalSemicolon
 )
 
+// A breakable is a language in which a defect can be made. That takes less than an [Ecosystem] does.
+type breakable struct {
+	name    string
+	grammar syntax.Grammar
+	defect  Defect
+}
+
+func breakableOf(file string) breakable {
+	if e := OfSource(file); e != nil {
+		return breakable{e.Name, GrammarOf(file), e.Language.Defect}
+	}
+	if grammar := cGrammars[path.Ext(file)]; grammar != nil {
+		return breakable{"C", grammar, cDefect}
+	}
+	if isShell(file) {
+		return breakable{name: "shell"}
+	}
+	return breakable{}
+}
+
+// LanguageOf names the language of a file that [BreakFunctions] and [ChangeConstants] can take. It is "" for any other.
+func LanguageOf(file string) string { return breakableOf(file).name }
+
 // BreakFunctions makes the wanted functions of a source file fail as soon as they are called. It returns their names too.
 func BreakFunctions(name, text string, wanted func(function string) bool) (broken string, functions []string) {
-	root, err := Parse(name, text)
+	if isShell(name) {
+		return breakScript(name, text, wanted)
+	}
+	language := breakableOf(name)
+	root, err := syntax.Parse(language.grammar, text)
 	if err != nil {
 		return text, nil
 	}
-	defect := OfSource(name).Language.Defect
+	defect := language.defect
 	var starts []*syntax.Node
 	for function := range root.All(defect.Functions.List()...) {
 		spared := defect.Spares != nil && defect.Spares(function)
@@ -54,6 +82,9 @@ func BreakFunctions(name, text string, wanted func(function string) bool) (broke
 func functionName(function *syntax.Node) string {
 	if name := function.Child("name"); name != nil {
 		return name.Text
+	}
+	if declarator := function.Child("declarator"); declarator != nil {
+		return declaredName(declarator)
 	}
 	name := function.Parent.Child("name", "left", "key").String()
 	return name[strings.LastIndexByte(name, '.')+1:]

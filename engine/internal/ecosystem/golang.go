@@ -28,11 +28,8 @@ var Go = &Ecosystem{
 			encoding/csv encoding/hex encoding/json encoding/xml errors flag fmt io io/fs iter log log/slog maps math math/big math/bits math/rand
 			net net/http net/http/httptest net/url os os/signal path path/filepath reflect regexp runtime slices sort strconv strings sync
 			sync/atomic testing time unicode unicode/utf8`,
-		Phrases: Phrases{Not: "!", And: "&&", Or: "||", IsMissing: "% == nil", IsPresent: "% != nil", IsEmpty: "len(%) == 0", Min: "min", Max: "max"},
-		Ugly:    "\nvar  _  =  1\n",
-		NewTest: NewTest{
-			File: lazy.Regexp(`_test\.go$`), Add: addGoTest, Pass: `t.Log("passing")`, Fail: `t.Fatal("failing on purpose")`, FoundByFolder: true,
-		},
+		Phrases:      Phrases{Not: "!", And: "&&", Or: "||", IsMissing: "% == nil", IsPresent: "% != nil", IsEmpty: "len(%) == 0", Min: "min", Max: "max"},
+		Ugly:         "\nvar  _  =  1\n",
 		Defect:       Defect{Functions: "function_declaration method_declaration", Statement: `func() { panic("pipeproof") }()`},
 		SnapshotEnv:  "UPDATE_SNAPS=true UPDATE_SNAPSHOTS=1 UPDATE_GOLDEN=1",
 		BypassesLibc: true,
@@ -134,21 +131,6 @@ func goRun(args []string) (program string, used int) {
 	}
 	program, _, _ = strings.Cut(path.Base(args[1]), "@")
 	return program, 2
-}
-
-var goPackageClause = lazy.Regexp(`(?m)^package \w+.*\n`)
-
-func addGoTest(source, marker, ending string) string {
-	at := goPackageClause().FindStringIndex(source)
-	if at == nil || !strings.Contains(source, "func Test") {
-		return ""
-	}
-	return source[:at[1]] + "\nimport (\n\tpipeproofos \"os\"\n\tpipeprooftesting \"testing\"\n)\n" + source[at[1]:] + fmt.Sprintf(`
-func TestPipeproof(t *pipeprooftesting.T) {
-	_, _ = pipeproofos.Create(%q)
-	%s
-}
-`, marker, ending)
 }
 
 // readGoMod takes the replacements for settings, since one can swap a test library for any code.

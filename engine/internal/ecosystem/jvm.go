@@ -1,7 +1,6 @@
 package ecosystem
 
 import (
-	"fmt"
 	"strings"
 
 	grammar "github.com/tree-sitter/tree-sitter-java/bindings/go"
@@ -23,9 +22,6 @@ var JVM = &Ecosystem{
 			java.util.regex.Pattern java.util.stream.Collectors java.util.stream.Stream`,
 		Phrases: Phrases{Not: "!", And: "&&", Or: "||", IsMissing: "% == null", IsPresent: "% != null", Min: "Math.min", Max: "Math.max", Abs: "Math.abs"},
 		Defect:  Defect{Functions: "method_declaration", Statement: `Integer.parseInt("pipeproof")`, Semicolon: AlwaysSemicolon},
-		NewTest: NewTest{
-			File: lazy.Regexp(`(Tests?|/Test\w+)\.java$`), Add: addJavaTest, Pass: `return;`, Fail: `throw new AssertionError("failing on purpose");`,
-		},
 	},
 	Files: Files{
 		Tests: "*Test.java *Tests.java *IT.java Test*.java *Test.kt *Tests.kt *Test.groovy *Spec.groovy *Test.scala *Spec.scala",
@@ -113,23 +109,4 @@ func surefireName(test string) string {
 		return name[:dot] + "#" + name[dot+1:]
 	}
 	return strings.TrimSuffix(rest, ")") + "#" + name
-}
-
-func addJavaTest(source, marker, ending string) string {
-	annotation := ""
-	if strings.Contains(source, "@Test") {
-		annotation = "@Test"
-	}
-	holdsTests := annotation != "" || strings.Contains(source, "void test")
-	end := strings.LastIndex(source, "}")
-	if !holdsTests || end < 0 {
-		return ""
-	}
-	return source[:end] + fmt.Sprintf(`
-    %s
-    public void testPipeproof() throws Exception {
-        new java.io.File(%q).createNewFile();
-        %s
-    }
-`, annotation, marker, ending) + source[end:]
 }

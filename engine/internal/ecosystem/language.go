@@ -2,7 +2,6 @@ package ecosystem
 
 import (
 	"path"
-	"regexp"
 
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 )
@@ -19,9 +18,8 @@ type Language struct {
 	StandardModules Words
 	Phrases         Phrases
 	// Ugly is valid code that no formatter leaves alone.
-	Ugly    string
-	NewTest NewTest
-	Defect  Defect
+	Ugly   string
+	Defect Defect
 	// Suggestions is set where the compiler can list its own fixes.
 	Suggestions *Suggestions
 	// SnapshotEnv, as NAME=value, makes the usual snapshot libraries write their files again.
@@ -38,19 +36,6 @@ type Phrases struct {
 	IsMissing, IsPresent, IsEmpty string
 	// Min, Max and Abs are the names of those functions.
 	Min, Max, Abs string
-}
-
-// NewTest says how to add a test to a file of tests. Adding to a file that exists
-// gets past lists of files, naming rules and build tags.
-type NewTest struct {
-	// File matches the paths that may hold tests.
-	File func() *regexp.Regexp
-	// Add returns "" for a file that holds no tests. The test creates the marker file and then runs ending.
-	Add func(source, marker, ending string) string
-	// Pass and Fail are the endings.
-	Pass, Fail string
-	// FoundByFolder is set where nothing but its place decides whether a file's tests run.
-	FoundByFolder bool
 }
 
 // Suggestions is a compiler's way to list its fixes for a program to read.

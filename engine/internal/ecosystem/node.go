@@ -1,14 +1,12 @@
 package ecosystem
 
 import (
-	"fmt"
 	"path"
 	"strings"
 
 	javascript "github.com/tree-sitter/tree-sitter-javascript/bindings/go"
 	typescript "github.com/tree-sitter/tree-sitter-typescript/bindings/go"
 
-	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/syntax"
 )
 
@@ -32,10 +30,6 @@ var Node = &Ecosystem{
 		Defect: Defect{
 			Functions: "function_declaration function_expression arrow_function method_definition", Statement: "Array(-1)", Semicolon: OptionalSemicolon,
 			Spares: cannotFollowAnd,
-		},
-		NewTest: NewTest{
-			File: lazy.Regexp(`((^|/)(tests?|__tests__|spec)/.*|[.-](test|spec)|(^|/)test)\.[cm]?[jt]sx?$`), Add: addNodeTest,
-			Pass: `args[0]?.pass?.()`, Fail: `throw new Error('failing on purpose')`, FoundByFolder: true,
 		},
 	},
 	Files: Files{
@@ -178,20 +172,4 @@ func installedNodeTool(args []string) []string {
 		}
 	}
 	return nil
-}
-
-var nodeTestCall = lazy.Regexp(`(?m)^\s*((?:t\.|tap\.)?test|it)\(`)
-
-func addNodeTest(source, marker, ending string) string {
-	match := nodeTestCall().FindStringSubmatch(source)
-	if match == nil {
-		return ""
-	}
-	// No one way to load node:fs works in CommonJS, in modules and under Jest, so the test tries both.
-	return source + fmt.Sprintf(`
-/* eslint-disable */
-// prettier-ignore
-// @ts-ignore
-%s('pipeproof', async (...args) => { const fs = typeof require === 'function' ? require('fs') : await import('node:fs'); fs.writeFileSync(%q, ''); %s })
-`, match[1], marker, ending)
 }

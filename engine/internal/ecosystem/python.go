@@ -2,7 +2,6 @@ package ecosystem
 
 import (
 	"cmp"
-	"fmt"
 	"strings"
 
 	grammar "github.com/tree-sitter/tree-sitter-python/bindings/go"
@@ -29,10 +28,6 @@ var Python = &Ecosystem{
 		},
 		Ugly:   "\n_  =  1\n",
 		Defect: Defect{Functions: "function_definition", Statement: `int(str(None))`},
-		NewTest: NewTest{
-			File: lazy.Regexp(`(^|/)(test_?\w*|\w+_tests?)\.py$`), Add: addPythonTest,
-			Pass: `self.assertEqual(1, 1)`, Fail: `self.fail("failing on purpose")`, FoundByFolder: true,
-		},
 	},
 	Files: Files{
 		Tests: "conftest.py",
@@ -159,23 +154,4 @@ func UnittestID(name string) string {
 		return ""
 	}
 	return strings.TrimSuffix(match[2], "."+match[1]) + "." + match[1]
-}
-
-func addPythonTest(source, marker, ending string) string {
-	if !strings.Contains(source, "def test") {
-		return ""
-	}
-	before, after := source, ""
-	if at := strings.LastIndex(source, "\nif __name__"); at >= 0 {
-		before, after = source[:at], source[at:]
-	}
-	return before + fmt.Sprintf(`
-
-
-class TestPipeproof(__import__("unittest").TestCase):
-    def test_pipeproof(self):
-        open(%q, "w").close()
-        %s
-
-`, marker, ending) + after
 }

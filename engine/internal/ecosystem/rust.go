@@ -3,7 +3,6 @@ package ecosystem
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"io/fs"
 	"maps"
 	"regexp"
@@ -27,7 +26,6 @@ var Rust = &Ecosystem{
 		InlineTests: "#[test]",
 		Phrases:     Phrases{Not: "!", And: "&&", Or: "||", IsEmpty: "%.is_empty()"},
 		Ugly:        "\nconst  _ : u8  =  1 ;\n",
-		NewTest:     NewTest{File: lazy.Regexp(`\.rs$`), Add: addRustTest, Fail: `panic!("failing on purpose");`},
 		Defect:      Defect{Functions: "function_item", Statement: `assert_eq!("pipeproof".len(), 0)`, Semicolon: AlwaysSemicolon, Spares: isRustTestOrConst},
 		Suggestions: &Suggestions{Program: "cargo", Flag: "--message-format=json", Read: readRustSuggestions},
 		SnapshotEnv: "INSTA_UPDATE=always UPDATE_EXPECT=1 TRYBUILD=overwrite",
@@ -103,21 +101,6 @@ var cargoTest = &TestRunner{
 		}
 		return append([]string{"--", "--exact"}, tests...)
 	},
-}
-
-func addRustTest(source, marker, ending string) string {
-	if !strings.Contains(source, "#[test]") {
-		return ""
-	}
-	return source + fmt.Sprintf(`
-#[cfg(test)]
-#[test]
-fn pipeproof() {
-    extern crate std as pipeproof_std;
-    let _ = pipeproof_std::fs::File::create(%q);
-    %s
-}
-`, marker, ending)
 }
 
 // isRustTestOrConst spares tests and their helpers, and a const fn, which the compiler itself may run.

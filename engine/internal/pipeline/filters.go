@@ -11,6 +11,11 @@ func (t *Trigger) AdmitsPath(name string) bool { return admits(t.Paths, t.PathsI
 // AdmitsBranch reports whether a branch passes the trigger's branch filters.
 func (t *Trigger) AdmitsBranch(name string) bool { return admits(t.Branches, t.BranchesIgnore, name) }
 
+// OnlyForTags reports whether no push to a branch passes the trigger's filters.
+func (t *Trigger) OnlyForTags() bool {
+	return len(t.Tags)+len(t.TagsIgnore) > 0 && len(t.Branches)+len(t.BranchesIgnore) == 0
+}
+
 func admits(wanted, ignored []string, name string) bool {
 	if len(wanted) > 0 {
 		return matchesFilters(wanted, name)

@@ -38,7 +38,7 @@ type Output struct {
 	// Included maps each file that a GitLab pipeline includes to that pipeline's own file.
 	Included             map[string]string
 	Findings, Suppressed []record.Finding
-	Skipped              []record.Skipped
+	Skipped, UnreadCalls []record.Skipped
 	NotRun               []record.NotRun
 }
 
@@ -109,8 +109,21 @@ func Run(ctx context.Context, in Input) (Output, error) {
 		out.Files = append(out.Files, p.files...)
 	}
 	out.Findings, out.Suppressed = settle(found)
+	out.UnreadCalls = a.unreadCalls()
 	out.NotRun = append(out.NotRun, a.online.failures()...)
 	return out, nil
+}
+
+func (a *audit) unreadCalls() (unread []record.Skipped) {
+	for _, workflow := range a.Repo.Workflows {
+		for _, job := range workflow.Jobs {
+			isRemote := job.Uses != nil && job.Uses.Kind == pipeline.Remote
+			if isRemote && (a.online == nil || a.online.Workflow(job.Uses) == nil) {
+				unread = append(unread, record.Skipped{File: job.File.Path, Line: job.Uses.Node.Line, Reason: "it calls " + job.Uses.Node.Text()})
+			}
+		}
+	}
+	return unread
 }
 
 // task is the audit of one file.

@@ -32,7 +32,7 @@ var ofExperiments = []*Rule{
 		Title:   "A test step runs no test",
 		Why:     "The check is green whatever the code does, and everyone takes it to be tested.",
 		Advice:  "Point the command at the tests, and have it fail when it finds none.",
-		Grading: "High when the repository has tests in that language, and low when it has none.",
+		Grading: "High when the repository has tests in that language that no job runs, and else low.",
 	},
 	{
 		ID: "order-dependent-test", Agent: record.Reorder,
@@ -42,11 +42,25 @@ var ofExperiments = []*Rule{
 		Grading: "Medium.",
 	},
 	{
+		ID: "silenced-test", Agent: record.FalseGreen,
+		Title:   "A test that counted before a change no longer does",
+		Why:     "It is still in the tree, so everyone takes it to guard the code, but it can fail with every check green.",
+		Advice:  "Undo the filter, skip, rename or condition, or delete the test if it is no longer wanted.",
+		Grading: "High if it fails when it is run anyway, and else medium.",
+	},
+	{
 		ID: "speed-dependent-test", Agent: record.Timing,
 		Title:   "A test fails on a slow machine",
 		Why:     "Shared runners vary in speed, so the test is flaky, and people learn to run it again instead of reading it.",
 		Advice:  "Wait for the condition instead of for a length of time, or give the deadline more room.",
 		Grading: "Low.",
+	},
+	{
+		ID: "test-never-runs", Agent: record.FalseGreen,
+		Title:   "No job runs a test that is in the tree",
+		Why:     "It can fail for months while every check is green.",
+		Advice:  "Add it to a test command, or mark it as a test that runs only on request.",
+		Grading: "Medium, or high when no test runs at all. Low for a test that its own source switches off. Tests for another system or on request are let pass.",
 	},
 	{
 		ID: "unchecked-artifact", Agent: record.Reorder,
@@ -67,7 +81,7 @@ var ofExperiments = []*Rule{
 		Title:   "Broken code passes everything that a pull request starts",
 		Why:     "The tests of that code do not run, or nothing waits for them, so a green pull request says nothing of it.",
 		Advice:  "Make a job that must pass run those tests for every pull request that changes the code.",
-		Grading: "High if no defect was noticed anywhere, and else medium. Only functions that tests call are broken, and every job must have run.",
+		Grading: "High if no defect was noticed anywhere, or if the base noticed this one. Else medium. Every job that may test must have run.",
 	},
 	{
 		ID: "unretried-request", Agent: record.Network,
@@ -80,8 +94,8 @@ var ofExperiments = []*Rule{
 		ID: "untested-folder", Agent: record.FalseGreen,
 		Title:   "No job runs the tests in a folder",
 		Why:     "Those tests can fail for months while every check is green.",
-		Advice:  "Add the folder to a test command, or name it in the test settings as one to leave out.",
-		Grading: "Medium. Examples, benchmarks and folders that a workflow or the test settings name are let pass.",
+		Advice:  "Add the folder to a test command, or mark its tests as ones that run only on request.",
+		Grading: "Medium, or high when no test runs at all. Examples, benchmarks and their like are let pass.",
 	},
 	{
 		ID: "wide-version-range", Agent: record.Dependency,

@@ -26,28 +26,27 @@ const (
 // checkEvents start the workflows that check a change.
 var checkEvents = []string{"push", "pull_request", "merge_group"}
 
-// checksChanges reports whether a push to a branch or a pull request starts the workflow.
-func checksChanges(workflow *pipeline.Workflow) bool {
+// listensToChanges reports whether a push to a branch or a pull request starts the workflow.
+func listensToChanges(workflow *pipeline.Workflow) bool {
 	return workflow.Platform == pipeline.GitLab ||
 		slices.ContainsFunc(checkEvents, func(event string) bool { return listens(workflow, event) })
 }
 
+// ChecksChanges reports whether a request for an event, which may be empty, is about a push or a pull request.
+func ChecksChanges(event string) bool { return event == "" || slices.Contains(checkEvents, event) }
+
 // Starts reports whether a request for an event runs the workflow. For no event, or
 // one that checks a change, those are all the workflows that check changes.
 func Starts(event string, workflow *pipeline.Workflow) bool {
-	if event == "" || slices.Contains(checkEvents, event) {
-		return checksChanges(workflow)
+	if ChecksChanges(event) {
+		return listensToChanges(workflow)
 	}
 	return workflow.Trigger(event) != nil
 }
 
 func listens(workflow *pipeline.Workflow, event string) bool {
 	t := workflow.Trigger(event)
-	if t == nil {
-		return false
-	}
-	onlyForTags := len(t.Tags)+len(t.TagsIgnore) > 0 && len(t.Branches)+len(t.BranchesIgnore) == 0
-	return !onlyForTags
+	return t != nil && !t.OnlyForTags()
 }
 
 // eventFor picks the trigger's event if the workflow listens to it, and else one that it does.
@@ -83,6 +82,7 @@ func (w *Workspace) findBase(ctx context.Context) error {
 		return err
 	}
 	w.base.branch = cmp.Or(w.Trigger.BaseBranch, usual, "main")
+	w.base.isGuess = cmp.Or(w.Trigger.BaseBranch, usual) == ""
 	w.Trigger.Branch = cmp.Or(w.Trigger.Branch, w.Tree.Branch, w.base.branch)
 	w.base.commit = w.Trigger.BaseCommit
 	if w.base.commit == "" && w.Trigger.Branch != w.base.branch {
@@ -95,6 +95,9 @@ func (w *Workspace) findBase(ctx context.Context) error {
 	}
 	return nil
 }
+
+// BaseBranch returns the branch that a pull request would merge into. That is a guess if git knows no default branch.
+func (w *Workspace) BaseBranch() (name string, isGuess bool) { return w.base.branch, w.base.isGuess }
 
 func (w *Workspace) pullNumber() int { return max(w.Trigger.Number, 1) }
 
@@ -151,12 +154,12 @@ func merged(under, over *eval.Object) *eval.Object {
 }
 
 // topContexts are what every job of a workflow that was not called by another sees.
-func (w *Workspace) topContexts(workflow *pipeline.Workflow, eventName string) (*eval.Object, *event) {
-	trigger := cmp.Or(workflow.Trigger(eventName), w.eventFor(workflow))
+func (w *Workspace) topContexts(workflow *pipeline.Workflow, plan Plan) (*eval.Object, *event) {
+	trigger := cmp.Or(workflow.Trigger(plan.Event), w.eventFor(workflow))
 	e := w.newEvent(trigger.Event)
 	givenInputs, _ := e.given.Get("inputs").(*eval.Object)
 	inputs := inputsOf(trigger.Inputs, givenInputs, &expander{})
-	github := w.githubContext(workflow, trigger, inputs, e)
+	github := w.githubContext(workflow, trigger, cmp.Or(plan.Branch, w.Trigger.Branch), inputs, e)
 	vars := &eval.Object{}
 	for _, name := range slices.Sorted(maps.Keys(w.Settings.Vars)) {
 		vars.Set(strings.ToUpper(name), w.Settings.Vars[name])
@@ -174,9 +177,9 @@ func (w *Workspace) secret(name string) any {
 }
 
 // githubContext also fills in the event's payload.
-func (w *Workspace) githubContext(workflow *pipeline.Workflow, trigger *pipeline.Trigger, inputs *eval.Object, e *event) *eval.Object {
+func (w *Workspace) githubContext(workflow *pipeline.Workflow, trigger *pipeline.Trigger, branch string, inputs *eval.Object, e *event) *eval.Object {
 	owner, _, _ := strings.Cut(w.Repository, "/")
-	branch, base, commit := w.Trigger.Branch, w.base.branch, w.Tree.Commit
+	base, commit := w.base.branch, w.Tree.Commit
 	user := eval.ObjectOf("login", "pipeproof", "type", "User")
 	repository := eval.ObjectOf(
 		"full_name", w.Repository, "name", path.Base(w.Repository), "owner", eval.ObjectOf("login", owner),

@@ -132,6 +132,7 @@ func (w *Workspace) run(ctx context.Context, leg *Leg, from *checkpoint, options
 	default:
 		j.conclude(ctx, result)
 	}
+	noteLast(ctx, result)
 	return result, nil
 }
 

@@ -135,7 +135,7 @@ func (s *schedule) chooseLegs(legs []*Leg) []*Leg {
 	if i := slices.IndexFunc(legs, s.named); i >= 0 && s.plan.Job != "" {
 		return legs[i : i+1]
 	}
-	if !s.plan.OneLeg {
+	if !s.plan.OneLeg && s.plan.Instead == nil {
 		return legs
 	}
 	drawback := func(leg *Leg) int {
@@ -151,7 +151,11 @@ func (s *schedule) chooseLegs(legs []*Leg) []*Leg {
 		}
 		return 0
 	}
-	return []*Leg{slices.MinFunc(legs, func(a, b *Leg) int { return drawback(a) - drawback(b) })}
+	legs = slices.SortedStableFunc(slices.Values(legs), func(a, b *Leg) int { return drawback(a) - drawback(b) })
+	if s.plan.OneLeg {
+		return legs[:1]
+	}
+	return legs
 }
 
 var foreignLabel = lazy.Regexp(`(?i)\b(windows|macos|macosx|osx)\b`)

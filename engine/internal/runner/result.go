@@ -53,6 +53,10 @@ type Result struct {
 	Fetched     []Handover
 	FaultsFired []egress.Firing
 	Refused     []egress.Refusal
+	// Borrowed is set when the leg did not run, and this is what [Plan.Instead] gave for it.
+	Borrowed bool
+	// KeptOut is set for a job that GitHub would have run, and that was not started here.
+	KeptOut bool
 
 	outputs *eval.Object
 	stored  storage
@@ -105,6 +109,9 @@ type StepResult struct {
 
 // Green reports whether the job ran and passed.
 func (r *Result) Green() bool { return r.Conclusion == record.JobSuccess }
+
+// UsedMadeUpValue reports whether the job computed anything from a value that only GitHub knows.
+func (r *Result) UsedMadeUpValue() bool { return r.invention != "" }
 
 // SameOutputs reports whether another run of the leg gave later jobs the same outputs.
 func (r *Result) SameOutputs(other *Result) bool { return labelOf(r.outputs) == labelOf(other.outputs) }

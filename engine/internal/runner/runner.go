@@ -75,7 +75,10 @@ type Workspace struct {
 	// life ends when the whole work is stopped.
 	life context.Context
 	// base is what the commit would be merged into.
-	base struct{ branch, commit string }
+	base struct {
+		branch, commit string
+		isGuess        bool
+	}
 	// realEvent is Event, read.
 	realEvent *eval.Object
 

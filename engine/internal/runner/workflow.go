@@ -26,12 +26,19 @@ type Plan struct {
 	SkipUnusedNeeds bool
 	// Event, when set, is the one that starts the workflow.
 	Event string
+	// Branch, when set, is the one that a push is for.
+	Branch string
+	// Instead, when set, may give the result of a run that stands for a leg's own. It is
+	// asked about the legs of a matrix in the order in which OneLeg prefers them.
+	Instead func(context.Context, *Leg) (*Result, error)
 	// Given, when set, may settle a job of the top workflow without running it.
 	Given func(*pipeline.Job) *Given
 	// Options, when set, is asked how to run each leg.
 	Options func(*Leg) Options
 	// Done, when set, is told each result as it comes, and may stop the rest.
 	Done func(*Result) (stop bool)
+	// Quiet keeps the results out of the progress messages.
+	Quiet bool
 }
 
 // Given is how a job is taken to have ended.
@@ -62,7 +69,7 @@ type schedule struct {
 // RunWorkflow runs jobs one after another, in an order that `needs` allows.
 func (w *Workspace) RunWorkflow(ctx context.Context, workflow *pipeline.Workflow, plan Plan) ([]*Result, error) {
 	s := &schedule{Workspace: w, plan: plan, workflow: workflow, storage: storage{}}
-	s.contexts, s.event = w.topContexts(workflow, plan.Event)
+	s.contexts, s.event = w.topContexts(workflow, plan)
 	if err := s.run(ctx); !errors.Is(err, errStopped) {
 		return s.results, err
 	}
@@ -74,7 +81,9 @@ var errStopped = errors.New("stopped by the plan")
 // report adds a result to the run's.
 func (s *schedule) report(result *Result) error {
 	s.results = append(s.results, result)
-	s.Progress(fmt.Sprintf("%s: %s", result.Leg.Name, result.Conclusion))
+	if !result.Borrowed && !s.plan.Quiet {
+		s.Progress(fmt.Sprintf("%s: %s", result.Leg.Name, result.Conclusion))
+	}
 	if s.plan.Done != nil && s.plan.Done(result) {
 		return errStopped
 	}
@@ -143,6 +152,7 @@ func (s *schedule) runJob(ctx context.Context, job *pipeline.Job) error {
 		// GitHub would have run it, so the jobs after it must not see it as skipped.
 		if skipped == "" {
 			s.needs[job] = need{result: "success", assumed: true, nothingRan: true}
+			s.results[len(s.results)-1].KeptOut = true
 		}
 		return err
 	} else if skipped != "" {
@@ -168,7 +178,8 @@ func (s *schedule) runJob(ctx context.Context, job *pipeline.Job) error {
 		results = append(results, result)
 	}
 	s.settle(job, results, "")
-	if summary := s.needs[job]; len(results) < len(legs) {
+	someStoodIn := len(legs) > 1 && slices.ContainsFunc(results, func(r *Result) bool { return r.Borrowed })
+	if summary := s.needs[job]; len(results) < len(legs) || someStoodIn {
 		summary.assumed = true
 		s.needs[job] = summary
 	}
@@ -224,6 +235,15 @@ func (s *schedule) skipReason(job *pipeline.Job, x *expander) string {
 func (s *schedule) runLeg(ctx context.Context, leg *Leg) (*Result, error) {
 	if leg.Job.Uses != nil {
 		return s.call(ctx, leg)
+	}
+	if s.plan.Instead != nil {
+		if other, err := s.plan.Instead(ctx, leg); err != nil {
+			return nil, err
+		} else if other != nil {
+			borrowed := *other
+			borrowed.Leg, borrowed.Borrowed = leg, true
+			return &borrowed, nil
+		}
 	}
 	mayLearn := s.isFirstRun(leg)
 	for starts := 1; ; starts++ {

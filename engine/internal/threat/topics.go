@@ -37,7 +37,7 @@ var topics = sync.OnceValue(func() []*topic {
 		about("a hidden failure", "failing-exit failing-test compile-error format-violation", "masked-exit-code",
 			`(fail\w*|broken) (unit |integration )?(test|lint|check|build|step|command)|(test|lint\w*|check|build|step|command)s? (\w+ )?fail|exit (code|status)|false[- ]green`,
 			`mask|swallow|ignor|hid(e|den|ing)|silent|suppress|unnoticed|lost\b|continue-on-error|pipefail|`+staysGreen),
-		about("tests that do not run", "empty-run untested-folder broken-source", "no-tests-run untested-folder unnoticed-defect focused-test skipped-test",
+		about("tests that do not run", "empty-run untested-folder broken-source", "no-tests-run untested-folder test-never-runs unnoticed-defect focused-test skipped-test",
 			`(no|zero) tests? (\w+ )?(run|ran|executed|collected)|runs? (no|zero) tests?|tests? (\w+ ){0,4}(never|not) (run|executed|collected)|skipped tests?|tests? (are|is|get) (\w+ )?skipped`),
 		about("an unsound gate", "failed-job", "unsound-gate",
 			`required (status )?(check|job)|(merge|quality|ci) gate|gate job`, `skip|cancel|`+staysGreen),

@@ -21,7 +21,9 @@ const (
 func Attack(change *record.Run, origin Origin) string {
 	var d document
 	d.add(score(change), scoreParts(change), Tally(change.Experiments)+".")
-	d.addFindings(heading(change, "proved findings"), change.Findings, origin)
+	faults, nuisances := change.SplitNuisances()
+	d.addFindings(heading(change, "proved findings"), faults, origin)
+	d.addFindings("These cost time, and hide nothing", nuisances, origin)
 	d.add(fixed(change.Fixed))
 	d.addThreats(change.Threats)
 	d.add(section("Broke", experiments(change.Experiments, record.Broke)))

@@ -140,10 +140,12 @@ func score(run *record.Run) string {
 	switch {
 	case len(run.Skipped) > 0:
 		return text + ". It leaves out what could not be read."
+	case len(run.UnreadCalls) > 0:
+		return text + ". Partial: " + Count(len(run.UnreadCalls), "workflow") + " of another repository could not be read."
 	case now.StaticOnly:
 		return text + ". From static rules only."
 	case now.Partial:
-		return text + ". Partial: some experiments could not run."
+		return text + ". Partial: some jobs or experiments could not run."
 	}
 	return text + "."
 }

@@ -58,13 +58,11 @@ func SaveBranchReport(ctx context.Context, db *store.Store, t *task.Task, auditR
 	if err != nil {
 		return err
 	}
-	var attacks []*record.Run
 	for _, past := range history {
-		attacks = append(attacks, past.Run)
-		if past.Run.ID == attackRun {
-			branch.JobsNotRun = slices.DeleteFunc(past.Run.Jobs, func(job record.Job) bool { return job.Conclusion == record.JobSuccess })
+		if past.ID == attackRun {
+			branch.JobsNotRun = slices.DeleteFunc(past.Jobs, func(job record.Job) bool { return job.Conclusion == record.JobSuccess })
 		}
 	}
-	branch.Fitness = record.Evolution(attacks)
+	branch.Fitness = record.Evolution(history)
 	return db.SaveBranchReport(ctx, t, branch)
 }

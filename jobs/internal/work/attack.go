@@ -32,7 +32,11 @@ func (w *Worker) resultWithoutAttack(ctx context.Context, c *policy.Change, audi
 	if reused != nil {
 		return reused, nil
 	}
-	needed, err := c.NeedsAttack(ctx)
+	last, err := w.Store.LastAttack(ctx, t.Repo.ID, task.BranchLane(t.Repo.DefaultBranch))
+	if err != nil {
+		return nil, err
+	}
+	needed, err := c.NeedsAttack(ctx, last)
 	if err != nil {
 		return nil, err
 	}
@@ -122,15 +126,16 @@ func (w *Worker) attackResult(ctx context.Context, c *policy.Change) (task.Resul
 func (w *Worker) attackBoth(ctx context.Context, c *policy.Change) (baseRun, headRun string, err error) {
 	t := c.Task
 	defaultBranch := task.BranchLane(t.Repo.DefaultBranch)
+	request := c.Request(record.KindAttack)
 	if c.Base != "" {
 		// Other pull requests reuse the attack on a base, so its history has nothing that a pull request's code made.
 		base, err := w.attackOnce(ctx, t, c.BaseAttack(), "", defaultBranch)
 		if err != nil {
 			return "", "", err
 		}
-		baseRun = base.ID
+		baseRun, request.Base = base.ID, base
 	}
-	head, err := w.attackOnce(ctx, t, c.Request(record.KindAttack), baseRun, defaultBranch, t.Lane())
+	head, err := w.attackOnce(ctx, t, request, baseRun, defaultBranch, t.Lane())
 	if err != nil {
 		return "", "", err
 	}
@@ -147,8 +152,11 @@ func (w *Worker) attackOnce(ctx context.Context, t *task.Task, request engine.Re
 		return nil, err
 	}
 	key := record.Fingerprint(request.CacheScope, request.Trigger.Event, string(settings))
-	if run, err := w.Runner.reusableRun(ctx, t, request.Source.Commit, key); run != nil || err != nil {
-		return run, err
+	// An attack that was set against another base answers another question, but serves as a base itself.
+	stored, err := w.Runner.reusableRun(ctx, t, request.Source.Commit, key)
+	fits := stored != nil && (request.Base == nil || stored.Plan != nil && stored.Plan.BaseCommit == request.Base.Commit)
+	if fits || err != nil {
+		return stored, err
 	}
 	if request.History, err = w.history(ctx, t, baseRun, lanes); err != nil {
 		return nil, err
@@ -157,7 +165,7 @@ func (w *Worker) attackOnce(ctx context.Context, t *task.Task, request engine.Re
 	if err != nil {
 		return nil, err
 	}
-	if policy.IsPartial(run) || policy.SettledNothing(run) {
+	if run.CutShort() || policy.SettledNothing(run) {
 		key = "" // not for reuse, since another try may get further
 	}
 	return run, w.Store.SaveAttack(ctx, t, run, key)
@@ -166,22 +174,12 @@ func (w *Worker) attackOnce(ctx context.Context, t *task.Task, request engine.Re
 // history returns earlier attacks, marked where a job's results must not be reused.
 func (w *Worker) history(ctx context.Context, t *task.Task, baseRun string, lanes []task.Lane) ([]*record.Run, error) {
 	history, err := w.Store.History(ctx, t.Repo.ID, lanes, baseRun)
-	var runs []*record.Run
 	for _, past := range history {
 		// The attack on the base was made for this task, so it is fresh enough.
-		tooOld := t.WantsFreshRuns() && past.Run.ID != baseRun
-		past.Run.ForbidReuse(func(job record.Job) bool {
-			mayDoMoreNow := past.Event != t.Event && skippedAnything(job)
-			return tooOld || mayDoMoreNow
-		})
-		runs = append(runs, past.Run)
+		tooOld := t.WantsFreshRuns() && past.ID != baseRun
+		past.ForbidReuse(func(record.Job) bool { return tooOld })
 	}
-	return runs, err
-}
-
-func skippedAnything(job record.Job) bool {
-	skippedAStep := slices.ContainsFunc(job.Steps, func(s record.Step) bool { return s.Conclusion == record.JobSkipped })
-	return job.Conclusion == record.JobSkipped || skippedAStep
+	return history, err
 }
 
 // validateThreats runs the threat model, if there is one. If that cannot be run, the attack keeps its result.

@@ -25,11 +25,11 @@ func (w *Worker) Audit(ctx context.Context, t *task.Task) error {
 	if err != nil {
 		return err
 	}
-	result, err := c.AuditResult(ctx, base, head, policy.Origin(w.Forge, t), w.Redactor)
+	withoutAttack, err := w.resultWithoutAttack(ctx, c, head)
 	if err != nil {
 		return err
 	}
-	withoutAttack, err := w.resultWithoutAttack(ctx, c, head)
+	result, err := c.AuditResult(ctx, base, head, withoutAttack == nil, policy.Origin(w.Forge, t), w.Redactor)
 	if err != nil {
 		return err
 	}

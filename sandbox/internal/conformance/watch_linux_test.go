@@ -91,6 +91,9 @@ func testWatchInverts(t *testing.T, tg target) {
 	output, _ = m.watched(script, sandbox.Watch{Invert: strings.Fields(fails)})
 	assert.Equal(t, "lo\nfirst 0\nsecond 0\n", output)
 
+	output, _ = m.watched(script, sandbox.Watch{Forgive: [][]string{strings.Fields(passes), strings.Fields(fails)}})
+	assert.Equal(t, "lo\nfirst 0\nsecond 0\n", output)
+
 	_, trace = m.watched("exec "+passes, sandbox.Watch{Invert: strings.Fields(passes)})
 	assert.Equal(t, 1, trace.Programs[0].Code, "the command itself can be made to fail")
 }

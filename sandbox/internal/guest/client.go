@@ -105,6 +105,9 @@ func (c *Client) Exec(ctx context.Context, cmd sandbox.Command, oneOutput bool) 
 	req := request{Op: opExec, ID: id, Args: toBytes(cmd.Args), Env: toBytes(cmd.Env), Path: []byte(cmd.Dir), OneOutput: oneOutput}
 	if cmd.Watch != nil {
 		req.Watch = &watchRequest{Folders: toBytes(cmd.Watch.Folders), Invert: toBytes(cmd.Watch.Invert)}
+		for _, args := range cmd.Watch.Forgive {
+			req.Watch.Forgive = append(req.Watch.Forgive, toBytes(args))
+		}
 		cmd.Watch.Seen = sandbox.Trace{Missed: "the sandbox ended before it could tell"}
 	}
 	res, err := c.call(waiting, req, cmd.Stdin, cmd.Stdout, cmd.Stderr)

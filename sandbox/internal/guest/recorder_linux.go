@@ -11,6 +11,7 @@ import (
 // A recorder keeps the programs of one command as a tree, however they were seen.
 type recorder struct {
 	inverted []byte
+	forgiven map[string]bool
 	programs []*tracedProgram
 	// envs numbers each different set of variables, as most programs share one.
 	envs   map[string]int
@@ -22,14 +23,18 @@ type recorder struct {
 // A process has run one or more of the recorded programs.
 type process struct {
 	programs []int
-	// invert is set while its exit is still to be changed.
-	invert bool
+	// One of these is set while its exit is still to be changed.
+	invert, forgive bool
 }
 
 func (p *process) program() int { return p.programs[len(p.programs)-1] }
 
 func newRecorder(req request) *recorder {
-	return &recorder{inverted: joinWords(req.Watch.Invert), envs: map[string]int{}, living: map[int]*process{}}
+	r := &recorder{inverted: joinWords(req.Watch.Invert), forgiven: map[string]bool{}, envs: map[string]int{}, living: map[int]*process{}}
+	for _, args := range req.Watch.Forgive {
+		r.forgiven[string(joinWords(args))] = true
+	}
+	return r
 }
 
 // started records an exec. It returns the process's id if that is new to the record, and else 0.
@@ -62,6 +67,7 @@ func (r *recorder) started(thread int, e execution) (newProcess int) {
 	if bytes.Equal(e.args, r.inverted) && !r.isBelow(program, r.inverted) {
 		p.invert = true
 	}
+	p.forgive = p.forgive || r.forgiven[string(e.args)]
 	p.programs, r.programs = append(p.programs, len(r.programs)), append(r.programs, program)
 	return newProcess
 }
@@ -96,24 +102,31 @@ func (r *recorder) ended(pid, code int) {
 	delete(r.living, pid)
 }
 
-// inverts reports whether a process's exit is to be changed.
-func (r *recorder) inverts(pid int) bool { return r.living[pid] != nil && r.living[pid].invert }
+// changesExitOf reports whether a process's exit is to be changed.
+func (r *recorder) changesExitOf(pid int) bool {
+	p := r.living[pid]
+	return p != nil && (p.invert || p.forgive)
+}
 
-// invert calls change with the opposite of the code with which a process is about to exit, if that is wanted.
-func (r *recorder) invert(pid int, own uint64, change func(code uint64) error) {
-	if !r.inverts(pid) {
+// changeExit calls change with the code that a process is to exit with in place of its own, if that is wanted.
+func (r *recorder) changeExit(pid int, own uint64, change func(code uint64) error) {
+	if !r.changesExitOf(pid) {
 		return
 	}
 	p, code := r.living[pid], 0
-	p.invert = false
-	if uint8(own) == 0 {
+	inverted, passes := p.invert, uint8(own) == 0
+	p.invert, p.forgive = false, false
+	if passes && !inverted {
+		return
+	}
+	if passes {
 		code = 1
 	}
 	if change(uint64(code)) != nil {
 		return
 	}
 	for _, i := range p.programs {
-		r.programs[i].Code, r.programs[i].Inverted = code, true
+		r.programs[i].Code, r.programs[i].Inverted = code, inverted
 	}
 }
 

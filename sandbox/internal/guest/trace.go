@@ -20,6 +20,7 @@ const (
 // watchRequest is a [sandbox.Watch] on its way to the guest.
 type watchRequest struct {
 	Folders, Invert [][]byte
+	Forgive         [][][]byte
 }
 
 // A traceEntry is one line of a trace, with one of its parts set. Words are each ended by a NUL.

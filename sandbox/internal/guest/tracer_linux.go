@@ -111,7 +111,7 @@ func (t *tracer) follow(command int) (code int, err error) {
 			t.atSystemCall(thread)
 		}
 		resume := unix.PtraceCont
-		if t.inverts(t.threads[thread]) {
+		if t.changesExitOf(t.threads[thread]) {
 			resume = unix.PtraceSyscall
 		}
 		_ = resume(thread, signal) // it may have been killed
@@ -159,7 +159,7 @@ func (t *tracer) atSystemCall(thread int) {
 		return
 	}
 	if call, argument := systemCall(&registers); call == unix.SYS_EXIT_GROUP {
-		t.invert(t.threads[thread], *argument, func(code uint64) error {
+		t.changeExit(t.threads[thread], *argument, func(code uint64) error {
 			*argument = code
 			return unix.PtraceSetRegs(thread, &registers)
 		})

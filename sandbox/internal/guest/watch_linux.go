@@ -41,7 +41,7 @@ func (w *watcher) forkExec(program string, args []string, attr *syscall.ProcAttr
 	}
 	calls := []uint32{unix.SYS_EXECVE, unix.SYS_EXECVEAT}
 	// A signal can make a trapped call return, which no program expects of exit. So exits are trapped only to change one.
-	if len(w.inverted) > 0 {
+	if len(w.inverted)+len(w.forgiven) > 0 {
 		calls = append(calls, unix.SYS_EXIT_GROUP)
 	}
 	var thread sync.WaitGroup
@@ -73,7 +73,7 @@ func (w *watcher) look(call *heldCall) {
 	thread := int(call.thread)
 	if call.call == unix.SYS_EXIT_GROUP {
 		pid, _ := family(thread)
-		w.invert(pid, call.args[0], call.repeatWith)
+		w.changeExit(pid, call.args[0], call.repeatWith)
 		return
 	}
 	e, err := w.command, error(nil)

@@ -25,13 +25,15 @@ type Watcher struct {
 	// Fail, when set, makes each call with the same words exit with 1 after it has run,
 	// or with 0 if it failed by itself.
 	Fail *Call
+	// Forgive makes each call with the same words as one of these exit with 0.
+	Forgive []*Call
 	// Files, when set, are the repository's, and those that the job opens are noted.
 	Files fs.FS
 
 	// Calls are those seen so far, in order.
 	Calls []*Call
-	// Opened holds the files that the job opened, and Listed the folders, by their paths in the repository.
-	Opened, Listed map[string]bool
+	// Opened holds the steps that opened each file, and Listed those that listed each folder, by its path in the repository.
+	Opened, Listed map[string][]int
 	// Missed says why some calls or files may be missing. It is empty if none are.
 	Missed string
 	// Failed is set once a call was made to fail, and Passed once one was made to pass.
@@ -67,12 +69,15 @@ func (w *Watcher) watch(m *runner.Machine) *sandbox.Watch {
 	if w.Fail != nil {
 		watch.Invert = w.Fail.Argv
 	}
+	for _, call := range w.Forgive {
+		watch.Forgive = append(watch.Forgive, call.Argv)
+	}
 	w.running, w.script = append(w.running, watchedCommand{watch, w.script}), nil
 	return watch
 }
 
 func (w *Watcher) listFolders(root string) {
-	w.Opened, w.Listed = map[string]bool{}, map[string]bool{}
+	w.Opened, w.Listed = map[string][]int{}, map[string][]int{}
 	_ = fs.WalkDir(w.Files, ".", func(name string, entry fs.DirEntry, err error) error { // what cannot be listed is not checked out
 		switch {
 		case err != nil || !entry.IsDir():
@@ -96,7 +101,7 @@ func (w *Watcher) collect(_ context.Context, m *runner.Machine, step int, result
 	for _, command := range w.running {
 		w.Missed = cmp.Or(w.Missed, command.Seen.Missed)
 		w.Calls = append(w.Calls, callsOf(command.Seen.Programs, step, root, newPlaces(command.script, stepPlace))...)
-		w.noteFiles(command.Seen, root)
+		w.noteFiles(command.Seen, root, step)
 		for _, program := range command.Seen.Programs {
 			if program.Inverted && program.Code == 0 {
 				w.Passed = true
@@ -110,15 +115,15 @@ func (w *Watcher) collect(_ context.Context, m *runner.Machine, step int, result
 }
 
 // noteFiles keeps those of the repository, and leaves out what the job itself wrote beside them.
-func (w *Watcher) noteFiles(seen sandbox.Trace, root string) {
+func (w *Watcher) noteFiles(seen sandbox.Trace, root string, step int) {
 	if w.Files == nil {
 		return
 	}
-	note := func(set map[string]bool, names []string) {
+	note := func(set map[string][]int, names []string) {
 		for _, name := range names {
 			relative := path.Clean("./" + strings.TrimPrefix(name, root))
-			if _, err := fs.Lstat(w.Files, relative); err == nil {
-				set[relative] = true
+			if _, err := fs.Lstat(w.Files, relative); err == nil && !slices.Contains(set[relative], step) {
+				set[relative] = append(set[relative], step)
 			}
 		}
 	}

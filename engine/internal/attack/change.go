@@ -1,0 +1,119 @@
+package attack
+
+import (
+	"context"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
+
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/testcount"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox/hostgit"
+)
+
+// A change is what lies between the base and the commit under attack.
+type change struct {
+	base *hostgit.Tree
+	head fs.FS
+	// files are those that differ, with both names of one that was moved.
+	files []string
+	lines []changedLine
+	// oldTests holds the names of the tests that the base had in those files.
+	oldTests func() map[string]bool
+}
+
+// A changedLine is one that was added, or one that was removed. Its number is in the head's file.
+type changedLine struct {
+	file, text string
+	number     int
+	removed    bool
+}
+
+func openChange(ctx context.Context, w *runner.Workspace, base *record.Run) (*change, error) {
+	tree, err := w.Tree.At(ctx, base.Commit)
+	if err != nil {
+		return nil, err
+	}
+	diff, err := tree.Diff(ctx, w.Tree)
+	if err != nil {
+		return nil, err
+	}
+	files, _, err := gitdiff.Parse(strings.NewReader(diff))
+	if err != nil {
+		return nil, err
+	}
+	c := &change{head: w.Files}
+	for _, file := range files {
+		c.files = append(c.files, filter(slices.Compact([]string{file.OldName, file.NewName}), func(name string) bool { return name != "" })...)
+		c.lines = append(c.lines, linesOf(file)...)
+	}
+	c.oldTests = sync.OnceValue(func() map[string]bool {
+		names := map[string]bool{}
+		for _, name := range c.files {
+			for _, test := range testcount.InFile(name, c.before(name)) {
+				names[test.Name] = true
+			}
+		}
+		return names
+	})
+	c.base, err = tree.Git().Tree(context.WithoutCancel(ctx), tree.Commit)
+	return c, err
+}
+
+func linesOf(file *gitdiff.File) (lines []changedLine) {
+	if file.IsDelete {
+		return nil
+	}
+	for _, fragment := range file.TextFragments {
+		number := int(fragment.NewPosition)
+		for _, line := range fragment.Lines {
+			switch line.Op {
+			case gitdiff.OpAdd:
+				lines = append(lines, changedLine{file.NewName, line.Line, number, false})
+			case gitdiff.OpDelete:
+				lines = append(lines, changedLine{file.NewName, line.Line, min(number, int(fragment.NewPosition+fragment.NewLines)-1), true})
+				continue
+			}
+			number++
+		}
+	}
+	return lines
+}
+
+func (c *change) close() { _ = c.base.Close() } // it was only read
+
+// before returns what the base had in a file, or "".
+func (c *change) before(name string) string {
+	data, _ := pipeline.ReadFile(c.base, name) // a file that the change adds is not there
+	return string(data)
+}
+
+// touches reports whether a file differs, or any in a folder.
+func (c *change) touches(name string) bool {
+	return slices.ContainsFunc(c.files, func(file string) bool { return file == name || strings.HasPrefix(file, name+"/") })
+}
+
+// keeps reports whether the head still has a file.
+func (c *change) keeps(name string) bool {
+	_, err := fs.Stat(c.head, name)
+	return err == nil
+}
+
+func (c *change) adds(test testcount.Test) bool {
+	return c.touches(test.File) && !c.oldTests()[test.Name]
+}
+
+// workflow returns one of the base's, or nil.
+func (c *change) workflow(name string) *pipeline.Workflow {
+	for _, workflow := range pipeline.Load(c.base).Workflows {
+		if workflow.File.Path == name {
+			return workflow
+		}
+	}
+	return nil
+}

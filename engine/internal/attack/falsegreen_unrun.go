@@ -1,0 +1,127 @@
+package attack
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
+	"github.com/pipeproof/pipeproof/engine/internal/testcount"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// unrunTests is about tests that are in the tree and in no job's report. Its name is the one that it was released with.
+var unrunTests = &kind{name: "untested-folder", agent: record.FalseGreen, rule: "test-never-runs"}
+
+// A cause is why some tests do not run, as far as the count shows.
+type cause struct {
+	// says ends the sentence "they never run", and names the group.
+	says     string
+	rule     string
+	severity record.Severity
+	advice   string
+}
+
+const addToCommand = "Add them to a test command, or mark them as tests that run only on request."
+
+var (
+	wholeFolder = cause{"no job runs any test in their folder", "untested-folder", record.Medium, addToCommand}
+	wholeFile   = cause{"no job loads their file", "", record.Medium, "Give the file a name and a place that the test command finds."}
+	filteredOut = cause{"other tests of their file do", "", record.Medium, "Look for a filter in the test command or its settings, or a name that is used twice."}
+	switchedOff = cause{"their source switches them off", "", record.Low, "Mend them and switch them on, or delete them."}
+	justAdded   = cause{"this change adds them", "", record.Medium, addToCommand}
+)
+
+// unrun returns the declared tests that are meant to run with every change, and that no job reported as run.
+func (c *campaign) unrun() []testcount.Test {
+	didRun := reportedIn(c.run, ran)
+	wasSkipped := reportedIn(c.run, func(test record.TestResult) bool { return !ran(test) })
+	return filter(c.baseline.Tests(), func(test testcount.Test) bool {
+		// A test that its runner skips for a reason outside its own source depends on the machine or on a request.
+		isUnmarked := test.Mark.Kind == testcount.Unmarked && !wasSkipped[idOf(test)]
+		isMeantToRun := isUnmarked || test.Mark.Kind == testcount.Disabled
+		return isMeantToRun && !didRun[idOf(test)] && !sideFolders().MatchString(path.Dir(test.File))
+	})
+}
+
+func (c *campaign) unrunExperiments(lost []lostTest) (experiments []experiment) {
+	type group struct {
+		cause
+		language string
+	}
+	var order []group
+	groups := map[group]suspects{}
+	isLost := map[testID]bool{}
+	for _, test := range lost {
+		isLost[idOf(test.Test)] = true
+	}
+	causeOf := c.causes()
+	for _, test := range c.unrun() {
+		key := group{causeOf(test), ecosystem.LanguageOf(test.File)}
+		if isLost[idOf(test)] {
+			continue
+		}
+		if groups[key] == nil {
+			order = append(order, key)
+		}
+		groups[key] = append(groups[key], suspect{Test: test})
+	}
+	for _, key := range order {
+		left := groups[key]
+		e := c.wholeExperiment(unrunTests, fmt.Sprintf("%s tests fail that no job reports, where %s", key.language, key.says),
+			func(ctx context.Context) (seen observation, err error) {
+				seen, left, err = c.failUnrun(ctx, left, key.cause)
+				return seen, err
+			})
+		e.againstBase = key.cause == justAdded
+		experiments = append(experiments, e)
+	}
+	return experiments
+}
+
+func (c *campaign) causes() func(testcount.Test) cause {
+	reported := map[string]bool{}
+	for test := range reportedIn(c.run, func(record.TestResult) bool { return true }) {
+		reported[test.file], reported[path.Dir(test.file)+"/"] = true, true
+	}
+	return func(test testcount.Test) cause {
+		switch {
+		case test.Mark.Kind == testcount.Disabled:
+			return switchedOff
+		case c.change != nil && c.change.adds(test):
+			return justAdded
+		case reported[test.File]:
+			return filteredOut
+		case reported[path.Dir(test.File)+"/"]:
+			return wholeFile
+		}
+		return wholeFolder
+	}
+}
+
+// failUnrun also returns the suspects that are left, so that the repeat starts from those.
+func (c *campaign) failUnrun(ctx context.Context, all suspects, why cause) (observation, suspects, error) {
+	left, verdict, err := c.tryFailing(ctx, all, baseline.Change{Starts: c.baseline.Starts})
+	switch doubt := c.doubt(verdict, false, baseline.Unseen, baseline.OnRequest, baseline.AfterMerge); {
+	case err != nil || len(left) == 0:
+		return noticed(all, verdict), left, err
+	case verdict.Tolerated != nil:
+		return notApplicable, left, nil
+	case doubt != "":
+		return inconclusive("%s made to fail and every job stayed green, but %s", were(left), doubt), left, nil
+	}
+	first := left[0]
+	f := finding{
+		rule: why.rule, severity: why.severity, at: c.place(first.File, first.Line), advice: why.advice,
+		group: why.says + ecosystem.LanguageOf(first.File), message: fmt.Sprintf("No job runs %s.", left),
+	}
+	if why == switchedOff {
+		f.at = c.place(first.File, first.Mark.Line)
+	}
+	if !c.anyTestRan() && slices.ContainsFunc(c.targets, func(t *target) bool { return t.Opened[first.File] != nil }) {
+		f.message = fmt.Sprintf("%s can fail, and every job stays green.", left)
+	}
+	return broke(f, "%s made to fail, and every job stayed green", were(left)), left, nil
+}

@@ -1,0 +1,153 @@
+package baseline
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/engine/internal/testcount"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// A Control is one leg's run with no fault, and all that was seen of it.
+type Control struct {
+	*runner.Result
+	*watch.Watcher
+	// Checks are the calls that check code, each the innermost that does the work.
+	Checks []Check
+	Reads  []runner.Read
+	// Reports say which tests it ran. They come from [Baseline.Count].
+	Reports []testcount.Report
+
+	workspace *runner.Workspace
+	// starts are those under which it runs, or a leg that it stands for.
+	starts []Start
+}
+
+// Count asks a green control's test runners what they ran.
+func (b *Baseline) Count(ctx context.Context, c *Control) ([]testcount.Report, error) {
+	if !c.Green() || len(c.Calls) == 0 {
+		return nil, nil
+	}
+	return testcount.Count(ctx, b.Workspace, c.Result, c.Calls, b.Tests())
+}
+
+// Tests are the checks that run tests.
+func (c *Control) Tests() []Check {
+	return slices.DeleteFunc(slices.Clone(c.Checks), func(check Check) bool { return check.Kind != ecosystem.Test })
+}
+
+// TestSteps lists the steps that run tests, in order.
+func (c *Control) TestSteps() (steps []int) {
+	for _, test := range c.Tests() {
+		steps = append(steps, test.Step)
+	}
+	return slices.Compact(steps)
+}
+
+// TestResults joins its reports. A test that several of them hold has its weightiest outcome.
+func (c *Control) TestResults() (results []record.TestResult) {
+	places := map[[2]string]int{}
+	for _, report := range c.Reports {
+		for _, test := range report.Results {
+			test.Counts = test.Outcome != record.TestSkipped && c.Stops(test.File)
+			i, known := places[[2]string{test.File, test.Name}]
+			switch {
+			case !known:
+				places[[2]string{test.File, test.Name}], results = len(results), append(results, test)
+			case results[i].Outcome == record.TestSkipped, test.Outcome == record.TestFailed:
+				results[i] = test
+			}
+		}
+	}
+	return results
+}
+
+// Stops reports whether a pull request that changes one file must pass this leg.
+func (c *Control) Stops(file string) bool {
+	return !c.Leg.MayFail && slices.ContainsFunc(c.starts, func(s Start) bool { return s.Stops(file) })
+}
+
+// SawEveryRead reports whether Opened holds every file of the repository that the job's programs read.
+func (c *Control) SawEveryRead() bool {
+	// With no file opened at all, the checkout may be in another folder.
+	return c.Missed == "" && len(c.Opened) > 0 && !slices.ContainsFunc(c.Calls, c.copiesFromGit)
+}
+
+// copiesFromGit holds for a call that takes the project's files from git's objects, and so opens none of them.
+func (c *Control) copiesFromGit(call *watch.Call) bool {
+	if ecosystem.Program(call.Argv[0]) != "git" {
+		return false
+	}
+	isProject := func(arg string) bool {
+		return arg == "." || strings.TrimSuffix(strings.TrimPrefix(arg, "file://"), "/") == c.workspace.Dir()
+	}
+	clonesProject := slices.Contains(call.Argv, "clone") && slices.ContainsFunc(call.Argv, isProject)
+	return clonesProject || ecosystem.Words("archive worktree checkout-index").AnyIn(call.Argv)
+}
+
+// firstToOpen returns the first step that opened one of some files, or -1.
+func (c *Control) firstToOpen(files map[string]string) int {
+	first := -1
+	for name := range files {
+		if steps := c.Opened[name]; len(steps) > 0 && (first < 0 || steps[0] < first) {
+			first = steps[0]
+		}
+	}
+	return first
+}
+
+// linters are the calls that are not heeded when a fault is put in. A real defect would pass them.
+func (c *Control) linters() (calls []*watch.Call) {
+	for _, check := range c.Checks {
+		if check.IsStatic() && check.Code <= 0 {
+			calls = append(calls, check.Call)
+		}
+	}
+	return calls
+}
+
+// RunChanged runs the leg again as if the commit had other texts in some files. It starts from the
+// snapshot before the first step that read one of them. A job that read none is not run at all.
+func (c *Control) RunChanged(ctx context.Context, files map[string]string, watcher *watch.Watcher, more runner.Hooks) (*runner.Result, error) {
+	watcher.Forgive = c.linters()
+	hooks := runner.Join(watcher.Hooks(), more)
+	if !c.SawEveryRead() {
+		tree, err := c.workspace.Tree.With(ctx, files)
+		if err != nil {
+			return nil, err
+		}
+		return c.workspace.Run(ctx, c.Leg, runner.Options{Tree: tree, Hooks: hooks})
+	}
+	first := c.firstToOpen(files)
+	if first < 0 {
+		return c.Result, nil
+	}
+	write := runner.Hooks{Before: func(ctx context.Context, m *runner.Machine, step int) error {
+		if step == first {
+			Commit(ctx, m, files)
+		}
+		return context.Cause(ctx)
+	}}
+	return c.workspace.Resume(ctx, c.Result, first, runner.Options{Hooks: runner.Join(write, hooks)})
+}
+
+// GitCommit is the start of a command that commits in a job's checkout.
+const GitCommit = "git -c user.name=Pipeproof -c user.email=pipeproof@localhost -c core.hooksPath=/dev/null commit --quiet --message=Change"
+
+// Commit changes files as a pull request would have, so that `git diff` does not show them.
+func Commit(ctx context.Context, m *runner.Machine, files map[string]string) {
+	var names []string
+	for name, text := range files {
+		// A file that the checkout left out is none of the job's business.
+		if _, err := m.Shell(ctx, strings.NewReader(text), `test -f "$1"; cat >"$1"`, name); err == nil {
+			names = append(names, name)
+		}
+	}
+	if len(names) > 0 {
+		_, _ = m.Shell(ctx, nil, GitCommit+` -- "$@"`, names...) // a job that has removed .git cannot run `git diff` either
+	}
+}

@@ -1,0 +1,192 @@
+package baseline
+
+import (
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// A Doubt is something that may run tests on GitHub, and that was not seen here.
+type Doubt struct {
+	Kind DoubtKind
+	// Job is nil for another CI service, whose settings File names.
+	Job  *pipeline.Job
+	File string
+	Text string
+}
+
+// DoubtKind says why it was not seen.
+type DoubtKind int
+
+// The kinds.
+const (
+	// Unseen is what could not be run, or depends on a value that only GitHub knows.
+	Unseen DoubtKind = iota
+	// OnRequest is what runs only for some pull requests, such as those with a label.
+	OnRequest
+	// AfterMerge is what no pull request starts, such as a nightly job.
+	AfterMerge
+	// Reporter is a step that was left out, and that can fail its job from a report of the tests.
+	Reporter
+)
+
+// otherServices are the settings of CI services that Pipeproof does not run.
+var otherServices = []string{
+	".circleci", ".travis.yml", "azure-pipelines.yml", ".azure-pipelines", "Jenkinsfile", ".buildkite", ".drone.yml", "appveyor.yml", ".appveyor.yml",
+	".cirrus.yml", ".woodpecker", ".woodpecker.yml", ".semaphore", "bitbucket-pipelines.yml", "cloudbuild.yaml", ".teamcity", ".zuul.yaml", "zuul.d",
+}
+
+var reporters = lazy.Regexp(`test-reporter|junit|test-result|surefire|test-summary`)
+
+// IsReporter holds for an action that the sandbox leaves out, and that can fail a job from a report of its tests.
+func IsReporter(step *pipeline.Step) bool { return reporters().MatchString(step.Uses.Name()) }
+
+// doubtsAbout goes through what did not run. A step counts only if it may test, and is not the same as one that did run.
+func (b *Baseline) doubtsAbout(results []*runner.Result, everyLeg bool) (doubts []Doubt) {
+	seen := map[string]bool{}
+	for _, result := range results {
+		for _, step := range result.Leg.Outline().Steps {
+			if ran := result.Green() && !isSkipped(result, step.Step); ran {
+				seen[step.Key], seen[step.Script] = !everyLeg, true
+			}
+		}
+	}
+	for _, result := range results {
+		unseen := slices.DeleteFunc(result.Leg.Outline().Steps, func(step runner.OutlinedStep) bool {
+			return seen[step.Key] || !mayTest(step.Step, step.Script)
+		})
+		if kind, why := doubtAbout(result, unseen, results); why != "" {
+			doubts = append(doubts, Doubt{Kind: kind, Job: result.Leg.Job, Text: result.Leg.Name + " " + why})
+		}
+		if result.Green() && slices.ContainsFunc(result.Leg.Steps, IsReporter) {
+			doubts = append(doubts, Doubt{Kind: Reporter, Job: result.Leg.Job, Text: result.Leg.Name + " has a reporting step that was left out, and that may fail it"})
+		}
+	}
+	return slices.Concat(doubts, b.doubtsBeyond(seen))
+}
+
+func isSkipped(result *runner.Result, step *pipeline.Step) bool {
+	return slices.ContainsFunc(result.Steps, func(s runner.StepResult) bool {
+		return s.Step != nil && s.Step.Index == step.Index && s.Conclusion == record.JobSkipped
+	})
+}
+
+// doubtAbout says why one leg might do more on GitHub. The reason is empty if it would not.
+func doubtAbout(result *runner.Result, unseen []runner.OutlinedStep, all []*runner.Result) (DoubtKind, string) {
+	job := result.Leg.Job
+	calledJobsAreListed := slices.ContainsFunc(all, func(other *runner.Result) bool {
+		return strings.HasPrefix(other.Leg.Name, result.Leg.Name+" / ")
+	})
+	callsUnseen := job.Uses != nil && !calledJobsAreListed
+	switch {
+	case result.Green():
+		return doubtAboutSteps(result)
+	case len(unseen) == 0 && !callsUnseen:
+		return Unseen, ""
+	case result.Conclusion == record.JobInconclusive, result.KeptOut:
+		return Unseen, "could not be run: " + result.Reason
+	case result.Conclusion == record.JobFailure && result.Leg.MayFail:
+		return Unseen, ""
+	case result.Conclusion == record.JobFailure:
+		return Unseen, "failed, but not in a way that shows the fault: " + result.Reason
+	case job.Workflow.Platform == pipeline.GitLab:
+		return Unseen, "was skipped by rules that may hold for a real merge request"
+	}
+	// A job is also skipped when one that it needs is.
+	conditions, fromMadeUp := job.If.Text(), false
+	for _, other := range all {
+		if slices.Contains(other.Leg.Job.Dependents(), job) {
+			fromMadeUp = fromMadeUp || other.UsedMadeUpValue() || other.Conclusion == record.JobInconclusive
+			if other.Conclusion == record.JobSkipped {
+				conditions += " " + other.Leg.Job.If.Text()
+			}
+		}
+	}
+	if kind, open := mayHold(conditions, fromMadeUp); open {
+		return kind, "was skipped on a condition that may hold for a real pull request"
+	}
+	return Unseen, ""
+}
+
+func doubtAboutSteps(result *runner.Result) (DoubtKind, string) {
+	for _, step := range result.Leg.Steps {
+		kind, open := mayHold(step.If.Text(), result.UsedMadeUpValue())
+		if open && isSkipped(result, step) && mayTest(step, step.Run.Text()) {
+			return kind, fmt.Sprintf("skipped step %q on a condition that may hold for a real pull request", step.Title())
+		}
+	}
+	return Unseen, ""
+}
+
+var (
+	readsRepository = lazy.Regexp(`\b(vars|secrets)[.\[]|github\.repository(_owner)?\s*[=!]=\s*'|github\.event\.repository\.`)
+	readsComputed   = lazy.Regexp(`\b(needs|steps|env|inputs)[.\[]`)
+	readsRequest    = lazy.Regexp(`github\.(actor|triggering_actor|head_ref|event\.(action|label|sender|head_commit|commits|pull_request))`)
+)
+
+// mayHold reports whether a condition that was false here can be true on GitHub.
+func mayHold(condition string, computedFromMadeUp bool) (DoubtKind, bool) {
+	readsMadeUp := computedFromMadeUp && readsComputed().MatchString(condition)
+	if readsMadeUp || readsRepository().MatchString(condition) {
+		return Unseen, true
+	}
+	return OnRequest, readsRequest().MatchString(condition)
+}
+
+var namesTests = lazy.Regexp(`(?i)(\b|_)(tests?|specs?|ci|check|verify|e2e|cover(age)?)(\b|_)`)
+
+// mayTest goes by the text of a step that was not seen to run, which is all that there is.
+func mayTest(step *pipeline.Step, script string) bool {
+	if step.Uses != nil {
+		return step.Uses.Kind != pipeline.Remote || namesTests().MatchString(step.Uses.Name()+fmt.Sprint(step.With.Any()))
+	}
+	return slices.ContainsFunc(shell.CommandsIn(script), func(argv []string) bool {
+		if check, known := ecosystem.Classify(argv); known {
+			return check.Kind == ecosystem.Test
+		}
+		argv = ecosystem.Unwrap(argv)
+		installs := len(argv) > 1 && ecosystem.Words("ci install i").Has(argv[1])
+		runsProject := strings.Contains(argv[0], "/") || ecosystem.ToolOf(argv).Takes != 0
+		return runsProject && !installs && namesTests().MatchString(strings.Join(argv, " ")+" "+step.Name.Text())
+	})
+}
+
+// MayTest reports whether any step of a job looks like one that tests.
+func MayTest(job *pipeline.Job) bool {
+	return job.Uses != nil || slices.ContainsFunc(job.Steps, func(step *pipeline.Step) bool { return mayTest(step, step.Run.Text()) })
+}
+
+// doubtsBeyond looks at what is never run here: workflows that check no change, and other CI services.
+func (b *Baseline) doubtsBeyond(seen map[string]bool) (doubts []Doubt) {
+	for _, job := range jobsOf(b.others) {
+		workflow := job.Workflow
+		onlyCalled := len(workflow.Triggers) == 1 && workflow.Trigger("workflow_call") != nil
+		callsTests := job.Uses != nil && namesTests().MatchString(job.ID+" "+job.Uses.Node.Text())
+		testsMore := callsTests || slices.ContainsFunc(job.Steps, func(step *pipeline.Step) bool {
+			wasSeen := step.Run != nil && seen[step.Run.Text()]
+			return !wasSeen && mayTest(step, step.Run.Text())
+		})
+		if onlyCalled || !testsMore {
+			continue
+		}
+		doubt := Doubt{Kind: AfterMerge, Job: job, Text: fmt.Sprintf("%s in %s may run tests, and is not run here", job.ID, workflow.File.Path)}
+		if workflow.Trigger("pull_request_target") != nil || workflow.Trigger("workflow_run") != nil {
+			doubt.Kind = Unseen
+		}
+		doubts = append(doubts, doubt)
+	}
+	for _, name := range otherServices {
+		if _, err := fs.Stat(b.Workspace.Files, name); err == nil {
+			doubts = append(doubts, Doubt{File: name, Text: "tests may also run on the CI service that reads " + name})
+		}
+	}
+	return doubts
+}
