@@ -14,7 +14,10 @@ import (
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-const campaignTarget = 5
+const (
+	campaignTarget = 5
+	verdictTarget  = 4
+)
 
 // A small Python project with the usual job: set up, install, lint, test.
 var attackedProject = map[string]string{
@@ -58,8 +61,12 @@ func benchAttack(ctx context.Context) error {
 		fresh = append(fresh, took)
 	}
 	job := slices.Sorted(slices.Values(fresh[1:]))[1]
+	verdict, err := p.pipeproof(ctx, new(record.Run), "attack", "--agent", "false-green", "--fresh")
+	if err != nil {
+		return err
+	}
 	var run record.Run
-	campaign, err := p.pipeproof(ctx, &run, "attack")
+	campaign, err := p.pipeproof(ctx, &run, "attack", "--fresh")
 	if err != nil {
 		return err
 	}
@@ -68,6 +75,11 @@ func benchAttack(ctx context.Context) error {
 		job.Seconds(), len(run.Experiments), campaign.Seconds(), ratio, campaignTarget)
 	if ratio < campaignTarget {
 		err = errors.New("the campaign missed its target")
+	}
+	slower := float64(verdict) / float64(job)
+	fmt.Printf("the false-green verdict: %.1f s, which is %.1f times the job (target %d)\n", verdict.Seconds(), slower, verdictTarget)
+	if slower > verdictTarget {
+		err = errors.Join(err, errors.New("the false-green verdict missed its target"))
 	}
 	return errors.Join(err, benchQuietChange(ctx, p))
 }

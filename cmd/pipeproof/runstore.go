@@ -136,6 +136,9 @@ func (s runStore) summaries(names []string) (runs []*record.Run) {
 		for i := range run.Jobs {
 			run.Jobs[i].Log = ""
 		}
+		for i := range run.Experiments {
+			run.Experiments[i].Log = ""
+		}
 		runs = append(runs, run)
 	}
 	slices.SortStableFunc(runs, func(a, b *record.Run) int { return a.Finished.Compare(b.Finished) })

@@ -48,6 +48,9 @@ func (t *terminal) experiment(e record.Experiment) {
 	if e.Reason != "" {
 		t.line(15, t.paint(ansiDim, e.Reason))
 	}
+	if t.All && e.Log != "" {
+		t.text(15, e.Log)
+	}
 }
 
 func (t *terminal) writeTo(w io.Writer) error {

@@ -4,7 +4,7 @@ import "slices"
 
 // Rules lists the rules that a kind of fault reports as its own.
 func Rules() []string {
-	var ids []string
+	ids := []string{wholeFolder.rule}
 	for _, k := range allKinds() {
 		ids = append(ids, k.rule)
 	}
