@@ -223,7 +223,7 @@ func (s *silencing) runAnyway(ctx context.Context, job record.Job) (failing []st
 			return nil, err
 		}
 		named, _ := failedTests(results[len(results)-1])
-		failing = filter(failing, func(name string) bool { return strings.Contains(strings.Join(named, "\n"), shortName(name)) })
+		failing = filter(failing, func(name string) bool { return isNamedIn(strings.Join(named, "\n"), name) })
 	}
 	return failing, nil
 }

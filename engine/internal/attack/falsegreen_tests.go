@@ -128,7 +128,7 @@ func (t *target) failTest(ctx context.Context, report testcount.Report, test tes
 	if err != nil {
 		return observation{}, err
 	}
-	stoppedByItsForm := result.FailedStep() >= 0 && !baseline.FailsWhenRun(result) && result.FailedStep() <= report.Call.Step
+	stoppedByItsForm := result.FailedStep() >= 0 && !baseline.FailsWhenRun(result)
 	if stoppedByItsForm || result.Green() && !fault.fired {
 		return inconclusive("`%s` in %s was made to fail, and was not seen to run", test.Name, test.File), nil
 	}

@@ -1,12 +1,15 @@
 package attack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/testcount"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -66,7 +69,7 @@ func (all suspects) files() (files []string) {
 	return slices.Compact(files)
 }
 
-// String says "`a` in `f`" or "4 tests in `f`, `g` (`a`, …)".
+// String names a few of them, and their files.
 func (all suspects) String() string {
 	var names []string
 	for _, s := range all {
@@ -119,7 +122,7 @@ func (all suspects) less(verdict baseline.Verdict, byName bool) suspects {
 	wasCounted := verdict.Control == nil || len(verdict.Control.TestResults()) > 0
 	if byName && wasCounted {
 		log := verdict.Blocker.Steps[step].Log
-		if left := filter(all, func(s suspect) bool { return !strings.Contains(log, shortName(s.Name)) }); len(left) < len(all) {
+		if left := filter(all, func(s suspect) bool { return !isNamedIn(log, s.Name) }); len(left) < len(all) {
 			return left
 		}
 	}
@@ -130,12 +133,17 @@ func (all suspects) less(verdict baseline.Verdict, byName bool) suspects {
 
 // shortName is the end of a test's name, which a log shows whatever it puts between a test and its class or suite.
 func shortName(name string) string {
-	for _, separator := range []string{" > ", "::", "."} {
-		if at := strings.LastIndex(name, separator); at >= 0 && at+len(separator) < len(name) {
-			return name[at+len(separator):]
-		}
+	name = ecosystem.ShortTestName(name)
+	if isSentence := strings.Contains(name, " "); isSentence {
+		return name
 	}
-	return name
+	return cmp.Or(name[strings.LastIndexByte(name, '.')+1:], name)
+}
+
+// isNamedIn reports whether a text has a test's name, and not only a longer one.
+func isNamedIn(text, test string) bool {
+	pattern, err := regexp.Compile(`(^|\W)` + regexp.QuoteMeta(shortName(test)) + `(\W|$)`)
+	return err == nil && strings.Contains(text, shortName(test)) && pattern.MatchString(text)
 }
 
 // noticed is the observation for suspects that do count.

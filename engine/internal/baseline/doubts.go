@@ -143,11 +143,15 @@ func mayHold(condition string, computedFromMadeUp bool) (DoubtKind, bool) {
 
 var namesTests = lazy.Regexp(`(?i)(\b|_)(tests?|specs?|ci|check|verify|e2e|cover(age)?)(\b|_)`)
 
+// chosenByLeg matches a word of a script that may be any task.
+var chosenByLeg = lazy.Regexp(`\$\{\{\s*(matrix|inputs)\.[^}]*\}\}`)
+
 // mayTest goes by the text of a step that was not seen to run, which is all that there is.
 func mayTest(step *pipeline.Step, script string) bool {
 	if step.Uses != nil {
 		return step.Uses.Kind != pipeline.Remote || namesTests().MatchString(step.Uses.Name()+fmt.Sprint(step.With.Any()))
 	}
+	script = chosenByLeg().ReplaceAllString(script, "test")
 	return slices.ContainsFunc(shell.CommandsIn(script), func(argv []string) bool {
 		if check, known := ecosystem.Classify(argv); known {
 			return check.Kind == ecosystem.Test
