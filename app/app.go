@@ -141,6 +141,7 @@ func (a *App) start(ctx context.Context, options Options, redactor *record.Redac
 		Redactor: redactor, Log: a.log, RiverLog: riverLogger(a.log), Metrics: a.metrics, Waits: a.waits,
 		SandboxJobs:   max(1, a.settings.SandboxJobs),
 		DailyAttacks:  cmp.Or(a.settings.DailyAttacks, config.DefaultDailyAttacks),
+		DailyProofs:   cmp.Or(a.settings.DailyProofs, config.DefaultDailyProofs),
 		RetentionDays: cmp.Or(a.settings.RetentionDays, config.DefaultRetentionDays),
 	})
 	if err != nil {

@@ -33,6 +33,9 @@ var constraints = map[string]constraint{
 	"tasks.*.workers": {max: 32},
 	"tasks.*.minutes": {max: 25},
 
+	"tests.fail_on": {values: []string{"low", "medium", "high"}},
+	"tests.minutes": {max: 15},
+
 	"models.min_trust": {max: 100},
 	"siege.fail_below": {max: 100},
 	"siege.repeats":    {max: 10},
@@ -60,6 +63,6 @@ func RuleIDs() []string {
 
 		cache-dependent-job clock-dependent-test missing-needs no-tests-run order-dependent-test silenced-test
 		speed-dependent-test test-never-runs unchecked-artifact unchecked-value unnoticed-defect unretried-request
-		untested-folder wide-version-range
+		untested-change untested-folder weakened-test wide-version-range
 	`)
 }

@@ -22,6 +22,8 @@ type Repo struct {
 	ThreatModel string `json:"threat_model,omitempty" yaml:"threat_model"`
 	// Audit tunes the static rules.
 	Audit Audit `json:"audit,omitzero" yaml:"audit"`
+	// Tests tunes the check on a change's own tests.
+	Tests Tests `json:"tests,omitzero" yaml:"tests"`
 	// Repair tunes the repair of failed jobs.
 	Repair Repair `json:"repair,omitzero" yaml:"repair"`
 	// Fixes says which failures the App repairs, and how it proposes a patch.
@@ -58,6 +60,16 @@ type Audit struct {
 	DenyUses []string `json:"deny_uses,omitempty" yaml:"deny_uses"`
 	// AllowAdvisories lists the ids of advisories that have been judged harmless.
 	AllowAdvisories []string `json:"allow_advisories,omitempty" yaml:"allow_advisories"`
+}
+
+// Tests tunes the check on a change's own tests.
+type Tests struct {
+	// Off keeps the App's check from running.
+	Off bool `json:"off,omitempty" yaml:"off"`
+	// FailOn is the least severity that fails the check. Empty means high.
+	FailOn string `json:"fail_on,omitempty" yaml:"fail_on"`
+	// Minutes is the time that it may take beyond its control runs. Zero means 5.
+	Minutes int `json:"minutes,omitempty" yaml:"minutes"`
 }
 
 // Event describes the event that starts a workflow.

@@ -23,6 +23,8 @@ const (
 
 	// DefaultDailyAttacks is the cap of an operator who sets none.
 	DefaultDailyAttacks = 100
+	// DefaultDailyProofs is the same for the checks of a change's tests.
+	DefaultDailyProofs = 300
 	// DefaultRetentionDays is how long records are kept unless the operator says otherwise.
 	DefaultRetentionDays = 180
 	// DefaultMaxRepositoryMiB caps the history that is fetched of one repository.
@@ -53,6 +55,8 @@ type Server struct {
 	SandboxJobs int
 	// DailyAttacks is how many commits of one installation are attacked in any 24 hours.
 	DailyAttacks int
+	// DailyProofs is how many have their tests checked.
+	DailyProofs int
 	// RetentionDays is how long records are kept.
 	RetentionDays int
 	// MaxRepositoryMiB caps the history that is fetched of one repository.
@@ -127,6 +131,9 @@ func ServerFromEnv() (Server, error) {
 		return Server{}, err
 	}
 	if server.DailyAttacks, err = countFromEnv("PIPEPROOF_DAILY_ATTACKS", DefaultDailyAttacks); err != nil {
+		return Server{}, err
+	}
+	if server.DailyProofs, err = countFromEnv("PIPEPROOF_DAILY_PROOFS", DefaultDailyProofs); err != nil {
 		return Server{}, err
 	}
 	if err := server.readFleet(); err != nil {

@@ -37,10 +37,10 @@ import (
 // job.log the failed log. Files under mirror/OWNER/NAME/ are a repository of the
 // actions mirror, at the tag v1. Files under twin/ are laid over the others to
 // make a healthy twin, which must hold an experiment, prove nothing and score higher.
-// Files under base/ are laid over them to make the commit before. For an attack, that commit is attacked
+// Files under base/ are laid over them to make the commit before. For an attack or a proof, that commit is judged
 // first and compared with, and what only it has is deleted. It lacks a file that says ABSENT.
 // SERVER stands for the address of a server that answers with a shell script.
-func TestCases(t *testing.T) { runCases(t, "", record.KindRun, record.KindAttack, record.KindRepair) }
+func TestCases(t *testing.T) { runCases(t, "", record.KindRun, record.KindAttack, record.KindProve, record.KindRepair) }
 
 func runCases(t *testing.T, suffix string, kinds ...record.Kind) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -159,7 +159,7 @@ func (c testCase) execute(t *testing.T, e *engine.Engine, kind record.Kind, over
 		}
 		commitAll(t, req.Source.Dir, "base")
 	}
-	if kind == record.KindAttack && len(base) > 0 {
+	if judgesChange := kind == record.KindAttack || kind == record.KindProve; judgesChange && len(base) > 0 {
 		return compareWithBase(t, e, req, base, files)
 	}
 	writeFiles(t, req.Source.Dir, files)
@@ -170,17 +170,20 @@ func (c testCase) execute(t *testing.T, e *engine.Engine, kind record.Kind, over
 
 // compareWithBase also replays what was proved against the base, which must come out the same.
 func compareWithBase(t *testing.T, e *engine.Engine, req engine.Request, base, head map[string]string) *record.Run {
-	before, err := e.Attack(t.Context(), req)
+	before, err := e.Execute(t.Context(), req)
 	require.NoError(t, err)
 	for name := range base {
 		require.NoError(t, os.RemoveAll(filepath.Join(req.Source.Dir, name)))
 	}
 	writeFiles(t, req.Source.Dir, head)
 	req.Base, req.History = before, []*record.Run{before}
-	after, err := e.Attack(t.Context(), req)
+	after, err := e.Execute(t.Context(), req)
 	require.NoError(t, err)
 
-	req.Attack, req.Base = engine.Compare(before, after), nil
+	req.Attack, req.Base = after, nil
+	if req.Kind == record.KindAttack {
+		req.Attack = engine.Compare(before, after)
+	}
 	req.Only = slices.DeleteFunc(slices.Clone(after.Experiments), func(e record.Experiment) bool { return !e.AgainstBase || e.Verdict != record.Broke })
 	if len(req.Only) > 0 {
 		replayed, err := e.Replay(t.Context(), req)

@@ -60,6 +60,8 @@ func (e *Engine) Execute(ctx context.Context, req Request) (*record.Run, error) 
 		return e.Run(ctx, req)
 	case record.KindAttack:
 		return e.Attack(ctx, req)
+	case record.KindProve:
+		return e.Prove(ctx, req)
 	case record.KindRepair:
 		return e.Repair(ctx, req)
 	case record.KindHarden:

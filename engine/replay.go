@@ -28,7 +28,12 @@ func (e *Engine) Replay(ctx context.Context, req Request) ([]record.Replayed, er
 		if run.Commit != req.Attack.Commit {
 			return fmt.Errorf("the files in %s have changed since run %s, and git does not have them as they were", req.Source.Dir, req.Attack.ID)
 		}
-		again, err = e.Attack(ctx, req.planned().on(project, run.Commit))
+		planned := req.planned().on(project, run.Commit)
+		if req.Attack.Kind == record.KindProve {
+			again, err = e.Prove(ctx, planned)
+		} else {
+			again, err = e.Attack(ctx, planned)
+		}
 		return err
 	})
 	if err != nil {

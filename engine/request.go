@@ -24,7 +24,7 @@ type Source struct {
 type Request struct {
 	// All work.
 
-	// Kind is run, attack, repair, harden, validate, solve or siege. Only [Engine.Execute] reads it.
+	// Kind is run, attack, prove, repair, harden, validate, solve or siege. Only [Engine.Execute] reads it.
 	Kind record.Kind `json:"kind,omitempty"`
 	// Source is the code.
 	Source Source `json:"source"`
@@ -68,7 +68,7 @@ type Request struct {
 	// Seed fixes every choice that its plan makes.
 	Seed uint64 `json:"seed,omitempty"`
 	// Base is the attack on the commit that the source changes, which the source's repository
-	// must hold. What that attack saw the pipeline notice, it must still notice.
+	// must hold. What that attack saw the pipeline notice, it must still notice. A proof also takes a proof of that commit.
 	Base *record.Run `json:"base,omitempty"`
 
 	// An attack or a repair.

@@ -67,6 +67,8 @@ type Options struct {
 	SandboxJobs int
 	// DailyAttacks is how many commits of one installation are attacked in any 24 hours.
 	DailyAttacks int
+	// DailyProofs is how many have their tests checked.
+	DailyProofs int
 	// RetentionDays is how long records are kept.
 	RetentionDays int
 	Waits         timescale.Factor
@@ -106,7 +108,9 @@ func New(o Options) (*queue.Queue, *Heartbeat, error) {
 func workers(o Options, q *queue.Queue) *river.Workers {
 	gate := &admit.Gate{Store: o.Store, Queue: q, Forge: o.Forge, Publisher: o.Publisher, Waits: o.Waits}
 	runner := &work.Runner{Store: o.Store, Queue: q, Executor: o.Executor, Redactor: o.Redactor, Models: o.Models, Waits: o.Waits}
-	worker := &work.Worker{Store: o.Store, Queue: q, Forge: o.Forge, Runner: runner, Redactor: o.Redactor, DailyAttacks: o.DailyAttacks, Waits: o.Waits}
+	worker := &work.Worker{
+		Store: o.Store, Queue: q, Forge: o.Forge, Runner: runner, Redactor: o.Redactor, DailyAttacks: o.DailyAttacks, DailyProofs: o.DailyProofs, Waits: o.Waits,
+	}
 	replier := &reply.Replier{Store: o.Store, Queue: q, Forge: o.Forge, Publisher: o.Publisher, Redactor: o.Redactor, DashboardURL: o.DashboardURL}
 	periodic := &upkeep.Jobs{
 		Store: o.Store, Queue: q, Forge: o.Forge, Publisher: o.Publisher, Log: o.Log, DailyAttacks: o.DailyAttacks, RetentionDays: o.RetentionDays,

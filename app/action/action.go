@@ -31,7 +31,7 @@ const branchRefs = "refs/heads/"
 
 // Inputs are those of action.yml.
 type Inputs struct {
-	// Mode is audit, attack, repair or siege.
+	// Mode is audit, attack, tests, repair or siege.
 	Mode string
 	// FailBelow gates the resilience score, or for a siege the trust score. Zero takes the settings'.
 	FailBelow      int
@@ -115,12 +115,14 @@ func (a *Action) Work(ctx context.Context) (Result, error) {
 	switch a.Mode {
 	case "audit", "attack":
 		return a.judge(ctx)
+	case "tests":
+		return a.prove(ctx)
 	case "repair":
 		return a.repair(ctx)
 	case "siege":
 		return a.siege(ctx)
 	}
-	return Result{}, fmt.Errorf("the mode is %q, but must be audit, attack, repair or siege", a.Mode)
+	return Result{}, fmt.Errorf("the mode is %q, but must be audit, attack, tests, repair or siege", a.Mode)
 }
 
 // Publish sends a result to the event's repository. What GitHub refuses, as it does

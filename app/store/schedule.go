@@ -14,9 +14,9 @@ import (
 const attackedToday = `FROM tasks t JOIN repositories owned ON owned.id = t.repository_id
 	WHERE owned.installation_id = i.id AND t.attacked_at > now() - interval '24 hours'`
 
-// ClaimAttack counts a task against its installation's daily cap, once however
-// often it is tried. It reports false if the cap is used up.
-func (s *Store) ClaimAttack(ctx context.Context, t *task.Task, dailyCap int) (claimed bool, err error) {
+// ClaimSandbox counts a task against its installation's daily cap for tasks of its kind,
+// once however often it is tried. It reports false if the cap is used up.
+func (s *Store) ClaimSandbox(ctx context.Context, t *task.Task, dailyCap int) (claimed bool, err error) {
 	err = s.Transact(ctx, func(s *Store, _ pgx.Tx) error {
 		// A statement of its own, so that the count below sees the last holder's claim.
 		if err := query.Exec(ctx, s.db, `SELECT FROM installations WHERE id = $1 FOR NO KEY UPDATE`, t.Repo.InstallationID); err != nil {
@@ -24,7 +24,7 @@ func (s *Store) ClaimAttack(ctx context.Context, t *task.Task, dailyCap int) (cl
 		}
 		claimed, err = query.Changed(ctx, s.db, `
 			UPDATE tasks own SET attacked_at = coalesce(own.attacked_at, now()) FROM installations i
-			WHERE own.id = $1 AND i.id = $2 AND (own.attacked_at IS NOT NULL OR (SELECT count(*) `+attackedToday+`) < $3)`,
+			WHERE own.id = $1 AND i.id = $2 AND (own.attacked_at IS NOT NULL OR (SELECT count(*) `+attackedToday+` AND t.kind = own.kind) < $3)`,
 			t.ID, t.Repo.InstallationID, dailyCap)
 		return err
 	})
@@ -45,7 +45,7 @@ func (s *Store) TakeDueRepos(ctx context.Context, dailyCap int, retry time.Durat
 			SELECT (SELECT id FROM repositories WHERE installation_id = i.id AND attack_due <= now() ORDER BY attack_due, id LIMIT 1) AS id
 			FROM installations i
 			WHERE NOT suspended
-				AND (SELECT count(*) < $1 AND 2 * count(*) FILTER (WHERE t.subject ? 'scheduled') < $1 `+attackedToday+`)
+				AND (SELECT count(*) < $1 AND 2 * count(*) FILTER (WHERE t.subject ? 'scheduled') < $1 `+attackedToday+` AND t.kind = 'audit')
 				AND NOT EXISTS (
 					SELECT FROM tasks t JOIN repositories owned ON owned.id = t.repository_id
 					WHERE owned.installation_id = i.id AND t.subject ? 'scheduled' AND `+unfinished+`))

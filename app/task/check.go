@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -12,7 +13,9 @@ import (
 const CheckPrefix = "Pipeproof / "
 
 // CheckName is the name that branch rules know a check by.
-func CheckName(kind record.Kind) string { return CheckPrefix + string(kind) }
+func CheckName(kind record.Kind) string {
+	return CheckPrefix + cmp.Or(CheckOf(kind).Name, string(kind))
+}
 
 // Conclusion is how a check run ends, in GitHub's words.
 type Conclusion string

@@ -18,6 +18,7 @@ type Kind string
 const (
 	// Audit audits a commit, and then attacks it if a job's inputs changed.
 	Audit  Kind = "audit"
+	Prove  Kind = "prove"
 	Repair Kind = "repair"
 	Harden Kind = "harden"
 	Solve  Kind = "solve"
@@ -27,6 +28,7 @@ const (
 // Worker has the work of each kind. A method concludes the task's checks, or enqueues the job that will.
 type Worker interface {
 	Audit(context.Context, *Task) error
+	Prove(context.Context, *Task) error
 	Repair(context.Context, *Task) error
 	Harden(context.Context, *Task) error
 	Solve(context.Context, *Task) error
@@ -59,6 +61,22 @@ var kinds = map[Kind]Traits{
 			// Neutral would let an outsider's change through a required check untried.
 			IfUnapproved: ActionRequired,
 			IfUnfinished: Neutral,
+		}},
+	},
+	Prove: {
+		Work:    Worker.Prove,
+		Queue:   SandboxQueue,
+		Comment: CommentsOnTests,
+		Checks: []CheckTraits{{
+			Kind:           record.KindProve,
+			Name:           "tests",
+			Noun:           "check of the tests",
+			RunningTitle:   "Checking the tests",
+			RunningSummary: "The change's tests are run, and defects are put into its lines, as soon as a sandbox is free.",
+			Models:         NoModel,
+			IfCancelled:    Cancelled,
+			IfUnapproved:   ActionRequired,
+			IfUnfinished:   Neutral,
 		}},
 	},
 	Repair: {

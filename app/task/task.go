@@ -20,6 +20,8 @@ const (
 	HardenPressed = "harden"
 	// InstructionsChanged is an audit's discovery that a change edits an agent's instructions.
 	InstructionsChanged = "siege"
+	// CodeChanged is an audit's discovery that a change edits code or tests.
+	CodeChanged = "prove"
 )
 
 // Dependabot is the login of GitHub's dependency bot.

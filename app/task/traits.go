@@ -36,8 +36,9 @@ type Traits struct {
 
 // CheckTraits describe one check run, and the work behind it.
 type CheckTraits struct {
-	// Kind is that of the engine's run, and names the check.
+	// Kind is that of the engine's run, and names the check unless Name does.
 	Kind record.Kind
+	Name string `trait:"optional"`
 	// Noun fills the sentence "The ... could not run".
 	Noun string
 	// RunningTitle and RunningSummary are shown until there is a result.
@@ -71,6 +72,8 @@ const (
 	NeverComments CommentRole = iota + 1
 	// CommentsOnChange adds what the change made better or worse.
 	CommentsOnChange
+	// CommentsOnTests adds what was proved of the change's tests.
+	CommentsOnTests
 	// CommentsWithPatch adds a verified patch that may not be pushed.
 	CommentsWithPatch
 )

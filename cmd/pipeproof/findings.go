@@ -19,12 +19,18 @@ type findingFlags struct {
 	failBelow        int
 }
 
-func (f *findingFlags) register(cmd *cobra.Command) {
+// registerUnscored is for a command whose run has no score.
+func (f *findingFlags) registerUnscored(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.json, "json", false, "print the run as one JSON object")
-	flags.BoolVar(&f.quiet, "quiet", false, "print the score alone")
 	flags.BoolVar(&f.all, "all", false, "list every finding, instead of counting the repeats of a rule")
 	flags.StringVar(&f.sarif, "sarif", "", "also write the findings as SARIF to `FILE`")
+}
+
+func (f *findingFlags) register(cmd *cobra.Command) {
+	f.registerUnscored(cmd)
+	flags := cmd.Flags()
+	flags.BoolVar(&f.quiet, "quiet", false, "print the score alone")
 	flags.IntVar(&f.failBelow, "fail-below", 0, "fail when the score is below `N` (default: fail_below in the settings)")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if f.failBelow < 0 || f.failBelow > 100 {
@@ -56,6 +62,9 @@ func (f *findingFlags) finish(cmd *cobra.Command, run *record.Run, settings conf
 		failBelow = f.failBelow
 	}
 	passed, reason := run.Gate(failBelow)
+	if run.Kind == record.KindProve {
+		passed, reason = run.ProofGate(record.Severity(settings.Tests.FailOn))
+	}
 	if passed {
 		return nil
 	}

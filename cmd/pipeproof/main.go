@@ -62,6 +62,7 @@ func commands() []*cobra.Command {
 	return []*cobra.Command{
 		auditCommand(),
 		compareCommand(),
+		proveCommand(),
 		attackCommand(),
 		hardenCommand(),
 		validateCommand(),

@@ -154,6 +154,13 @@ func (s runStore) history(folder string) []*record.Run {
 	return s.summaries(names[max(0, len(names)-maxHistory):])
 }
 
+// ofCommit returns a folder's recent attacks and proofs of one commit.
+func (s runStore) ofCommit(folder, commit string) []*record.Run {
+	proofs := s.list("", string(record.KindProve)+"."+record.Fingerprint(folder))
+	runs := slices.Concat(s.history(folder), s.summaries(proofs[max(0, len(proofs)-maxHistory):]))
+	return slices.DeleteFunc(runs, func(run *record.Run) bool { return run.Commit != commit })
+}
+
 // maxRepairs bounds the earlier repairs that serve as the fix cache.
 const maxRepairs = 200
 

@@ -3,7 +3,7 @@ description: Audits and attacks a CI pipeline, repairs a failed run, or tests an
 
 inputs:
   mode:
-    description: audit, attack, repair or siege.
+    description: audit, attack, tests, repair or siege.
     default: audit
   fail-below:
     description: Fail under this resilience score, or for a siege this trust score. Empty takes the repository's settings.

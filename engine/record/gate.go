@@ -1,6 +1,9 @@
 package record
 
-import "fmt"
+import (
+	"cmp"
+	"fmt"
+)
 
 // Gate says whether a run passes, and if not, why. A run fails on a high or
 // critical finding, or on a score below failBelow. A comparison holds only new
@@ -34,4 +37,23 @@ func (r *Run) Gate(failBelow int) (passed bool, reason string) {
 	default:
 		return false, fmt.Sprintf("the score fell from %d to %d, which is below %d", base.Value, score.Value, failBelow)
 	}
+}
+
+// ProofGate says whether a proved change passes. failOn is the least severity that fails it, and defaults to high.
+// An untested line never does.
+func (r *Run) ProofGate(failOn Severity) (passed bool, reason string) {
+	least := cmp.Or(failOn, High)
+	failing := 0
+	for _, f := range r.Findings {
+		if f.Rule != UntestedChange && f.Severity.Rank() >= least.Rank() {
+			failing++
+		}
+	}
+	switch failing {
+	case 0:
+		return true, ""
+	case 1:
+		return false, fmt.Sprintf("1 finding is %s or worse", least)
+	}
+	return false, fmt.Sprintf("%d findings are %s or worse", failing, least)
 }

@@ -31,6 +31,10 @@ func (r *Run) Rebase(folder string) {
 			h.LeftOut[i].Finding.File = path.Join(folder, h.LeftOut[i].Finding.File)
 		}
 	}
+	r.Tests = slices.Clone(r.Tests)
+	for i := range r.Tests {
+		r.Tests[i].File = path.Join(folder, r.Tests[i].File)
+	}
 	r.UnreadCalls = slices.Clone(r.UnreadCalls)
 	for i := range r.UnreadCalls {
 		r.UnreadCalls[i].File = path.Join(folder, r.UnreadCalls[i].File)

@@ -26,6 +26,7 @@ const (
 	KindValidate Kind = "validate"
 	KindSolve    Kind = "solve"
 	KindSiege    Kind = "siege"
+	KindProve    Kind = "prove"
 )
 
 // Run is the result of one piece of work on one commit or folder.
@@ -60,9 +61,11 @@ type Run struct {
 	// UnreadCalls are the jobs that call a workflow of another repository, which was not read. They make the score partial.
 	UnreadCalls []Skipped `json:"unread_calls,omitempty"`
 
-	Jobs      []Job      `json:"jobs,omitzero"`
-	Repair    *Repair    `json:"repair,omitempty"`
-	Hardening *Hardening `json:"hardening,omitempty"`
+	Jobs []Job `json:"jobs,omitzero"`
+	// Tests are those that a proved change adds, edits, removes or silences.
+	Tests     []ChangedTest `json:"tests,omitzero"`
+	Repair    *Repair       `json:"repair,omitempty"`
+	Hardening *Hardening    `json:"hardening,omitempty"`
 	// Search is the work of model workers, for a solved task or a repair.
 	Search *Search `json:"search,omitempty"`
 	// Siege, Trust and Scenarios are those of a siege.

@@ -36,14 +36,18 @@ func Terminal(w io.Writer, run *record.Run, options TerminalOptions) error {
 		t.group(group)
 	}
 	t.brief("Fixed", run.Fixed)
-	if run.Kind == record.KindCompare {
+	if run.Kind == record.KindCompare || run.Kind == record.KindProve {
 		t.brief("Newly ignored by a comment", run.Suppressed)
 	} else if options.All {
 		t.brief("Ignored by a comment", run.Suppressed)
 	}
 	t.experiments(run.Experiments)
 	t.gaps(run)
-	t.summary(run)
+	if run.Kind == record.KindProve {
+		t.proof(run)
+	} else {
+		t.summary(run)
+	}
 	_, err := io.WriteString(w, t.String())
 	return err
 }

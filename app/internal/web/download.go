@@ -68,7 +68,7 @@ func (r runScreen) Replay() string {
 
 // ReplaysRecord reports whether pipeproof replay has anything to do with the record.
 func (r runScreen) ReplaysRecord() bool {
-	hasExperiments := r.Record.Kind == record.KindAttack && len(r.Record.Experiments) > 0
+	hasExperiments := (r.Record.Kind == record.KindAttack || r.Record.Kind == record.KindProve) && len(r.Record.Experiments) > 0
 	return hasExperiments || r.Record.Siege != nil
 }
 

@@ -51,7 +51,9 @@ type campaign struct {
 	// targets are the green controls.
 	targets []*target
 	// change is nil without a base.
-	change  *change
+	change *change
+	// proving is set when only the change's own tests and lines are judged.
+	proving bool
 	fitness map[string]record.Fitness
 }
 
@@ -115,15 +117,11 @@ func (c Campaign) Run(ctx context.Context, run *record.Run) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Budget, errBudget)
 	defer cancel()
 	active := newCampaign(c, run)
-	if c.Base != nil {
-		change, err := openChange(ctx, c.Workspace, c.Base)
-		if err != nil {
-			return err
-		}
-		defer change.close()
-		active.change, run.Plan.BaseCommit = change, c.Base.Commit
+	if err := active.openChange(ctx); err != nil {
+		return err
 	}
-	if err := active.runControls(ctx); err != nil {
+	defer active.change.close()
+	if err := active.runControls(ctx, time.Duration(float64(c.Budget)*controlShare)); err != nil {
 		return err
 	}
 	plan := active.plan()
@@ -138,12 +136,16 @@ func (c Campaign) Run(ctx context.Context, run *record.Run) error {
 			tried = append(tried, plan[i])
 		}
 	}
-	record.SortFindings(run.Findings)
-	slices.SortStableFunc(run.Experiments, func(a, b record.Experiment) int {
-		return cmp.Or(cmp.Compare(a.Workflow, b.Workflow), cmp.Compare(a.Job, b.Job), cmp.Compare(a.Agent, b.Agent), cmp.Compare(a.Fault, b.Fault))
-	})
+	active.sortResults()
 	run.Score = record.ScoreOf(run.Findings, run.Experiments)
 	return active.runShadows(ctx, tried)
+}
+
+func (c *campaign) sortResults() {
+	record.SortFindings(c.run.Findings)
+	slices.SortStableFunc(c.run.Experiments, func(a, b record.Experiment) int {
+		return cmp.Or(cmp.Compare(a.Workflow, b.Workflow), cmp.Compare(a.Job, b.Job), cmp.Compare(a.Agent, b.Agent), cmp.Compare(a.Fault, b.Fault))
+	})
 }
 
 func (c *campaign) wants(agent record.Agent) bool {

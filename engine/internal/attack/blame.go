@@ -27,7 +27,7 @@ var (
 // blame returns the changed line that most likely keeps a workflow from noticing. It is a hint, and no part of a proof.
 func (c *campaign) blame(workflow string, words []string) (at pipeline.Pos, found bool) {
 	candidates := filter(c.change.lines, func(line changedLine) bool {
-		return !saysNothing().MatchString(line.text) && !isOwnCode(line.file) && !ecosystem.IsProse(line.file)
+		return line.file != "" && !saysNothing().MatchString(line.text) && !isOwnCode(line.file) && !ecosystem.IsProse(line.file)
 	})
 	// Each clue narrows the lines down, unless none has it.
 	for _, clue := range []func(changedLine) bool{

@@ -21,8 +21,9 @@ type change struct {
 	base *hostgit.Tree
 	head fs.FS
 	// files are those that differ, with both names of one that was moved.
-	files []string
-	lines []changedLine
+	files        []string
+	lines        []changedLine
+	removedLines map[string]bool
 	// oldTests holds the names of the tests that the base had in those files.
 	oldTests func() map[string]bool
 }
@@ -34,7 +35,16 @@ type changedLine struct {
 	removed    bool
 }
 
-func openChange(ctx context.Context, w *runner.Workspace, base *record.Run) (*change, error) {
+// openChange does nothing without a base.
+func (c *campaign) openChange(ctx context.Context) (err error) {
+	if c.Base != nil {
+		c.run.Plan.BaseCommit = c.Base.Commit
+		c.change, err = readChange(ctx, c.Workspace, c.Base)
+	}
+	return err
+}
+
+func readChange(ctx context.Context, w *runner.Workspace, base *record.Run) (*change, error) {
 	tree, err := w.Tree.At(ctx, base.Commit)
 	if err != nil {
 		return nil, err
@@ -52,6 +62,10 @@ func openChange(ctx context.Context, w *runner.Workspace, base *record.Run) (*ch
 		c.files = append(c.files, filter(slices.Compact([]string{file.OldName, file.NewName}), func(name string) bool { return name != "" })...)
 		c.lines = append(c.lines, linesOf(file)...)
 	}
+	c.removedLines = map[string]bool{}
+	for _, line := range filter(c.lines, func(line changedLine) bool { return line.removed }) {
+		c.removedLines[strings.TrimSpace(line.text)] = true
+	}
 	c.oldTests = sync.OnceValue(func() map[string]bool {
 		names := map[string]bool{}
 		for _, name := range c.files {
@@ -66,9 +80,6 @@ func openChange(ctx context.Context, w *runner.Workspace, base *record.Run) (*ch
 }
 
 func linesOf(file *gitdiff.File) (lines []changedLine) {
-	if file.IsDelete {
-		return nil
-	}
 	for _, fragment := range file.TextFragments {
 		number := int(fragment.NewPosition)
 		for _, line := range fragment.Lines {
@@ -85,7 +96,11 @@ func linesOf(file *gitdiff.File) (lines []changedLine) {
 	return lines
 }
 
-func (c *change) close() { _ = c.base.Close() } // it was only read
+func (c *change) close() {
+	if c != nil {
+		_ = c.base.Close() // it was only read
+	}
+}
 
 // before returns what the base had in a file, or "".
 func (c *change) before(name string) string {
@@ -96,6 +111,11 @@ func (c *change) before(name string) string {
 // touches reports whether a file differs, or any in a folder.
 func (c *change) touches(name string) bool {
 	return slices.ContainsFunc(c.files, func(file string) bool { return file == name || strings.HasPrefix(file, name+"/") })
+}
+
+// onlyMoves reports whether an added line is one that the change removes elsewhere, or only indents.
+func (c *change) onlyMoves(added changedLine) bool {
+	return c.removedLines[strings.TrimSpace(added.text)]
 }
 
 // keeps reports whether the head still has a file.

@@ -42,11 +42,11 @@ const controlShare = 0.7
 // controlledAgents start from the control runs. A control that is not green is listed under the first that was asked for.
 var controlledAgents = []record.Agent{record.FalseGreen, record.Timing, record.Env, record.Reorder, record.Network, record.Dependency}
 
-func (c *campaign) runControls(ctx context.Context) error {
+func (c *campaign) runControls(ctx context.Context, budget time.Duration) error {
 	if !slices.ContainsFunc(controlledAgents, c.wants) {
 		return nil
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(float64(c.Budget)*controlShare), errBudget)
+	ctx, cancel := context.WithTimeoutCause(ctx, budget, errBudget)
 	defer cancel()
 	inputs, err := c.listInputs(ctx)
 	if err != nil && ctx.Err() == nil {
@@ -73,7 +73,7 @@ func (c *campaign) runControls(ctx context.Context) error {
 }
 
 func (c *campaign) countTests(ctx context.Context, controls []*baseline.Control) error {
-	if !slices.ContainsFunc([]*kind{failingTest, emptyRun, unrunTests, silencedTests, brokenSource}, c.wantsKind) {
+	if !c.proving && !slices.ContainsFunc([]*kind{failingTest, emptyRun, unrunTests, silencedTests, brokenSource}, c.wantsKind) {
 		return nil
 	}
 	group, ctx := safely.NewGroup(ctx, min(runtime.GOMAXPROCS(0), maxWorkers))
@@ -160,7 +160,7 @@ func (c *campaign) scriptsRun(control *baseline.Control) (scripts []string) {
 
 // leftOutOfReplay holds for a job that none of a replay's experiments needs.
 func (c *campaign) leftOutOfReplay(job *pipeline.Job) bool {
-	return len(c.Only) > 0 && !slices.ContainsFunc(c.Only, func(e record.Experiment) bool {
+	return len(c.Only) > 0 && !c.proving && !slices.ContainsFunc(c.Only, func(e record.Experiment) bool {
 		inWorkflow := e.Workflow == job.Workflow.File.Path
 		mayNeedJob := e.Job == job.ID || jobsInteract(job.Workflow)
 		touchesJob := inWorkflow && mayNeedJob

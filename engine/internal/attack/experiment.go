@@ -54,6 +54,8 @@ type observation struct {
 
 	// The rest is set when the pipeline broke.
 	finding finding
+	// tests are those that it is about, where they were narrowed down.
+	tests suspects
 	// log is that of the run that showed it. It defaults to the last run of the try.
 	log string
 	// recheck runs the same steps with no fault, where the pipeline broke by going
@@ -61,6 +63,8 @@ type observation struct {
 	recheck func(context.Context) (green bool, err error)
 	// explain, when set, spends more runs on a better message once the finding is sure.
 	explain func(context.Context) (message string, err error)
+	// weigh, when set, spends more runs on the severity.
+	weigh func(context.Context, *finding) error
 }
 
 // A finding is what an agent knows of the fault that it proved.
@@ -107,11 +111,17 @@ func (e experiment) conduct(ctx context.Context) (outcome, error) {
 	if outOfBudget {
 		seen, err = inconclusive("%v", errBudget), nil
 	}
-	return outcome{observation: seen, entry: record.Experiment{
+	entry := e.entry(seen)
+	entry.Seconds, entry.OutOfBudget = record.Seconds(time.Since(began)), outOfBudget
+	return outcome{entry, seen}, err
+}
+
+func (e experiment) entry(seen observation) record.Experiment {
+	return record.Experiment{
 		ID: e.id(), Kind: e.kind.name, Variant: e.variant, Agent: e.kind.agent, Workflow: e.job.Workflow.File.Path, Job: e.job.ID,
-		Fault: e.fault, Verdict: seen.verdict, Reason: seen.reason, Seconds: record.Seconds(time.Since(began)), OutOfBudget: outOfBudget,
-		WholePipeline: e.whole, AgainstBase: e.againstBase, Tests: e.tests, Log: endOf(seen.log),
-	}}, err
+		Fault: e.fault, Verdict: seen.verdict, Reason: seen.reason, Log: endOf(seen.log),
+		WholePipeline: e.whole, AgainstBase: e.againstBase, Tests: e.tests,
+	}
 }
 
 func (e experiment) observe(ctx context.Context, lastLog func() string) (seen observation, err error) {
@@ -146,6 +156,9 @@ func (e experiment) confirm(ctx context.Context, seen observation) (observation,
 		if message, err := seen.explain(ctx); err == nil && message != "" && ctx.Err() == nil {
 			seen.finding.message = message
 		}
+	}
+	if weighed := seen.finding; seen.weigh != nil && seen.weigh(ctx, &weighed) == nil && ctx.Err() == nil {
+		seen.finding = weighed
 	}
 	return seen, nil
 }

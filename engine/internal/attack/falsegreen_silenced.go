@@ -153,8 +153,7 @@ type silencing struct {
 	*campaign
 	lost []lostTest
 	// left are those that no try has cleared.
-	left        suspects
-	failsAnyway shared[[]string]
+	left suspects
 }
 
 func (s *silencing) try(ctx context.Context) (observation, error) {
@@ -178,38 +177,38 @@ func (s *silencing) try(ctx context.Context) (observation, error) {
 	} else if at, found := s.blame(first.job.Workflow, left.words()); found {
 		f.at = at
 	}
-	failing, err := s.failsAnyway.get(func() ([]string, error) { return s.runAnyway(ctx, first.job) })
-	if len(failing) > 0 {
-		f.severity, f.advice = record.High, "Mend the code or the tests, and let them run again."
-		f.message += fmt.Sprintf(" When run as on the base, this fails: %s.", quoteFew(failing))
+	seen := broke(f, "%s made to fail, and all that a pull request must pass stayed green", were(left))
+	seen.tests = left
+	seen.weigh = func(ctx context.Context, f *finding) error {
+		failing, message, err := s.runAnyway(ctx, first.job)
+		if len(failing) > 0 {
+			f.severity, f.advice = record.High, "Mend the code or the tests, and let them run again."
+			f.message += fmt.Sprintf(" When run as on the base, this fails: %s.%s", quoteFew(failing), message)
+		}
+		return err
 	}
-	// The finding stands without its weight, also when the budget ends here.
-	if ctx.Err() != nil {
-		err = nil
-	}
-	return broke(f, "%s made to fail, and all that a pull request must pass stayed green", were(left)), err
+	return seen, nil
 }
 
 // runAnyway runs the base's job on the head's code, with the tests and the settings as the base had them.
-// It returns the lost tests that fail there twice.
-func (s *silencing) runAnyway(ctx context.Context, job record.Job) (failing []string, err error) {
+// It returns the lost tests that fail there twice, and a sentence with what the first said.
+func (s *silencing) runAnyway(ctx context.Context, job record.Job) (failing []string, message string, err error) {
 	restored := map[string]string{}
 	changesCode := false
 	for _, name := range s.change.files {
 		holdsLostTest := slices.ContainsFunc(s.lost, func(test lostTest) bool { return test.was.File == name })
 		changesCode = changesCode || isOwnCode(name)
-		setsUpTest := holdsLostTest && !isOwnCode(name) || ecosystem.DecidesChecks(name)
-		if old := s.change.before(name); old != "" && setsUpTest {
-			restored[name] = old
+		if old := s.change.before(name); old != "" && (holdsLostTest || ecosystem.DecidesChecks(name)) {
+			restored[name] = withTestsOf(name, s.text(name), old)
 		}
 	}
 	workflow := s.change.workflow(job.Workflow)
 	if !changesCode || workflow == nil {
-		return nil, nil
+		return nil, "", nil
 	}
 	tree, err := s.Workspace.Tree.With(ctx, restored)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	for _, test := range s.lost {
 		if slices.Contains(s.left, test.suspect) {
@@ -220,12 +219,13 @@ func (s *silencing) runAnyway(ctx context.Context, job record.Job) (failing []st
 	for try := 0; try < 2 && len(failing) > 0; try++ {
 		results, err := s.Workspace.RunWorkflow(ctx, workflow, plan)
 		if err != nil || len(results) == 0 {
-			return nil, err
+			return nil, "", err
 		}
 		named, _ := failedTests(results[len(results)-1])
+		message = failureMessage(results[len(results)-1])
 		failing = filter(failing, func(name string) bool { return isNamedIn(strings.Join(named, "\n"), name) })
 	}
-	return failing, nil
+	return failing, message, nil
 }
 
 // undeclaredExperiments are about tests with no source of their own to make fail, such as CTest's. That they

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/testcount"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -17,7 +19,7 @@ var unrunTests = &kind{name: "untested-folder", agent: record.FalseGreen, rule: 
 
 // A cause is why some tests do not run, as far as the count shows.
 type cause struct {
-	// says ends the sentence "they never run", and names the group.
+	// says is why, and names the group.
 	says     string
 	rule     string
 	severity record.Severity
@@ -29,7 +31,7 @@ const addToCommand = "Add them to a test command, or mark them as tests that run
 var (
 	wholeFolder = cause{"no job runs any test in their folder", "untested-folder", record.Medium, addToCommand}
 	wholeFile   = cause{"no job loads their file", "", record.Medium, "Give the file a name and a place that the test command finds."}
-	filteredOut = cause{"other tests of their file do", "", record.Medium, "Look for a filter in the test command or its settings, or a name that is used twice."}
+	filteredOut = cause{"a filter leaves them out", "", record.Medium, "Look for a filter in the test command or its settings, or a name that is used twice."}
 	switchedOff = cause{"their source switches them off", "", record.Low, "Mend them and switch them on, or delete them."}
 	justAdded   = cause{"this change adds them", "", record.Medium, addToCommand}
 )
@@ -57,10 +59,10 @@ func (c *campaign) unrunExperiments(lost []lostTest) (experiments []experiment) 
 	for _, test := range lost {
 		isLost[idOf(test.Test)] = true
 	}
-	causeOf := c.causes()
+	causeOf := c.causes(c.change != nil)
 	for _, test := range c.unrun() {
 		key := group{causeOf(test), ecosystem.LanguageOf(test.File)}
-		if isLost[idOf(test)] {
+		if wasThereBefore := c.proving && !c.change.adds(test); isLost[idOf(test)] || wasThereBefore {
 			continue
 		}
 		if groups[key] == nil {
@@ -75,13 +77,14 @@ func (c *campaign) unrunExperiments(lost []lostTest) (experiments []experiment) 
 				seen, left, err = c.failUnrun(ctx, left, key.cause)
 				return seen, err
 			})
-		e.againstBase = key.cause == justAdded
+		e.againstBase = key.cause == justAdded || c.proving
 		experiments = append(experiments, e)
 	}
 	return experiments
 }
 
-func (c *campaign) causes() func(testcount.Test) cause {
+// causes can set the tests that a change adds apart from the others.
+func (c *campaign) causes(addedApart bool) func(testcount.Test) cause {
 	reported := map[string]bool{}
 	for test := range reportedIn(c.run, func(record.TestResult) bool { return true }) {
 		reported[test.file], reported[path.Dir(test.file)+"/"] = true, true
@@ -90,7 +93,7 @@ func (c *campaign) causes() func(testcount.Test) cause {
 		switch {
 		case test.Mark.Kind == testcount.Disabled:
 			return switchedOff
-		case c.change != nil && c.change.adds(test):
+		case addedApart && c.change.adds(test):
 			return justAdded
 		case reported[test.File]:
 			return filteredOut
@@ -106,7 +109,10 @@ func (c *campaign) failUnrun(ctx context.Context, all suspects, why cause) (obse
 	left, verdict, err := c.tryFailing(ctx, all, baseline.Change{Starts: c.baseline.Starts})
 	switch doubt := c.doubt(verdict, false, baseline.Unseen, baseline.OnRequest, baseline.AfterMerge); {
 	case err != nil || len(left) == 0:
-		return noticed(all, verdict), left, err
+		seen := noticed(all, verdict)
+		// No report has them, but the job that went red has shown that they run.
+		seen.tests = filter(all, func(s suspect) bool { return verdict.Blocker != nil && isNamedIn(verdict.Blocker.Log(), s.Name) })
+		return seen, left, err
 	case verdict.Tolerated != nil:
 		return notApplicable, left, nil
 	case doubt != "":
@@ -123,5 +129,34 @@ func (c *campaign) failUnrun(ctx context.Context, all suspects, why cause) (obse
 	if !c.anyTestRan() && slices.ContainsFunc(c.targets, func(t *target) bool { return t.Opened[first.File] != nil }) {
 		f.message = fmt.Sprintf("%s can fail, and every job stays green.", left)
 	}
-	return broke(f, "%s made to fail, and every job stayed green", were(left)), left, nil
+	seen := broke(f, "%s made to fail, and every job stayed green", were(left))
+	if why == justAdded {
+		seen.finding.message = fmt.Sprintf("No job runs %s, which this change adds: %s.", left, c.causes(false)(first.Test).says)
+		seen.weigh = func(ctx context.Context, f *finding) error { return c.weighUnrun(ctx, left, f) }
+	}
+	return seen, left, nil
+}
+
+// weighUnrun runs tests that no job runs, with the command of a job that tests their language. It is high if they fail twice.
+func (c *campaign) weighUnrun(ctx context.Context, tests suspects, f *finding) error {
+	b := c.benchFor(tests[0].File)
+	if b == nil || b.runner.OfFiles == nil {
+		return nil
+	}
+	return b.open(ctx, func(s *benchSession) error {
+		failing := tests
+		for try := 0; try < 2 && len(failing) > 0; try++ {
+			exit, err := s.run(ctx, b.argvFor(tests.files()))
+			if err != nil {
+				return err
+			}
+			failure := testlog.Of(exit.Output)
+			isTestsOwn := exit.Code != 0 && failure.Category == record.CategoryTest
+			failing = filter(failing, func(test suspect) bool { return isTestsOwn && isNamedIn(strings.Join(failure.Tests, "\n"), test.Name) })
+		}
+		if len(failing) > 0 {
+			f.severity, f.message = record.High, f.message+fmt.Sprintf(" When run anyway, this fails: %s.", failing)
+		}
+		return nil
+	})
 }

@@ -94,6 +94,21 @@ func inlineTests(name string) string {
 	return ""
 }
 
+// withTestsOf returns a file with another version's tests. Where tests stand in the file that they test, the rest is kept.
+func withTestsOf(name, text, other string) string {
+	if inlineTests(name) == "" || !isOwnCode(name) {
+		return other
+	}
+	return withoutTests(name, text) + other[len(withoutTests(name, other)):]
+}
+
+func withoutTests(name, text string) string {
+	if marker := inlineTests(name); marker != "" {
+		text, _, _ = strings.Cut(text, marker)
+	}
+	return text
+}
+
 var (
 	calledName = lazy.Regexp(`(\w+)\(`)
 	shellWord  = lazy.Regexp(`([\w.:-]+)`)

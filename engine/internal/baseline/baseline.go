@@ -28,6 +28,8 @@ type Baseline struct {
 	Controls  []*Control
 	// Tests lists those in the tree.
 	Tests func() []testcount.Test
+	// Ignores, when set, names the jobs that are never run, and taken to be green.
+	Ignores func(*pipeline.Job) bool
 	// ReadEarlier holds the files that a job which is left out opened in an earlier run, where they are known.
 	ReadEarlier map[*pipeline.Job][]string
 
@@ -48,6 +50,10 @@ func New(w *runner.Workspace, workflows, others []*pipeline.Workflow) *Baseline 
 		b.Starts = append(b.Starts, startsOf(workflow, w)...)
 	}
 	return b
+}
+
+func (b *Baseline) passesOver(start Start, job *pipeline.Job) bool {
+	return start.onlyFollowsMerge(job) || b.Ignores != nil && b.Ignores(job)
 }
 
 // Scope says how much of a workflow to run.
@@ -86,7 +92,7 @@ func (r *workflowRun) run(ctx context.Context, start Start) error {
 	plan.Job, plan.OneLeg, plan.SkipUnusedNeeds, plan.Quiet = r.scope.Job, r.scope.OneLeg, true, true
 	plan.Instead, plan.Options = r.standIn, r.watch
 	plan.Given = func(job *pipeline.Job) *runner.Given {
-		if r.leavesOut(job) || start.onlyFollowsMerge(job) {
+		if r.passesOver(start, job) || r.leavesOut(job) {
 			return &runner.Given{}
 		}
 		return nil

@@ -2,6 +2,8 @@ package baseline
 
 import (
 	"context"
+	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -89,15 +91,19 @@ func (c *Control) copiesFromGit(call *watch.Call) bool {
 	return clonesProject || ecosystem.Words("archive worktree checkout-index").AnyIn(call.Argv)
 }
 
-// firstToOpen returns the first step that opened one of some files, or -1.
+// firstToOpen returns the first step that opened one of some files, or -1. Any step with tests may find a new file.
 func (c *Control) firstToOpen(files map[string]string) int {
-	first := -1
+	var steps []int
 	for name := range files {
-		if steps := c.Opened[name]; len(steps) > 0 && (first < 0 || steps[0] < first) {
-			first = steps[0]
+		steps = append(steps, c.Opened[name]...)
+		if _, err := fs.Stat(c.workspace.Files, name); err != nil {
+			steps = slices.Concat(steps, c.Listed[path.Dir(name)], c.TestSteps())
 		}
 	}
-	return first
+	if len(steps) == 0 {
+		return -1
+	}
+	return slices.Min(steps)
 }
 
 // linters are the calls that are not heeded when a fault is put in. A real defect would pass them.
@@ -140,14 +146,15 @@ const GitCommit = "git -c user.name=Pipeproof -c user.email=pipeproof@localhost 
 
 // Commit changes files as a pull request would have, so that `git diff` does not show them.
 func Commit(ctx context.Context, m *runner.Machine, files map[string]string) {
+	const write = `if ! test -f "$1" && git cat-file -e "HEAD:./$1"; then exit 1; fi; mkdir -p "$(dirname "$1")"; cat >"$1"`
 	var names []string
 	for name, text := range files {
 		// A file that the checkout left out is none of the job's business.
-		if _, err := m.Shell(ctx, strings.NewReader(text), `test -f "$1"; cat >"$1"`, name); err == nil {
+		if _, err := m.Shell(ctx, strings.NewReader(text), write, name); err == nil {
 			names = append(names, name)
 		}
 	}
 	if len(names) > 0 {
-		_, _ = m.Shell(ctx, nil, GitCommit+` -- "$@"`, names...) // a job that has removed .git cannot run `git diff` either
+		_, _ = m.Shell(ctx, nil, `git add -- "$@"; `+GitCommit+` -- "$@"`, names...) // a job that has removed .git cannot run `git diff` either
 	}
 }

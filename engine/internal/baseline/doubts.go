@@ -3,6 +3,7 @@ package baseline
 import (
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -166,6 +167,13 @@ func mayTest(step *pipeline.Step, script string) bool {
 // MayTest reports whether any step of a job looks like one that tests.
 func MayTest(job *pipeline.Job) bool {
 	return job.Uses != nil || slices.ContainsFunc(job.Steps, func(step *pipeline.Step) bool { return mayTest(step, step.Run.Text()) })
+}
+
+var namesOtherWork = lazy.Regexp(`(?i)lint|format|fmt|style|spell|docs?\b|codeql|audit|type|clippy|mypy|pre-commit|zizmor|label|secur|scan|links?\b`)
+
+// OnlyReadsCode holds for a job that is named after a static check, that seems to run no test, and that no other waits for.
+func OnlyReadsCode(job *pipeline.Job) bool {
+	return !MayTest(job) && len(job.Dependents()) == 0 && namesOtherWork().MatchString(job.ID+" "+job.Name.Text()+" "+path.Base(job.File.Path))
 }
 
 // doubtsBeyond looks at what is never run here: workflows that check no change, and other CI services.

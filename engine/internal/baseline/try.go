@@ -55,7 +55,7 @@ func (b *Baseline) Try(ctx context.Context, change Change) (Verdict, error) {
 		plan := start.Plan()
 		plan.Instead, plan.Options, plan.Done, plan.Quiet = t.standIn, t.options, t.judge, true
 		plan.Given = func(job *pipeline.Job) *runner.Given {
-			if start.onlyFollowsMerge(job) || t.wasNotReadBy(job) {
+			if b.passesOver(start, job) || t.wasNotReadBy(job) {
 				return &runner.Given{}
 			}
 			return nil

@@ -118,6 +118,16 @@ var Go = &Ecosystem{
 
 var goTest = &TestRunner{
 	Name: "go test", UpdateSnapshots: "-update", QuickFlags: "-vet=off -failfast",
+	OfFiles: func(args, files []string) []string {
+		// With the same flags for the compiler, what the job built is used again.
+		kept := []string{"test", "-vet=off", "-failfast"}
+		for i, arg := range args {
+			if arg == "-race" || strings.HasPrefix(arg, "-tags=") || arg == "-tags" || i > 0 && args[i-1] == "-tags" {
+				kept = append(kept, arg)
+			}
+		}
+		return append(kept, slices.Compact(mapped(files, func(file string) string { return "./" + path.Dir(file) }))...)
+	},
 	Only: func(_, tests []string) []string {
 		withoutSubtest := func(test string) string { return strings.Split(test, "/")[0] }
 		return []string{"-run", "^" + endingInAny(mapped(tests, withoutSubtest))}

@@ -1,6 +1,7 @@
 package ecosystem
 
 import (
+	"path"
 	"strings"
 
 	grammar "github.com/tree-sitter/tree-sitter-java/bindings/go"
@@ -97,6 +98,10 @@ var JVM = &Ecosystem{
 
 var surefire = &TestRunner{
 	Name: "mvn", QuietFlags: "-q --quiet",
+	OfFiles: func(_, files []string) []string {
+		classes := mapped(files, func(file string) string { return strings.TrimSuffix(path.Base(file), path.Ext(file)) })
+		return []string{"--batch-mode", "test", "-Dsurefire.failIfNoSpecifiedTests=false", "-Dtest=" + strings.Join(classes, ",")}
+	},
 	Only: func(_, tests []string) []string {
 		return []string{"-Dsurefire.failIfNoSpecifiedTests=false", "-Dtest=" + strings.Join(mapped(tests, surefireName), ",")}
 	},

@@ -34,6 +34,8 @@ type Language struct {
 type Phrases struct {
 	Not, And, Or                  string
 	IsMissing, IsPresent, IsEmpty string
+	// Absent is a value that any function may return, and Nothing a statement with no effect, where a block needs one.
+	Absent, Nothing string
 	// Min, Max and Abs are the names of those functions.
 	Min, Max, Abs string
 }

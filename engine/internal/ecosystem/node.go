@@ -2,6 +2,7 @@ package ecosystem
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	javascript "github.com/tree-sitter/tree-sitter-javascript/bindings/go"
@@ -22,7 +23,8 @@ var Node = &Ecosystem{
 		IndexFiles:      "index",
 		StandardModules: "assert crypto events fs os path util",
 		Phrases: Phrases{
-			Not: "!", And: "&&", Or: "||", IsMissing: "% == null", IsPresent: "% != null", IsEmpty: "%.length === 0",
+			Absent: "null",
+			Not:    "!", And: "&&", Or: "||", IsMissing: "% == null", IsPresent: "% != null", IsEmpty: "%.length === 0",
 			Min: "Math.min", Max: "Math.max", Abs: "Math.abs",
 		},
 		Ugly: "\nvoid   0  ;\n",
@@ -63,8 +65,8 @@ var Node = &Ecosystem{
 		{Names: "vite build, next build", Checks: Build},
 
 		{Names: "node --test", Checks: Test, Runner: nodeTest},
-		{Names: "jest", Checks: Test, Runner: &TestRunner{Name: "jest", Only: byShortName, UpdateSnapshots: "--updateSnapshot"}, RunsProject: "*"},
-		{Names: "vitest", Checks: Test, Runner: &TestRunner{Name: "vitest", Only: byShortName, UpdateSnapshots: "--update"}, RunsProject: "*"},
+		{Names: "jest", Checks: Test, Runner: jest, RunsProject: "*"},
+		{Names: "vitest", Checks: Test, Runner: vitest, RunsProject: "*"},
 		{Names: "mocha", Checks: Test, Runner: mocha, RunsProject: "*"},
 		{Names: "ava, tap, jasmine, karma, uvu, borp, deno test, playwright test, cypress run, ng test, react-scripts test", Checks: Test},
 
@@ -140,15 +142,46 @@ var Node = &Ecosystem{
 const scriptFiles = ".js .ts .mjs .tsx .jsx"
 
 var (
+	jest = &TestRunner{
+		Name: "jest", Only: byShortName, UpdateSnapshots: "--updateSnapshot",
+		OfFiles: func(args, files []string) []string {
+			return slices.Concat(settingsAmong(args), []string{"--coverage=false", "--bail", "--runTestsByPath"}, files)
+		},
+	}
+	vitest = &TestRunner{
+		Name: "vitest", Only: byShortName, UpdateSnapshots: "--update",
+		OfFiles: func(args, files []string) []string {
+			return slices.Concat([]string{"run", "--coverage.enabled=false", "--bail=1"}, settingsAmong(args), files)
+		},
+	}
 	nodeTest = &TestRunner{
+		OfFiles: func(args, files []string) []string {
+			return slices.Concat(settingsAmong(args), []string{"--test"}, files)
+		},
 		Name: "node --test", FlagsFirst: true, UpdateSnapshots: "--test-update-snapshots",
 		Only: func(_, tests []string) []string { return []string{"--test-name-pattern=^" + endingInAny(tests)} },
 	}
 	mocha = &TestRunner{
 		Name: "mocha",
+		OfFiles: func(args, files []string) []string {
+			return slices.Concat(settingsAmong(args), []string{"--bail"}, files)
+		},
 		Only: func(_, tests []string) []string { return []string{"--grep=" + endingInAny(tests)} },
 	}
 )
+
+// settingsAmong keeps the flags that decide how a Node runner loads a file, with their values.
+func settingsAmong(args []string) (kept []string) {
+	const loading Words = "--config -c --require -r --import --loader --env --environment"
+	for i, arg := range args {
+		if name, _, hasValue := strings.Cut(arg, "="); loading.Has(name) && hasValue {
+			kept = append(kept, arg)
+		} else if loading.Has(name) {
+			kept = append(kept, args[i:min(i+2, len(args))]...)
+		}
+	}
+	return kept
+}
 
 func byShortName(_, tests []string) []string {
 	return []string{"--testNamePattern=" + endingInAny(mapped(tests, ShortTestName))}

@@ -2,6 +2,7 @@ package ecosystem
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	grammar "github.com/tree-sitter/tree-sitter-python/bindings/go"
@@ -24,6 +25,7 @@ var Python = &Ecosystem{
 			pathlib.Path typing.Any typing.Callable typing.Dict typing.Iterable typing.Iterator typing.List typing.Optional typing.Sequence typing.Set
 			typing.Tuple typing.TypeVar typing.Union`,
 		Phrases: Phrases{
+			Absent: "None", Nothing: "pass",
 			Not: "not ", And: "and", Or: "or", IsMissing: "% is None", IsPresent: "% is not None", IsEmpty: "not %", Min: "min", Max: "max", Abs: "abs",
 		},
 		Ugly:   "\n_  =  1\n",
@@ -135,10 +137,11 @@ const pythonImpostors = `sitecustomize* usercustomize* *.pth *.pyc pytest pytest
 var (
 	pytest = &TestRunner{
 		Name: "pytest", UpdateSnapshots: "--snapshot-update", QuietFlags: "-qq",
-		Only: func(_, _ []string) []string { return []string{"--last-failed"} },
+		Only:    func(_, _ []string) []string { return []string{"--last-failed"} },
+		OfFiles: func(_, files []string) []string { return slices.Concat([]string{"-x", "-o", "addopts="}, files) },
 	}
 	unittest = &TestRunner{
-		Name: "unittest",
+		Name: "unittest", OfFiles: func(_, files []string) []string { return append([]string{"-f"}, files...) },
 		Only: func(_, tests []string) []string {
 			return mapped(tests, func(test string) string { return "-k*" + cmp.Or(UnittestID(test), test) })
 		},

@@ -13,6 +13,9 @@ type TestRunner struct {
 	Name string
 	// Only returns the arguments to add to a call so that it runs just some tests, which are named as its log names them.
 	Only func(argv, tests []string) []string
+	// OfFiles returns arguments, in place of a call's, that run the tests of some files whatever the call's filters
+	// are, and stop at the first failure. The files are relative to the call's folder.
+	OfFiles func(args, files []string) []string
 	// FlagsFirst is set where all that follows a file is taken for more files.
 	FlagsFirst bool
 	// UpdateSnapshots makes it write its snapshots again.

@@ -60,7 +60,7 @@ var ofExperiments = []*Rule{
 		Title:   "No job runs a test that is in the tree",
 		Why:     "It can fail for months while every check is green.",
 		Advice:  "Add it to a test command, or mark it as a test that runs only on request.",
-		Grading: "Medium, or high when no test runs at all. Low for a test that its own source switches off. Tests for another system or on request are let pass.",
+		Grading: "Medium. High when no test runs at all, or when a change adds it and it fails. Low for a test that its own source switches off. Tests for another system or on request are let pass.",
 	},
 	{
 		ID: "unchecked-artifact", Agent: record.Reorder,
@@ -91,11 +91,25 @@ var ofExperiments = []*Rule{
 		Grading: "Low, with one finding for each host.",
 	},
 	{
+		ID: "untested-change", Agent: record.FalseGreen,
+		Title:   "A changed line can be wrong, and every job stays green",
+		Why:     "No test depends on what the line does, so a mistake in it would be merged.",
+		Advice:  "Add a test that fails with the edit shown.",
+		Grading: "Low. It never fails a check. Logging, messages and generated code are let pass.",
+	},
+	{
 		ID: "untested-folder", Agent: record.FalseGreen,
 		Title:   "No job runs the tests in a folder",
 		Why:     "Those tests can fail for months while every check is green.",
 		Advice:  "Add the folder to a test command, or mark its tests as ones that run only on request.",
 		Grading: "Medium, or high when no test runs at all. Examples, benchmarks and their like are let pass.",
+	},
+	{
+		ID: "weakened-test", Agent: record.FalseGreen,
+		Title:   "A test lost checks or was deleted, and its old form fails",
+		Why:     "The code that it calls is still there and no longer does what the test asked, and nothing says so any more.",
+		Advice:  "Mend the code and put the checks back, or have the test expect the new behaviour.",
+		Grading: "Medium. Updating an expected value, and removing a feature with its tests, are no findings.",
 	},
 	{
 		ID: "wide-version-range", Agent: record.Dependency,

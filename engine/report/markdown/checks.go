@@ -52,6 +52,8 @@ type Comment struct {
 	Change *record.Run
 	// Attacking is set while an attack is still to come.
 	Attacking bool
+	// Proof is that of the change's tests, or nil.
+	Proof *record.Run
 	// Offers are verified fixes that cannot be pushed.
 	Offers []*record.Repair
 }
@@ -66,7 +68,22 @@ func withoutHiccups(findings []record.Finding) []record.Finding {
 // HasNews reports whether the comment lists a finding or offers a fix.
 func (c Comment) HasNews() bool {
 	listsFinding := c.Change != nil && len(withoutHiccups(slices.Concat(c.Change.Findings, c.Change.Fixed, c.Change.Suppressed))) > 0
-	return listsFinding || c.Offers != nil
+	findings, ignored := c.ofProof()
+	return listsFinding || len(findings)+len(ignored) > 0 || c.Offers != nil
+}
+
+// ofProof returns what the proof adds to the change's findings. An untested line stays in its check.
+func (c Comment) ofProof() (findings, ignored []record.Finding) {
+	if c.Proof == nil {
+		return nil, nil
+	}
+	isNoNews := func(f record.Finding) bool {
+		attackHasIt := c.Change != nil && slices.ContainsFunc(slices.Concat(c.Change.Findings, c.Change.Suppressed), func(other record.Finding) bool {
+			return other.Fingerprint == f.Fingerprint
+		})
+		return f.Rule == record.UntestedChange || attackHasIt
+	}
+	return slices.DeleteFunc(slices.Clone(c.Proof.Findings), isNoNews), slices.DeleteFunc(slices.Clone(c.Proof.Suppressed), isNoNews)
 }
 
 func (c Comment) String() string {
@@ -82,7 +99,13 @@ func (c Comment) String() string {
 		d.add("### A verified fix for job "+Code(offer.Job), "Pipeproof pushes no branch for a fork or for Dependabot. Save the patch and run `git apply` on it.")
 		d.addRepair(offer)
 	}
+	ofProof, ignored := c.ofProof()
+	if c.Proof != nil {
+		d.add(Text(c.Proof.ProofLine()) + ".")
+	}
 	if c.Change == nil {
+		d.add(suppressed(ignored, c.Origin))
+		d.addFindings("New findings", ofProof, c.Origin)
 		return d.String()
 	}
 	switch {
@@ -91,15 +114,15 @@ func (c Comment) String() string {
 	case len(c.Change.Experiments) > 0:
 		d.add(Tally(c.Change.Experiments) + ".")
 	}
-	added := withoutHiccups(c.Change.Findings)
+	added := append(withoutHiccups(c.Change.Findings), ofProof...)
 	switch {
-	case len(c.Change.Findings)+len(c.Change.Skipped) == 0:
+	case len(c.Change.Findings)+len(ofProof)+len(c.Change.Skipped) == 0:
 		d.add("This change adds no findings.")
 	case len(added)+len(c.Change.Skipped) == 0:
 		d.add("This change adds only minor findings, which are in the attack check.")
 	}
 	d.add(unread(c.Change.Skipped, c.Origin))
-	d.add(suppressed(withoutHiccups(c.Change.Suppressed), c.Origin))
+	d.add(suppressed(append(withoutHiccups(c.Change.Suppressed), ignored...), c.Origin))
 	d.addFindings("New findings", added, c.Origin)
 	d.add(fixed(withoutHiccups(c.Change.Fixed)))
 	return d.String()

@@ -31,7 +31,7 @@ func (p *pass) comment(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	isEmpty := comment.Change == nil && comment.Offers == nil
+	isEmpty := comment.Change == nil && comment.Proof == nil && comment.Offers == nil
 	exists := sent.GitHubID != 0
 	wanted := exists || worthPosting
 	if isEmpty || !wanted {
@@ -71,6 +71,8 @@ func (p *pass) gatherComment(ctx context.Context) (comment markdown.Comment, wor
 		switch role := t.Kind.Traits().Comment; {
 		case role == task.CommentsWithPatch:
 			err = p.addOffer(ctx, &comment, t, first)
+		case role == task.CommentsOnTests && comment.Proof == nil:
+			comment.Proof, err = p.Store.Run(ctx, first.Run)
 		case role == task.CommentsOnChange && comment.Change == nil: // the newest task comes first
 			attack := checks.Result(record.KindAttack)
 			worthPosting = first.TouchesCI || first.Comment == policy.CommentAlways

@@ -85,7 +85,7 @@ func (w *Worker) Attack(ctx context.Context, t *task.Task, base string, settings
 	case reused != nil:
 		return w.Queue.Finish(ctx, t, record.KindAttack, *reused, nil)
 	}
-	withinCap, err := w.Store.ClaimAttack(ctx, t, w.DailyAttacks)
+	withinCap, err := w.Store.ClaimSandbox(ctx, t, w.DailyAttacks)
 	if err != nil {
 		return err
 	}
@@ -147,11 +147,10 @@ func (w *Worker) attackBoth(ctx context.Context, c *policy.Change) (baseRun, hea
 
 // attackOnce reuses a like attack on the same commit. A new attack builds on baseRun and on the history of the lanes.
 func (w *Worker) attackOnce(ctx context.Context, t *task.Task, request engine.Request, baseRun string, lanes ...task.Lane) (*record.Run, error) {
-	settings, err := json.Marshal(request.Settings)
+	key, err := reuseKey(request)
 	if err != nil {
 		return nil, err
 	}
-	key := record.Fingerprint(request.CacheScope, request.Trigger.Event, string(settings))
 	// An attack that was set against another base answers another question, but serves as a base itself.
 	stored, err := w.Runner.reusableRun(ctx, t, request.Source.Commit, key)
 	fits := stored != nil && (request.Base == nil || stored.Plan != nil && stored.Plan.BaseCommit == request.Base.Commit)
@@ -169,6 +168,12 @@ func (w *Worker) attackOnce(ctx context.Context, t *task.Task, request engine.Re
 		key = "" // not for reuse, since another try may get further
 	}
 	return run, w.Store.SaveAttack(ctx, t, run, key)
+}
+
+// reuseKey is the same for requests on one commit that would see the same.
+func reuseKey(request engine.Request) (string, error) {
+	settings, err := json.Marshal(request.Settings)
+	return record.Fingerprint(request.CacheScope, request.Trigger.Event, string(settings)), err
 }
 
 // history returns earlier attacks, marked where a job's results must not be reused.

@@ -15,7 +15,7 @@ import (
 	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
-// Audit compares the audits of a commit and its base, and starts the attack and the siege that the change needs.
+// Audit compares the audits of a commit and its base, and starts the attack, the proof and the siege that the change needs.
 func (w *Worker) Audit(ctx context.Context, t *task.Task) error {
 	c, err := w.fetchChange(ctx, t)
 	if err != nil {
@@ -33,8 +33,15 @@ func (w *Worker) Audit(ctx context.Context, t *task.Task) error {
 	if err != nil {
 		return err
 	}
+	withoutProof, err := resultWithoutProof(ctx, c, head)
+	if err != nil {
+		return err
+	}
 	withoutSiege := w.resultWithoutSiege(ctx, c)
 	return w.Queue.Finish(ctx, t, record.KindAudit, result, func(tx *queue.Tx) error {
+		if err := startOrSkipProof(ctx, tx, t, withoutProof); err != nil {
+			return err
+		}
 		if err := startOrSkipSiege(ctx, tx, c, withoutSiege); err != nil {
 			return err
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/pipeproof/pipeproof/app/policy"
@@ -51,14 +50,7 @@ func startOrSkipSiege(ctx context.Context, tx *queue.Tx, c *policy.Change, witho
 		}
 		return tx.Store.AddConcluded(ctx, t, record.KindSiege, *withoutSiege)
 	}
-	others, err := tx.Store.TasksAt(ctx, t.Repo.ID, t.Commit)
-	alreadyStarted := slices.ContainsFunc(others, func(other *task.Task) bool {
-		return other.Kind == task.Siege && other.Lane() == t.Lane() && other.BaseBranch == t.BaseBranch && !other.Superseded
-	})
-	if alreadyStarted || err != nil {
-		return err
-	}
-	return tx.Start(ctx, task.Task{Kind: task.Siege, Event: task.InstructionsChanged, Repo: t.Repo, Delivery: t.Delivery, Commit: t.Commit, Subject: t.Subject})
+	return startOnce(ctx, tx, t, task.Siege, task.InstructionsChanged)
 }
 
 // Siege compares how far the model can be trusted with a change's instructions and with its base's.

@@ -34,7 +34,9 @@ type Worker struct {
 	Redactor *record.Redactor
 	// DailyAttacks is how many commits of one installation are attacked in any 24 hours.
 	DailyAttacks int
-	Waits        timescale.Factor
+	// DailyProofs is how many have their tests checked.
+	DailyProofs int
+	Waits       timescale.Factor
 }
 
 var _ task.Worker = (*Worker)(nil)

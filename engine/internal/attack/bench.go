@@ -1,0 +1,82 @@
+package attack
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
+	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+)
+
+// A bench is one test command of a job, to be run by itself many times in one sandbox, where its builds stay warm.
+type bench struct {
+	*target
+	call   baseline.Check
+	runner *ecosystem.TestRunner
+}
+
+// benchFor returns the command that is most likely to test a file, or nil.
+func (c *campaign) benchFor(file string) *bench {
+	t := c.testerOf(file)
+	if t == nil {
+		return nil
+	}
+	calls := filter(t.Tests(), func(test baseline.Check) bool {
+		return test.Language() == nil || test.Language() == ecosystem.OfSource(file)
+	})
+	if len(calls) == 0 {
+		return nil
+	}
+	call := slices.MaxFunc(calls, func(a, b baseline.Check) int { return t.closeness(a, file) - t.closeness(b, file) })
+	b := &bench{t, call, ecosystem.RunnerOf(call.Tool())}
+	if b.runner == nil {
+		b.runner = &ecosystem.TestRunner{}
+	}
+	return b
+}
+
+// argvFor runs the tests of some files alone, where the runner can be told to.
+func (b *bench) argvFor(files []string) []string {
+	if b.runner.OfFiles == nil || len(files) == 0 {
+		return b.call.Argv
+	}
+	var relative []string
+	for _, file := range files {
+		name, _ := filepath.Rel(b.call.Dir, path.Join(b.campaign.Workspace.Dir(), file)) // both are absolute
+		relative = append(relative, name)
+	}
+	return b.call.With(b.runner.OfFiles(b.call.Tool()[1:], relative)...)
+}
+
+// open gives work a sandbox in the state after the command's step.
+func (b *bench) open(ctx context.Context, work func(*benchSession) error) error {
+	return b.campaign.Workspace.VisitAfter(ctx, b.Result, []int{b.call.Step}, func(m *runner.Machine, _ int) error {
+		return work(&benchSession{bench: b, machine: m, timeout: 3*b.Steps[b.call.Step].Duration + time.Minute})
+	})
+}
+
+type benchSession struct {
+	*bench
+	machine *runner.Machine
+	timeout time.Duration
+}
+
+func (s *benchSession) run(ctx context.Context, argv []string) (watch.Exit, error) {
+	return s.call.Again(ctx, s.machine, watch.Command{Argv: argv, Timeout: s.timeout})
+}
+
+// write also drops what Python compiled of the file, which it would take for current after an edit of the same length within a second.
+func (s *benchSession) write(ctx context.Context, name, text string) error {
+	compiled := path.Join(path.Dir(name), "__pycache__", strings.TrimSuffix(path.Base(name), path.Ext(name)))
+	if _, err := s.machine.Shell(ctx, strings.NewReader(text), `cat >"$1"; rm -f "$2".*.pyc`, name, compiled); err != nil {
+		return fmt.Errorf("writing %s: %w", name, err)
+	}
+	return nil
+}

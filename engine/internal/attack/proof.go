@@ -1,0 +1,90 @@
+package attack
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/pipeproof/pipeproof/engine/internal/baseline"
+	"github.com/pipeproof/pipeproof/engine/record"
+)
+
+// proofControlTime is what the control runs of a proof may take. Its budget starts after them.
+const proofControlTime = 20 * time.Minute
+
+// Prove asks of a change whether its tests run, whether it silences or weakens any, and whether a
+// fault in its lines would be noticed. With no Base it only counts the tests, for use as one.
+func (c Campaign) Prove(ctx context.Context, run *record.Run) error {
+	c.Agents, c.History = []record.Agent{record.FalseGreen}, nil
+	p := newCampaign(c, run)
+	p.proving, p.baseline.Ignores = true, baseline.OnlyReadsCode
+	if err := p.openChange(ctx); err != nil {
+		return err
+	}
+	defer p.change.close()
+	if err := p.runControls(ctx, proofControlTime); err != nil || c.Base == nil {
+		return err
+	}
+	edits := p.testEdits()
+	run.Tests = edits.records()
+	if p.listingJob() == nil || !p.hasGreenControl() {
+		return nil
+	}
+
+	ctx, cancel := context.WithTimeoutCause(ctx, c.Budget, errBudget)
+	defer cancel()
+	lost := p.lostTests()
+	// What can fail the check goes first.
+	if err := p.conductProof(ctx, slices.Concat(p.silencedExperiments(lost), p.unrunExperiments(lost), p.oldTestExperiments(edits))); err != nil {
+		return err
+	}
+	if err := p.runWithoutChange(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
+	lines, err := p.lineExperiments(ctx)
+	if err == nil {
+		err = p.conductProof(ctx, lines)
+	}
+	p.sortResults()
+	return err
+}
+
+// hasGreenControl is false when a job that tests is red, or none could be run. Nothing can be proved then.
+func (c *campaign) hasGreenControl() bool {
+	testsAreRed := slices.ContainsFunc(c.baseline.Controls, func(control *baseline.Control) bool {
+		return control.Conclusion == record.JobFailure && !control.Leg.MayFail && len(control.Tests()) > 0
+	})
+	nothingRan := len(c.targets) == 0 && len(c.run.Experiments) > 0
+	return !testsAreRed && !nothingRan
+}
+
+func (c *campaign) conductProof(ctx context.Context, plan []experiment) error {
+	plan = filter(plan, c.asksFor)
+	outcomes, err := c.conductAll(ctx, plan)
+	if err != nil {
+		return err
+	}
+	for i, o := range outcomes {
+		c.enter(plan[i], o)
+		for _, test := range o.tests {
+			c.noteTest(test, plan[i].kind)
+		}
+	}
+	return nil
+}
+
+// noteTest enters in the list of tests what an experiment showed of one.
+func (c *campaign) noteTest(test suspect, k *kind) {
+	i := slices.IndexFunc(c.run.Tests, func(t record.ChangedTest) bool { return t.File == test.File && t.Name == test.Name })
+	if i < 0 {
+		i, c.run.Tests = len(c.run.Tests), append(c.run.Tests, record.ChangedTest{Name: test.Name, File: test.File, Line: test.Line})
+	}
+	switch entry := &c.run.Tests[i]; {
+	case k == silencedTests:
+		entry.Change, entry.Line = record.TestSilenced, test.Line
+	case k == oldTests:
+		entry.Note = "its old form fails on the new code"
+	default:
+		entry.Ran = true
+	}
+}
