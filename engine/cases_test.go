@@ -40,7 +40,9 @@ import (
 // Files under base/ are laid over them to make the commit before. For an attack or a proof, that commit is judged
 // first and compared with, and what only it has is deleted. It lacks a file that says ABSENT.
 // SERVER stands for the address of a server that answers with a shell script.
-func TestCases(t *testing.T) { runCases(t, "", record.KindRun, record.KindAttack, record.KindProve, record.KindRepair) }
+func TestCases(t *testing.T) {
+	runCases(t, "", record.KindRun, record.KindAttack, record.KindProve, record.KindRepair)
+}
 
 func runCases(t *testing.T, suffix string, kinds ...record.Kind) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -45,6 +45,7 @@ func TestStoriesEndAsTold(t *testing.T) {
 	stage := startStage(t)
 	shows := [][]string{
 		{"== Check Pipeproof / audit: failure", "== Comment", "`masked-exit-code` (high, proved)", "== Suggestion on .github/workflows/ci.yml:13"},
+		{"== Check Pipeproof / tests: failure", "== Comment", "`silenced-test` (high, proved)", "4 != 6"},
 		{"== Check Pipeproof / repair: success", "== Draft pull request", "+func NextID(last int) int { return last + 1 }"},
 	}
 	for i, story := range Stories() {

@@ -16,6 +16,8 @@ import (
 var (
 	//go:embed stories/hidden-failure.txtar
 	hiddenFailure []byte
+	//go:embed stories/skipped-test.txtar
+	skippedTest []byte
 	//go:embed stories/failed-run.txtar
 	failedRun []byte
 )
@@ -27,15 +29,18 @@ type Story struct {
 	// RunsJobs is set when the story is about a failed run.
 	RunsJobs bool
 
+	// failingCheck is the one that must fail, in a story with no failed run.
+	failingCheck record.Kind
 	repo, branch string
 	base, change fakehub.Files
 }
 
-// Stories returns the demo's stories. Their jobs need only Go, git and a shell, and
+// Stories returns the demo's stories. Their jobs need only Go, Python, git and a shell, and
 // compile nothing, so that a first run is quick.
 func Stories() []Story {
 	return []Story{
-		readStory(hiddenFailure, Story{repo: "prices", branch: "keep-test-log"}),
+		readStory(hiddenFailure, Story{repo: "prices", branch: "keep-test-log", failingCheck: record.KindAttack}),
+		readStory(skippedTest, Story{repo: "stock", branch: "simplify-refunds", failingCheck: record.KindProve}),
 		readStory(failedRun, Story{repo: "orders", branch: "add-next-id", RunsJobs: true}),
 	}
 }
@@ -70,12 +75,12 @@ func (s *Stage) Tell(ctx context.Context, story Story) (*Result, error) {
 }
 
 // EndsIn reports whether a result is the story's ending: a draft with the fix,
-// or a failure that the attack proved.
+// or a failure that was proved.
 func (s Story) EndsIn(result *Result) bool {
 	if s.RunsJobs {
 		return len(result.PullRequests) == 1
 	}
 	return slices.ContainsFunc(result.CheckRuns, func(run fakehub.CheckRun) bool {
-		return run.Name == task.CheckName(record.KindAttack) && run.Conclusion == string(task.Failure)
+		return run.Name == task.CheckName(s.failingCheck) && run.Conclusion == string(task.Failure)
 	})
 }

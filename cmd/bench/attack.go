@@ -48,19 +48,10 @@ func benchAttack(ctx context.Context) error {
 	}
 	defer os.RemoveAll(scratch)
 	p := project{dir: filepath.Join(scratch, "shop"), state: scratch}
-	if err := p.commit(ctx, attackedProject); err != nil {
+	job, err := p.freshJob(ctx)
+	if err != nil {
 		return err
 	}
-	var fresh []time.Duration
-	// The first run fills the cache of downloads, which both sides then have.
-	for range 4 {
-		took, err := p.pipeproof(ctx, new(record.Run), "run")
-		if err != nil {
-			return err
-		}
-		fresh = append(fresh, took)
-	}
-	job := slices.Sorted(slices.Values(fresh[1:]))[1]
 	verdict, err := p.pipeproof(ctx, new(record.Run), "attack", "--agent", "false-green", "--fresh")
 	if err != nil {
 		return err
@@ -84,10 +75,27 @@ func benchAttack(ctx context.Context) error {
 	return errors.Join(err, benchQuietChange(ctx, p))
 }
 
-// benchQuietChange opens a pull request that leaves CI alone, on a machine that has never started a sandbox.
+// freshJob commits the project, and returns the median time of its job.
+func (p project) freshJob(ctx context.Context) (time.Duration, error) {
+	if err := p.commit(ctx, attackedProject); err != nil {
+		return 0, err
+	}
+	var fresh []time.Duration
+	// The first run fills the cache of downloads, which both sides then have.
+	for range 4 {
+		took, err := p.pipeproof(ctx, new(record.Run), "run")
+		if err != nil {
+			return 0, err
+		}
+		fresh = append(fresh, took)
+	}
+	return slices.Sorted(slices.Values(fresh[1:]))[1], nil
+}
+
+// benchQuietChange opens a pull request that changes only prose, on a machine that has never started a sandbox.
 func benchQuietChange(ctx context.Context, p project) error {
 	p.state = filepath.Join(p.state, "quiet")
-	if err := p.commit(ctx, map[string]string{"shop.py": attackedProject["shop.py"] + "\n\nVAT = 0.2\n"}); err != nil {
+	if err := p.commit(ctx, map[string]string{"README.md": "A shop.\n"}); err != nil {
 		return err
 	}
 	var posted struct {
@@ -99,12 +107,12 @@ func benchQuietChange(ctx context.Context, p project) error {
 	}
 	// The engine makes this folder before any sandbox work.
 	if _, err := os.Stat(filepath.Join(p.state, "cache", "runs")); err == nil {
-		return errors.New("a change that leaves CI alone started sandbox work")
+		return errors.New("a change to prose started sandbox work")
 	}
 	if len(posted.CheckRuns) == 0 || slices.ContainsFunc(posted.CheckRuns, func(c struct{ Conclusion string }) bool { return c.Conclusion == "" }) {
-		return errors.New("a change that leaves CI alone did not conclude its checks")
+		return errors.New("a change to prose did not conclude its checks")
 	}
-	fmt.Printf("a change that leaves CI alone: %d checks concluded with no sandbox, in %.1f s with the start of Postgres\n", len(posted.CheckRuns), took.Seconds())
+	fmt.Printf("a change to prose: %d checks concluded with no sandbox, in %.1f s with the start of Postgres\n", len(posted.CheckRuns), took.Seconds())
 	return nil
 }
 
@@ -124,7 +132,12 @@ func (p project) commit(ctx context.Context, files map[string]string) error {
 }
 
 func (p project) pipeproof(ctx context.Context, result any, args ...string) (time.Duration, error) {
-	cmd := exec.CommandContext(ctx, *binary, append(args, p.dir, "--json")...)
+	program, err := filepath.Abs(*binary)
+	if err != nil {
+		return 0, err
+	}
+	cmd := exec.CommandContext(ctx, program, append(args, "--json")...)
+	cmd.Dir = p.dir
 	cmd.Env = append(os.Environ(), "PIPEPROOF_DATA_DIR="+filepath.Join(p.state, "data"), "PIPEPROOF_CACHE_DIR="+filepath.Join(p.state, "cache"))
 	began := time.Now()
 	out, err := cmd.Output()

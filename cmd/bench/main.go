@@ -20,6 +20,7 @@ var groups = map[string]func(context.Context) error{
 	"audit":     benchAudit,
 	"dashboard": benchDashboard,
 	"machine":   benchMachine,
+	"prove":     benchProve,
 	"repair":    benchRepair,
 	"sandbox":   benchSandbox,
 	"server":    benchServer,

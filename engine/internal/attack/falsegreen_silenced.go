@@ -222,8 +222,10 @@ func (s *silencing) runAnyway(ctx context.Context, job record.Job) (failing []st
 			return nil, "", err
 		}
 		named, _ := failedTests(results[len(results)-1])
-		message = failureMessage(results[len(results)-1])
 		failing = filter(failing, func(name string) bool { return isNamedIn(strings.Join(named, "\n"), name) })
+		if len(failing) > 0 {
+			message = failureMessage(results[len(results)-1], failing[0])
+		}
 	}
 	return failing, message, nil
 }

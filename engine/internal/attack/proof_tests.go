@@ -31,8 +31,9 @@ func (c *campaign) oldTestExperiments(edits testEdits) (experiments []experiment
 			return false
 		}
 		_, isSilenced := c.findMoved(record.TestResult{Name: e.before.Name, File: e.before.File})
+		isSilenced = isSilenced && e.after == nil
 		usesRemovedCode := slices.ContainsFunc(word().FindAllString(e.before.body, -1), func(w string) bool { return removed[w] })
-		return !usesRemovedCode && !(e.after == nil && isSilenced)
+		return !usesRemovedCode && !isSilenced
 	})
 	var files []string
 	for _, e := range edits {
@@ -88,9 +89,10 @@ func (t *target) runOldTests(ctx context.Context, file string, edits testEdits) 
 		return held("the old tests of %s pass on the new code", file), err
 	}
 	named, _ := failedTests(result)
-	failing := filter(edits, func(e testEdit) bool { return isNamedIn(strings.Join(named, "\n"), e.before.Name) })
-	message := failureMessage(result)
-	if len(failing) == 0 || lacksCode().MatchString(message) {
+	failing := filter(edits, func(e testEdit) bool {
+		return isNamedIn(strings.Join(named, "\n"), e.before.Name) && !lacksCode().MatchString(failureMessage(result, e.before.Name))
+	})
+	if len(failing) == 0 {
 		return notApplicable, nil
 	}
 	var tests suspects
@@ -104,7 +106,7 @@ func (t *target) runOldTests(ctx context.Context, file string, edits testEdits) 
 	}
 	seen := broke(finding{
 		severity: record.Medium, at: at, group: file + first.before.Name,
-		message: fmt.Sprintf("This change %s %s, whose old form fails on the new code.%s", did, tests, message),
+		message: fmt.Sprintf("This change %s %s, whose old form fails on the new code.%s", did, tests, failureMessage(result, first.before.Name)),
 		advice:  "Mend the code and put the checks back, or have the test expect the new behaviour.",
 	}, "%s run as on the base, and failed", were(tests))
 	seen.tests = filter(tests, func(s suspect) bool {

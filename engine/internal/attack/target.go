@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
@@ -77,20 +76,6 @@ func failedTests(result *runner.Result) (names []string, failed bool) {
 	log := result.Steps[result.FailedStep()].Log
 	failure, _ := testlog.Triage(strings.NewReader(log)) // reading a string cannot fail
 	return failure.Tests, failure.Category == record.CategoryTest || testlog.Summarise(log).Failure != ""
-}
-
-var statesFailure = lazy.Regexp(`(?m)(?:\w*(?:Error|Exception|Failure)\b:|\w+_test\.go:\d+:|^E {2,}|assertion .*failed).*\S`)
-
-// failureMessage returns a sentence with the first line in which a red job says what was wrong, or "".
-func failureMessage(result *runner.Result) string {
-	if result.FailedStep() < 0 {
-		return ""
-	}
-	line := statesFailure().FindString(strings.Join(testlog.Lines(result.Steps[result.FailedStep()].Log), "\n"))
-	if line == "" {
-		return ""
-	}
-	return fmt.Sprintf(" It says `%.200s`.", strings.ReplaceAll(strings.Join(strings.Fields(line), " "), "`", "'"))
 }
 
 // quoteFew lists up to three names as code.
