@@ -11,7 +11,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
-	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
+	"github.com/pipeproof/pipeproof/engine/internal/template"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
 )

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
-	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/template"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/repair/probe"
-	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
+	"github.com/pipeproof/pipeproof/engine/internal/template"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/verify"
 )

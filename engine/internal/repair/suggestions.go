@@ -8,8 +8,8 @@ import (
 
 	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
-	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/engine/internal/template"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
-	"github.com/pipeproof/pipeproof/engine/internal/repair/template"
+	"github.com/pipeproof/pipeproof/engine/internal/template"
 )
 
 //go:embed pipeproof_probe.py

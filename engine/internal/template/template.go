@@ -1,5 +1,5 @@
 // Package template proposes small edits to source code: the kinds that mend most one-line
-// bugs, and those that a compiler's message asks for. It runs nothing.
+// bugs, those that a compiler's message asks for, and defects for tests to notice. It runs nothing.
 package template
 
 import (
