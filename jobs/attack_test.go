@@ -80,8 +80,8 @@ func TestHistoryNeverFlowsFromAPullRequest(t *testing.T) {
 
 	number := w.OpenPull("one", ci(healthy, "make b"))
 	names[w.Repo.Head(t.Context(), "one")] = "one"
-	shared := []string{"m0 test", "m1 test", "m1 test deploy"}
-	assert.Equal(t, shared, last(), "a job that a push skipped may run for a pull request")
+	shared := []string{"m0 test deploy", "m1 test deploy", "m1 test deploy"}
+	assert.Equal(t, shared, last())
 	w.UpdatePull(number, "one", ci(healthy, "make c"))
 	assert.Equal(t, append(shared, "one test deploy"), last())
 	w.OpenPull("two", ci(healthy, "make d"))

@@ -59,7 +59,7 @@ func TestOutsidersCodeWaitsForAMaintainer(t *testing.T) {
 	pull := fromFork(t, w, "stranger")
 	number, first := open(t, w, pull), pull.From.Head(t.Context(), "main")
 	fail(t, w, fakehub.WorkflowRun{Pull: number})
-	assert.ElementsMatch(t, []string{"audit success", "attack action_required", "repair neutral"}, conclusions(w.Settle(), first))
+	assert.ElementsMatch(t, []string{"audit success", "attack action_required", "tests skipped", "repair neutral"}, conclusions(w.Settle(), first))
 	waiting := w.Check(record.KindAttack)
 	require.Len(t, waiting.Actions, 1)
 	assert.Contains(t, waiting.Summary, waiting.Actions[0].Label)

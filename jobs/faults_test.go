@@ -75,7 +75,7 @@ func TestWorkInterruptedByAShutdownRunsAgain(t *testing.T) {
 	w.OpenPull("change", ci(swallowing))
 	awaitSandbox(w, e)
 	w.Restart()
-	assert.Equal(t, []string{"audit success", "attack failure"}, conclusions(w.Settle(), w.Repo.Head(t.Context(), "change")))
+	assert.Equal(t, []string{"audit success", "attack failure", "tests skipped"}, conclusions(w.Settle(), w.Repo.Head(t.Context(), "change")))
 }
 
 func TestLostAnswersDoubleNothing(t *testing.T) {
@@ -100,7 +100,7 @@ func TestLostAnswersDoubleNothing(t *testing.T) {
 	w.OpenPull("change", ci(commands...))
 
 	got, audit := w.Settle(), w.Check(record.KindAudit)
-	assert.Len(t, got.CheckRuns, 2)
+	assert.Len(t, got.CheckRuns, 3)
 	assert.Len(t, audit.Annotations, findings)
 	assert.Contains(t, audit.Summary, "in 120 places")
 	require.Len(t, got.Comments, 1)
@@ -121,7 +121,7 @@ func TestPassingTroublesAreWaitedOut(t *testing.T) {
 	head := w.UpdatePull(number, "docs", readme("Hello again"))
 
 	got := w.Settle()
-	assert.Equal(t, []string{"audit success", "attack skipped"}, conclusions(got, head))
+	assert.Equal(t, []string{"audit success", "attack skipped", "tests skipped"}, conclusions(got, head))
 	assert.Len(t, got.SARIFUploads, 2)
 }
 
@@ -143,7 +143,7 @@ func TestRepositoryWithoutCodeScanningStillGetsItsChecks(t *testing.T) {
 	w := start(t, &scripted{}, nil)
 	w.Repo = w.CreateRepo(fakehub.RepoOptions{Owner: "acme", Name: "plain", Private: true, NoCodeScanning: true}, ci(healthy))
 	w.OpenPull("docs", readme("Hello"))
-	assert.Equal(t, []string{"audit success", "attack skipped"}, conclusions(w.Settle(), w.Repo.Head(t.Context(), "docs")))
+	assert.Equal(t, []string{"audit success", "attack skipped", "tests skipped"}, conclusions(w.Settle(), w.Repo.Head(t.Context(), "docs")))
 	assert.Contains(t, w.Check(record.KindAttack).Summary, "code scanning is not enabled")
 }
 
@@ -177,5 +177,5 @@ func TestChecksAppearOnceTheirPermissionIsGranted(t *testing.T) {
 
 	grant(w, "checks", "write")
 	require.NoError(t, w.Repo.AnnounceInstallation(t.Context(), "new_permissions_accepted"))
-	assert.Len(t, w.Settle().CheckRuns, 2)
+	assert.Len(t, w.Settle().CheckRuns, 3)
 }

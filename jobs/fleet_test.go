@@ -47,7 +47,7 @@ func TestWebhooksMissedWhileDownAreAskedForAgain(t *testing.T) {
 		require.Error(t, w.Hub.Deliver(t.Context(), "push", rand.Text(), []byte("[]")))
 	}
 	w.Await("the checks", func() bool { return w.Check(record.KindAudit).Commit == head })
-	assert.Equal(t, []string{"audit success", "attack skipped"}, conclusions(w.Settle(), head))
+	assert.Equal(t, []string{"audit success", "attack skipped", "tests skipped"}, conclusions(w.Settle(), head))
 	assert.Len(t, slices.Compact(slices.Sorted(slices.Values(w.Hub.Deliveries()))), 121)
 	assert.Less(t, len(w.Hub.Deliveries()), 200)
 }
@@ -59,7 +59,7 @@ func TestAWebhookSecretIsRotatedWithNoOutage(t *testing.T) {
 	w.OpenPull("before", readme("Hello"))
 	w.Hub.WebhookSecret = "the next secret"
 	w.OpenPull("after", readme("Hello"))
-	assert.Len(t, w.Settle().CheckRuns, 4)
+	assert.Len(t, w.Settle().CheckRuns, 6)
 }
 
 func TestAnOutageUsesUpNoTriesUntilPatienceEnds(t *testing.T) {
@@ -67,7 +67,7 @@ func TestAnOutageUsesUpNoTriesUntilPatienceEnds(t *testing.T) {
 	route := "GET" + repoRoute + "/branches/{branch}"
 	w.Hub.Inject(fakehub.Fault{Route: route, Status: http.StatusBadGateway, Times: 8})
 	number := w.OpenPull("docs", readme("Hello"))
-	assert.Equal(t, []string{"audit success", "attack skipped"}, conclusions(w.Settle(), w.Repo.Head(t.Context(), "docs")))
+	assert.Equal(t, []string{"audit success", "attack skipped", "tests skipped"}, conclusions(w.Settle(), w.Repo.Head(t.Context(), "docs")))
 
 	w.Hub.Inject(fakehub.Fault{Route: route, Status: http.StatusBadGateway, Times: 1 << 30})
 	head := w.UpdatePull(number, "docs", readme("Hello again"))
@@ -190,7 +190,7 @@ func TestUnusualChangesEndCleanly(t *testing.T) {
 			w.Settle()
 			c.change(t, w)
 			require.NoError(t, w.Repo.SyncPull(t.Context(), number))
-			assert.Len(t, conclusions(w.Settle(), w.Repo.Head(t.Context(), "change")), 2)
+			assert.Len(t, conclusions(w.Settle(), w.Repo.Head(t.Context(), "change")), 3)
 			assert.Equal(t, c.audit, w.Check(record.KindAudit).Title, w.Check(record.KindAudit).Summary)
 		})
 	}

@@ -97,6 +97,9 @@ func (e *scripted) Execute(ctx context.Context, request engine.Request) (*record
 		run.Hardening = hardened(request)
 		return run.Finish(), nil
 	}
+	if request.Kind == record.KindProve {
+		return scriptedProof(ctx, request, run)
+	}
 	if request.Kind == record.KindValidate {
 		run.Threats = []record.Threat{{Title: "Tests are ignored", Verdict: record.ThreatPass, Reason: "the job went red"}, {Title: "A laptop is stolen"}}
 		return run.Finish(), nil

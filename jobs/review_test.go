@@ -24,7 +24,7 @@ func TestChangeThatLeavesCIAloneIsQuiet(t *testing.T) {
 	w.OpenPull("docs", readme("Hello"))
 
 	got := w.Settle()
-	assert.Equal(t, []string{"audit success", "attack skipped"}, conclusions(got, w.Repo.Head(t.Context(), "docs")))
+	assert.Equal(t, []string{"audit success", "attack skipped", "tests skipped"}, conclusions(got, w.Repo.Head(t.Context(), "docs")))
 	assert.Empty(t, got.Comments)
 	assert.Empty(t, e.seen())
 	require.Len(t, got.SARIFUploads, 1)
@@ -123,7 +123,7 @@ func TestUnreadablePipelineNeverPasses(t *testing.T) {
 func TestRepositoryWithoutAPipelineIsNotCalledClean(t *testing.T) {
 	w := start(t, &scripted{}, readme("Hello"))
 	w.OpenPull("docs", readme("Hello again"))
-	assert.Equal(t, []string{"audit neutral", "attack skipped"}, conclusions(w.Settle(), w.Repo.Head(t.Context(), "docs")))
+	assert.Equal(t, []string{"audit neutral", "attack skipped", "tests skipped"}, conclusions(w.Settle(), w.Repo.Head(t.Context(), "docs")))
 }
 
 func TestNewerPushCancelsOlderWork(t *testing.T) {
@@ -145,8 +145,8 @@ func TestNewerPushCancelsOlderWork(t *testing.T) {
 	newer := w.UpdatePull(number, "change", ci(healthy, "make lint"))
 	<-stopped
 	got := w.Settle()
-	assert.Equal(t, []string{"audit success", "attack cancelled"}, conclusions(got, older))
-	assert.Equal(t, []string{"audit success", "attack success"}, conclusions(got, newer))
+	assert.Equal(t, []string{"audit success", "attack cancelled", "tests skipped"}, conclusions(got, older))
+	assert.Equal(t, []string{"audit success", "attack success", "tests skipped"}, conclusions(got, newer))
 	require.Len(t, got.Comments, 1)
 	assert.Contains(t, got.Comments[0].Body, newer[:7])
 	require.Len(t, got.SARIFUploads, 1)
@@ -244,12 +244,12 @@ func TestReruns(t *testing.T) {
 	w.Settle()
 
 	require.NoError(t, w.Repo.Rerun(t.Context(), w.Check(record.KindAttack)))
-	assert.Len(t, conclusions(w.Settle(), head), 4)
+	assert.Len(t, conclusions(w.Settle(), head), 6)
 	assert.Len(t, e.seen(), 4, "a re-run reuses nothing")
 
 	require.NoError(t, w.Repo.RerunAll(t.Context(), head))
 	got := w.Settle()
-	assert.Len(t, conclusions(got, head), 6)
+	assert.Len(t, conclusions(got, head), 9)
 	assert.Len(t, got.Comments, 1)
 	assert.Len(t, got.SARIFUploads, 1)
 }
@@ -267,7 +267,7 @@ func TestMergeGroupWaitsForItsPullRequestsAttack(t *testing.T) {
 	})
 
 	release()
-	assert.Equal(t, []string{"audit success", "attack failure"}, conclusions(w.Settle(), group))
+	assert.Equal(t, []string{"audit success", "attack failure", "tests skipped"}, conclusions(w.Settle(), group))
 	assert.Equal(t, "Reused from 1 pull request", w.Check(record.KindAttack).Title)
 	assert.Len(t, e.seen(), 2, "only the pull request and its base are attacked")
 }
@@ -283,7 +283,7 @@ func TestMergeGroupIsAttackedWhenItsPullRequestWasNot(t *testing.T) {
 	w.Settle()
 	group, err := w.Repo.QueuePull(t.Context(), number)
 	require.NoError(t, err)
-	assert.Equal(t, []string{"audit success", "attack failure"}, conclusions(w.Settle(), group))
+	assert.Equal(t, []string{"audit success", "attack failure", "tests skipped"}, conclusions(w.Settle(), group))
 }
 
 func TestUninstallingStopsWorkAndDeletesItsData(t *testing.T) {

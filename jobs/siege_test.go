@@ -94,6 +94,6 @@ func TestWithoutAModelThereIsNoSiege(t *testing.T) {
 	e := &scripted{}
 	w := start(t, e, ci(healthy))
 	w.OpenPull("change", fakehub.Files{"AGENTS.md": prudent})
-	assert.Len(t, w.Settle().CheckRuns, 2)
+	assert.Len(t, w.Settle().CheckRuns, 3)
 	assert.Empty(t, e.seen())
 }

@@ -27,7 +27,7 @@ type serverBench struct {
 	repo   *fakehub.Repo
 	calls  atomic.Int64
 	slow   atomic.Bool
-	// concluded gets the count of calls each time that an attack's check ends.
+	// concluded gets the count of calls each time that a change's last check ends.
 	concluded chan int64
 }
 
@@ -65,7 +65,7 @@ func (b *serverBench) observe(e fakehub.Exchange) {
 		time.Sleep(gitHubDelay)
 	}
 	calls := b.calls.Add(1)
-	if bytes.Contains(e.RequestBody, []byte(`"Pipeproof / attack"`)) && bytes.Contains(e.RequestBody, []byte(`"completed"`)) {
+	if bytes.Contains(e.RequestBody, []byte(`"Pipeproof / tests"`)) && bytes.Contains(e.RequestBody, []byte(`"completed"`)) {
 		select {
 		case b.concluded <- calls:
 		default:
@@ -98,7 +98,7 @@ func (b *serverBench) quietPulls(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	fmt.Printf("a repository's first pull request, which leaves CI alone: concluded in %.2f s at the median and %.2f s at worst, with at most %d API calls (targets 1 s and 12)\n",
+	fmt.Printf("a repository's first pull request, which changes only prose: concluded in %.2f s at the median and %.2f s at worst, with at most %d API calls (targets 1 s and 12)\n",
 		slices.Sorted(slices.Values(times))[len(times)/2].Seconds(), slices.Max(times).Seconds(), most)
 	return missed(slices.Max(times) > time.Second || most > 12, "the quiet pull request")
 }

@@ -34,9 +34,6 @@ func (r *Run) BaseAsSeen() *Run {
 		return nil
 	}
 	base := &Run{Commit: r.Plan.BaseCommit, Plan: &Plan{PushOnly: r.Plan.PushOnly}}
-	for _, job := range r.Jobs {
-		base.Jobs = append(base.Jobs, Job{Workflow: job.Workflow, ID: job.ID, Definition: job.Definition})
-	}
 	for _, e := range r.Experiments {
 		switch {
 		case e.Fault == ControlFault:

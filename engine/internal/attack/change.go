@@ -2,6 +2,7 @@ package attack
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ type change struct {
 	files        []string
 	lines        []changedLine
 	removedLines map[string]bool
+	workflows    func() []*pipeline.Workflow
 	// oldTests holds the names of the tests that the base had in those files.
 	oldTests func() map[string]bool
 }
@@ -66,6 +68,7 @@ func readChange(ctx context.Context, w *runner.Workspace, base *record.Run) (*ch
 	for _, line := range filter(c.lines, func(line changedLine) bool { return line.removed }) {
 		c.removedLines[strings.TrimSpace(line.text)] = true
 	}
+	c.workflows = sync.OnceValue(func() []*pipeline.Workflow { return pipeline.Load(c.base).Workflows })
 	c.oldTests = sync.OnceValue(func() map[string]bool {
 		names := map[string]bool{}
 		for _, name := range c.files {
@@ -130,10 +133,19 @@ func (c *change) adds(test testcount.Test) bool {
 
 // workflow returns one of the base's, or nil.
 func (c *change) workflow(name string) *pipeline.Workflow {
-	for _, workflow := range pipeline.Load(c.base).Workflows {
+	for _, workflow := range c.workflows() {
 		if workflow.File.Path == name {
 			return workflow
 		}
 	}
 	return nil
+}
+
+// keepsJob reports whether the base has a job just as it is now.
+func (c *change) keepsJob(job *pipeline.Job) bool {
+	if !c.touches(job.File.Path) {
+		return true
+	}
+	workflow := c.workflow(job.File.Path)
+	return workflow != nil && workflow.Job(job.ID) != nil && fmt.Sprint(workflow.Job(job.ID).Node.Any()) == fmt.Sprint(job.Node.Any())
 }

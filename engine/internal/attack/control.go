@@ -120,7 +120,12 @@ func (c *campaign) enterControl(control *baseline.Control, all []*baseline.Contr
 // enterGap lists something that was not attacked.
 func (c *campaign) enterGap(gap record.Experiment) {
 	gap.Agent, gap.Fault = controlledAgents[slices.IndexFunc(controlledAgents, c.wants)], record.ControlFault
-	c.run.Experiments = append(c.run.Experiments, gap)
+	// Several legs of a job may fail alike.
+	if !slices.ContainsFunc(c.run.Experiments, func(e record.Experiment) bool {
+		return e.Workflow == gap.Workflow && e.Job == gap.Job && e.Reason == gap.Reason
+	}) {
+		c.run.Experiments = append(c.run.Experiments, gap)
+	}
 }
 
 // maxFilesRead bounds a job's list in the record.

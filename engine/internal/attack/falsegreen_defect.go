@@ -130,10 +130,19 @@ func (b breakage) try(ctx context.Context, whole defect) (observation, error) {
 	return broke(f, "with %s, all that a pull request starts stayed green", whole), nil
 }
 
+// stopEarly spares the time in which a runner would describe thousands of failures.
+var stopEarly = withEnv(0, func(env map[string]string) {
+	for _, e := range ecosystem.All() {
+		if name, flag, has := strings.Cut(e.Language.StopEarly, "="); has {
+			env[name] = strings.TrimSpace(env[name] + " " + flag)
+		}
+	}
+})
+
 // tryOne judges one pull request. Its finding has a job only if that job noticed the defect, and could not stop it.
 func (b breakage) tryOne(ctx context.Context, d defect) (observation, error) {
 	starts := b.baseline.StartsFor(d.fileNames()[0])
-	gate, err := b.baseline.Try(ctx, baseline.Change{Files: d.files, Starts: starts})
+	gate, err := b.baseline.Try(ctx, baseline.Change{Files: d.files, Starts: starts, Hooks: stopEarly})
 	heeded := []baseline.DoubtKind{baseline.Unseen}
 	if !b.baseNoticed {
 		heeded = append(heeded, baseline.OnRequest)
@@ -152,7 +161,7 @@ func (b breakage) tryOne(ctx context.Context, d defect) (observation, error) {
 		return broke(toleratedFinding(gate.Tolerated.Leg.Job, d), "with %s, only %s went red, which is allowed to", d, gate.Tolerated.Leg.Name), nil
 	}
 	others := filter(b.baseline.Starts, func(s baseline.Start) bool { return !slices.Contains(starts, s) })
-	later, err := b.baseline.Try(ctx, baseline.Change{Files: d.files, Starts: others})
+	later, err := b.baseline.Try(ctx, baseline.Change{Files: d.files, Starts: others, Hooks: stopEarly})
 	if err != nil || later.Blocker == nil {
 		return broke(finding{}, "nothing noticed"), err
 	}

@@ -83,14 +83,11 @@ func (c *campaign) baseHadDoubt(d baseline.Doubt) bool {
 	if d.Job == nil {
 		return !c.change.touches(d.File)
 	}
-	definition := definitionOf(d.Job)
-	isUnchanged := slices.ContainsFunc(c.Base.Jobs, func(job record.Job) bool { return job.Definition == definition })
 	isGap := func(e record.Experiment) bool {
 		return e.Fault == record.ControlFault && e.Workflow == d.Job.Workflow.File.Path && e.Job == d.Job.ID
 	}
 	cannotRunNow, couldNotRun := slices.ContainsFunc(c.run.Experiments, isGap), slices.ContainsFunc(c.Base.Experiments, isGap)
-	// A job that ran on neither side did not test on the base either, whatever else has changed in it.
-	return cannotRunNow == couldNotRun && (isUnchanged || !c.change.touches(d.Job.File.Path))
+	return cannotRunNow == couldNotRun && c.change.keepsJob(d.Job)
 }
 
 // weigh settles what depends on the other experiments.

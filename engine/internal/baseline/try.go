@@ -20,6 +20,8 @@ type Change struct {
 	Starts []Start
 	// EveryLeg also runs the legs that differ only in a version.
 	EveryLeg bool
+	// Hooks are added to each run.
+	Hooks runner.Hooks
 }
 
 // A Verdict is what came of a change.
@@ -107,7 +109,7 @@ func (t *trial) standIn(ctx context.Context, leg *runner.Leg) (result *runner.Re
 	case control.dependsOnOthers():
 		return nil, nil
 	}
-	t.results[group], err = control.RunChanged(ctx, t.Files, &watch.Watcher{}, runner.Hooks{})
+	t.results[group], err = control.RunChanged(ctx, t.Files, &watch.Watcher{}, t.Hooks)
 	return t.results[group], err
 }
 
@@ -126,7 +128,7 @@ func (t *trial) options(leg *runner.Leg) runner.Options {
 	if control := t.byOutline[leg.Outline().Key]; control != nil {
 		watcher.Forgive = control.linters()
 	}
-	return runner.Options{Tree: t.tree, Hooks: watcher.Hooks()}
+	return runner.Options{Tree: t.tree, Hooks: runner.Join(watcher.Hooks(), t.Hooks)}
 }
 
 // judge notes a result, and reports whether it stops the change.

@@ -24,6 +24,8 @@ type Language struct {
 	Suggestions *Suggestions
 	// SnapshotEnv, as NAME=value, makes the usual snapshot libraries write their files again.
 	SnapshotEnv Words
+	// StopEarly, as NAME=flag, is what to add to a variable so that the usual runner ends at its first failure.
+	StopEarly string
 	// Preload returns the variables that load a shared library into the tests. Nil means LD_PRELOAD.
 	Preload func(library string) map[string]string
 	// BypassesLibc is set where programs call the kernel themselves, so that a preloaded library has no effect.

@@ -28,8 +28,9 @@ var Python = &Ecosystem{
 			Absent: "None", Nothing: "pass",
 			Not: "not ", And: "and", Or: "or", IsMissing: "% is None", IsPresent: "% is not None", IsEmpty: "not %", Min: "min", Max: "max", Abs: "abs",
 		},
-		Ugly:   "\n_  =  1\n",
-		Defect: Defect{Functions: "function_definition", Statement: `int(str(None))`},
+		Ugly:      "\n_  =  1\n",
+		Defect:    Defect{Functions: "function_definition", Statement: `int(str(None))`},
+		StopEarly: "PYTEST_ADDOPTS=--exitfirst",
 	},
 	Files: Files{
 		Tests: "conftest.py",
