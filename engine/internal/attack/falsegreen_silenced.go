@@ -78,7 +78,8 @@ func (c *campaign) findMoved(was record.TestResult) (moved suspect, found bool) 
 		if strings.Count(text, body) <= timesBefore || ecosystem.IsProse(name) {
 			continue
 		}
-		line := strings.Count(text[:strings.Index(text, body)], "\n")
+		above, _, _ := strings.Cut(text, body)
+		line := strings.Count(above, "\n")
 		for _, now := range c.baseline.Tests() {
 			if now.File == name && now.Line <= line && line <= now.EndLine {
 				return suspect{Test: now}, true

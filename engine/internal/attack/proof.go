@@ -79,10 +79,10 @@ func (c *campaign) noteTest(test suspect, k *kind) {
 	if i < 0 {
 		i, c.run.Tests = len(c.run.Tests), append(c.run.Tests, record.ChangedTest{Name: test.Name, File: test.File, Line: test.Line})
 	}
-	switch entry := &c.run.Tests[i]; {
-	case k == silencedTests:
+	switch entry := &c.run.Tests[i]; k {
+	case silencedTests:
 		entry.Change, entry.Line = record.TestSilenced, test.Line
-	case k == oldTests:
+	case oldTests:
 		entry.Note = "its old form fails on the new code"
 	default:
 		entry.Ran = true
