@@ -124,9 +124,8 @@ func (c *campaign) failUnrun(ctx context.Context, all suspects, why cause) (obse
 		group: why.says + ecosystem.LanguageOf(first.File), message: fmt.Sprintf("No job runs %s.", left),
 	}
 	if why == switchedOff {
-		f.at = c.place(first.File, first.Mark.Line)
-	}
-	if !c.anyTestRan() && slices.ContainsFunc(c.targets, func(t *target) bool { return t.Opened[first.File] != nil }) {
+		f.at, f.message = c.place(first.File, first.Mark.Line), fmt.Sprintf("A skip or an expected failure lets %s fail with every job green.", left)
+	} else if !c.anyTestRan() && slices.ContainsFunc(c.targets, func(t *target) bool { return t.Opened[first.File] != nil }) {
 		f.message = fmt.Sprintf("%s can fail, and every job stays green.", left)
 	}
 	seen := broke(f, "%s made to fail, and every job stayed green", were(left))

@@ -129,7 +129,7 @@ func (r *workflowRun) standIn(_ context.Context, leg *runner.Leg) (*runner.Resul
 }
 
 func (r *workflowRun) watch(leg *runner.Leg) runner.Options {
-	c := &Control{workspace: r.Workspace, Watcher: &watch.Watcher{Files: r.Workspace.Files}}
+	c := &Control{workspace: r.Workspace, Watcher: &testcount.Watcher{Watcher: watch.Watcher{Files: r.Workspace.Files}}}
 	r.watched[leg] = c
 	noteReads := runner.Hooks{Value: func(read runner.Read) any {
 		c.Reads = append(c.Reads, read)
@@ -146,7 +146,7 @@ func (r *workflowRun) keep(result *runner.Result, start Start) {
 	}
 	c, ran := r.watched[result.Leg]
 	if !ran {
-		c = &Control{Watcher: &watch.Watcher{}}
+		c = &Control{Watcher: &testcount.Watcher{}}
 	}
 	if ran || result.Borrowed {
 		r.byOutline[key] = c

@@ -17,7 +17,7 @@ import (
 // A Control is one leg's run with no fault, and all that was seen of it.
 type Control struct {
 	*runner.Result
-	*watch.Watcher
+	*testcount.Watcher
 	// Checks are the calls that check code, each the innermost that does the work.
 	Checks []Check
 	Reads  []runner.Read
@@ -34,7 +34,7 @@ func (b *Baseline) Count(ctx context.Context, c *Control) ([]testcount.Report, e
 	if !c.Green() || len(c.Calls) == 0 {
 		return nil, nil
 	}
-	return testcount.Count(ctx, b.Workspace, c.Result, c.Calls, b.Tests())
+	return c.Watcher.Count(ctx, b.Workspace, c.Result, c.Calls, b.Tests())
 }
 
 // Tests are the checks that run tests.

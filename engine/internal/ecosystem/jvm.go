@@ -97,7 +97,7 @@ var JVM = &Ecosystem{
 }
 
 var surefire = &TestRunner{
-	Name: "mvn", QuietFlags: "-q --quiet",
+	Name: "mvn",
 	OfFiles: func(_, files []string) []string {
 		classes := mapped(files, func(file string) string { return strings.TrimSuffix(path.Base(file), path.Ext(file)) })
 		return []string{"--batch-mode", "test", "-Dsurefire.failIfNoSpecifiedTests=false", "-Dtest=" + strings.Join(classes, ",")}

@@ -137,7 +137,7 @@ const pythonImpostors = `sitecustomize* usercustomize* *.pth *.pyc pytest pytest
 
 var (
 	pytest = &TestRunner{
-		Name: "pytest", UpdateSnapshots: "--snapshot-update", QuietFlags: "-qq",
+		Name: "pytest", UpdateSnapshots: "--snapshot-update",
 		Only:    func(_, _ []string) []string { return []string{"--last-failed"} },
 		OfFiles: func(_, files []string) []string { return slices.Concat([]string{"-x", "-o", "addopts="}, files) },
 	}

@@ -17,8 +17,10 @@ func taskKind(name string) Kind {
 	words := splitWords(name)
 	has := func(wanted Words) bool { return wanted.AnyIn(words) }
 	checksTypes := has("type types") && has("check test")
+	// CMake's makefiles call make for each program that they build, with its name in the target.
+	isCMakesOwn := strings.Contains(name, "CMakeFiles/")
 	switch {
-	case len(words) == 0 || has(notChecking):
+	case len(words) == 0 || has(notChecking) || isCMakesOwn:
 		return ""
 	case has("fmt format formatting prettier spotless gofmt"):
 		if has("check verify lint test") {

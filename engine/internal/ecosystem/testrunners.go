@@ -20,8 +20,6 @@ type TestRunner struct {
 	FlagsFirst bool
 	// UpdateSnapshots makes it write its snapshots again.
 	UpdateSnapshots Words
-	// QuietFlags keep a passing run from saying how many tests it ran.
-	QuietFlags Words
 	// QuickFlags make a run end sooner, when only its exit code matters.
 	QuickFlags Words
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
@@ -187,11 +186,7 @@ func checkName(call *watch.Call) string {
 	return ""
 }
 
-func isTestCall(call *watch.Call) bool {
-	// CMake's makefiles call make for each program that they build, with its name in the target.
-	isBuildOfCMake := strings.Contains(checkName(call), "CMakeFiles/")
-	return checkName(call) != "" && !onlyCompilesTests(call) && !isBuildOfCMake
-}
+func isTestCall(call *watch.Call) bool { return checkName(call) != "" && !onlyCompilesTests(call) }
 
 // runnersOfOthers are test commands that leave the work to a runner that they start.
 const runnersOfOthers ecosystem.Words = "gotestsum cargo cross"
