@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/runner/builtin"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 )
 
@@ -122,6 +124,11 @@ func (j *jobRun) Fetch(ctx context.Context, item running.Item, dir string) error
 // CacheIsWanted saves the time of packing a cache that nothing would restore.
 func (c *call) CacheIsWanted() bool {
 	for _, job := range slices.Concat(c.leg.Job.Workflow.Jobs, c.leg.Caller.Workflow.Jobs) {
+		// Only a job that waits for another can count on its cache.
+		mayFollow := len(job.Needs) > 0 && job != c.leg.Job && job != c.leg.Caller
+		if mayFollow && hasUnseenSteps(job) {
+			return true
+		}
 		for _, step := range job.Steps {
 			if step != c.step && usesOneOf(step.Uses, []string{"actions/cache", "actions/cache/restore"}) {
 				return true
@@ -129,4 +136,12 @@ func (c *call) CacheIsWanted() bool {
 		}
 	}
 	return c.options.SaveCaches
+}
+
+// hasUnseenSteps reports whether a job calls a workflow or an action whose steps are read only when it runs.
+func hasUnseenSteps(job *pipeline.Job) bool {
+	return job.Uses != nil || slices.ContainsFunc(job.Steps, func(step *pipeline.Step) bool {
+		_, isBuiltIn := builtin.For(step.Uses)
+		return step.Uses != nil && !isBuiltIn && leftOut(step) == ""
+	})
 }
