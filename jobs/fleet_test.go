@@ -190,7 +190,9 @@ func TestUnusualChangesEndCleanly(t *testing.T) {
 			w.Settle()
 			c.change(t, w)
 			require.NoError(t, w.Repo.SyncPull(t.Context(), number))
-			assert.Len(t, conclusions(w.Settle(), w.Repo.Head(t.Context(), "change")), 3)
+			// Only an audit that has read the change knows whether its tests need a check.
+			checks := slices.DeleteFunc(conclusions(w.Settle(), w.Repo.Head(t.Context(), "change")), func(check string) bool { return check == "tests skipped" })
+			assert.Len(t, checks, 2)
 			assert.Equal(t, c.audit, w.Check(record.KindAudit).Title, w.Check(record.KindAudit).Summary)
 		})
 	}
