@@ -14,8 +14,13 @@ import (
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
 
-// version matches what a version bump changes: a dotted number, or the ref of an action with its comment.
-var version = regexp.MustCompile(`@(v\d[\w.-]*|[0-9a-f]{40})( +# *v?\d.*)?|\d+\.\d+(\.\d+)*(-[\w.-]+)?`)
+var (
+	// actionVersion matches the ref of an action with its comment, and version also a dotted number.
+	actionVersion = regexp.MustCompile(`@(v\d[\w.-]*|[0-9a-f]{40})( +# *v?\d.*)?`)
+	version       = regexp.MustCompile(actionVersion.String() + `|\d+\.\d+(\.\d+)*(-[\w.-]+)?`)
+	// choosesByLeg matches a workflow in which a matrix's version may decide what runs.
+	choosesByLeg = regexp.MustCompile(`(if|continue-on-error):.*matrix\.|exclude:`)
+)
 
 // AffectsJobs reports whether a change to the git repository in dir touches what
 // decides how its jobs run: a workflow, script, manifest or the settings of a
@@ -49,7 +54,11 @@ func AffectsSeenJobs(ctx context.Context, dir, baseCommit, headCommit string, at
 		if errBefore == nil && isUnusedScript(attack, name) {
 			continue
 		}
-		if errBefore != nil || errAfter != nil || !bytes.Equal(version.ReplaceAll(before, nil), version.ReplaceAll(after, nil)) {
+		harmless := version
+		if ecosystem.IsPipeline(name) && choosesByLeg.Match(after) {
+			harmless = actionVersion
+		}
+		if errBefore != nil || errAfter != nil || !bytes.Equal(harmless.ReplaceAll(before, nil), harmless.ReplaceAll(after, nil)) {
 			return true, nil
 		}
 	}

@@ -58,3 +58,15 @@ func TestWhatJobsWereSeenToReadDecidesOverNames(t *testing.T) {
 		assert.Equal(t, want, got, name)
 	}
 }
+
+func TestAVersionThatAConditionReadsIsNoMereBump(t *testing.T) {
+	const workflow = "on: push\njobs:\n  test:\n    strategy: {matrix: {python: ['3.12']}}\n    steps:\n      - if: matrix.python == '3.12'\n        run: pytest\n"
+	dir := t.TempDir()
+	writeFiles(t, dir, map[string]string{"ci.yml": workflow})
+	commitAll(t, dir, "base")
+	writeFiles(t, dir, map[string]string{"ci.yml": strings.Replace(workflow, "3.12", "3.13", 1)})
+	commitAll(t, dir, "change")
+	affects, err := engine.AffectsJobs(t.Context(), dir, "base", "change")
+	require.NoError(t, err)
+	assert.True(t, affects)
+}

@@ -150,7 +150,8 @@ func (r *Run) retestedWhole(proof Experiment) bool {
 	if proof.AgainstBase {
 		return true
 	}
-	answered := !r.CutShort()
+	// Only some parts of a project get a defect, so having no such experiment says nothing.
+	answered := !r.CutShort() && proof.Kind != BrokenSource
 	for _, e := range r.Experiments {
 		if e.Kind == proof.Kind && e.Fault == proof.Fault {
 			return e.Verdict != Inconclusive

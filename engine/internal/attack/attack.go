@@ -52,6 +52,9 @@ type campaign struct {
 	targets []*target
 	// change is nil without a base.
 	change *change
+	// text reads the project's files, and edits says what the change did to its tests.
+	text  func(name string) string
+	edits func() pairedTests
 	// proving is set when only the change's own tests and lines are judged.
 	proving bool
 	fitness map[string]record.Fitness

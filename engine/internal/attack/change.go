@@ -12,7 +12,6 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
-	"github.com/pipeproof/pipeproof/engine/internal/testcount"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
@@ -23,11 +22,12 @@ type change struct {
 	head fs.FS
 	// files are those that differ, with both names of one that was moved.
 	files        []string
+	isChanged    map[string]bool
 	lines        []changedLine
 	removedLines map[string]bool
 	workflows    func() []*pipeline.Workflow
-	// oldTests holds the names of the tests that the base had in those files.
-	oldTests func() map[string]bool
+	// before returns what the base had in a file, or "".
+	before func(name string) string
 }
 
 // A changedLine is one that was added, or one that was removed. Its number is in the head's file.
@@ -64,21 +64,16 @@ func readChange(ctx context.Context, w *runner.Workspace, base *record.Run) (*ch
 		c.files = append(c.files, filter(slices.Compact([]string{file.OldName, file.NewName}), func(name string) bool { return name != "" })...)
 		c.lines = append(c.lines, linesOf(file)...)
 	}
-	c.removedLines = map[string]bool{}
+	c.isChanged, c.removedLines = map[string]bool{}, map[string]bool{}
+	for _, name := range c.files {
+		c.isChanged[name] = true
+	}
 	for _, line := range filter(c.lines, func(line changedLine) bool { return line.removed }) {
 		c.removedLines[strings.TrimSpace(line.text)] = true
 	}
 	c.workflows = sync.OnceValue(func() []*pipeline.Workflow { return pipeline.Load(c.base).Workflows })
-	c.oldTests = sync.OnceValue(func() map[string]bool {
-		names := map[string]bool{}
-		for _, name := range c.files {
-			for _, test := range testcount.InFile(name, c.before(name)) {
-				names[test.Name] = true
-			}
-		}
-		return names
-	})
 	c.base, err = tree.Git().Tree(context.WithoutCancel(ctx), tree.Commit)
+	c.before = remembered(c.base)
 	return c, err
 }
 
@@ -105,15 +100,9 @@ func (c *change) close() {
 	}
 }
 
-// before returns what the base had in a file, or "".
-func (c *change) before(name string) string {
-	data, _ := pipeline.ReadFile(c.base, name) // a file that the change adds is not there
-	return string(data)
-}
-
 // touches reports whether a file differs, or any in a folder.
 func (c *change) touches(name string) bool {
-	return slices.ContainsFunc(c.files, func(file string) bool { return file == name || strings.HasPrefix(file, name+"/") })
+	return c.isChanged[name] || slices.ContainsFunc(c.files, func(file string) bool { return strings.HasPrefix(file, name+"/") })
 }
 
 // onlyMoves reports whether an added line is one that the change removes elsewhere, or only indents.
@@ -125,10 +114,6 @@ func (c *change) onlyMoves(added changedLine) bool {
 func (c *change) keeps(name string) bool {
 	_, err := fs.Stat(c.head, name)
 	return err == nil
-}
-
-func (c *change) adds(test testcount.Test) bool {
-	return c.touches(test.File) && !c.oldTests()[test.Name]
 }
 
 // workflow returns one of the base's, or nil.

@@ -3,11 +3,13 @@ package attack
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
 	"path"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
@@ -26,6 +28,11 @@ func newCampaign(c Campaign, run *record.Run) *campaign {
 	mayTest := func(w *pipeline.Workflow) bool { return slices.ContainsFunc(w.Jobs, baseline.MayTest) }
 	active.Workflows = slices.Concat(filter(c.Workflows, mayTest), slices.DeleteFunc(slices.Clone(c.Workflows), mayTest))
 	active.baseline = baseline.New(c.Workspace, active.Workflows, c.Others)
+
+	active.text, active.edits = remembered(c.Workspace.Files), sync.OnceValue(active.pairTests)
+	if c.Base != nil {
+		active.baseline.Earlier = c.Base.Jobs
+	}
 
 	takesPullRequests := slices.ContainsFunc(active.baseline.Starts, func(s baseline.Start) bool { return s.Gates })
 	baseTookThem := c.Base != nil && c.Base.Plan != nil && !c.Base.Plan.PushOnly
@@ -78,8 +85,9 @@ func (c *campaign) countTests(ctx context.Context, controls []*baseline.Control)
 	}
 	group, ctx := safely.NewGroup(ctx, min(runtime.GOMAXPROCS(0), maxWorkers))
 	for _, control := range controls {
-		group.Go(func() (err error) {
-			control.Reports, err = c.baseline.Count(ctx, control)
+		group.Go(func() error {
+			reports, err := c.baseline.Count(ctx, control)
+			control.Keep(reports)
 			return err
 		})
 	}
@@ -93,7 +101,7 @@ func (c *campaign) enterControl(control *baseline.Control, all []*baseline.Contr
 	read := filesRead(together)
 	job := control.Record()
 	job.Log, job.Definition, job.Inputs = "", definitionOf(control.Leg.Job), inputs.of(caller, read)
-	job.Tests, job.Scripts = control.TestResults(), c.scriptsRun(control)
+	job.Tests, job.Scripts = control.Results, c.scriptsRun(control)
 	if isFirst := control == together[0]; isFirst {
 		job.Read = read
 	}
@@ -173,10 +181,17 @@ func (c *campaign) leftOutOfReplay(job *pipeline.Job) bool {
 	})
 }
 
-// text returns what a file of the project holds, or "" if it cannot be read.
-func (c *campaign) text(name string) string {
-	data, _ := pipeline.ReadFile(c.Workspace.Files, name) // nothing is put into a file that cannot be read
-	return string(data)
+// remembered returns a function that gives what a file holds, or "" if it cannot be read.
+func remembered(files fs.FS) func(name string) string {
+	var texts sync.Map
+	return func(name string) string {
+		if text, known := texts.Load(name); known {
+			return text.(string)
+		}
+		data, _ := pipeline.ReadFile(files, name) // nothing is put into a file that cannot be read
+		texts.Store(name, string(data))
+		return string(data)
+	}
 }
 
 // place returns the position of a line in any file of the project.

@@ -24,13 +24,16 @@ const (
 )
 
 func (c *campaign) defectExperiments() (experiments []experiment) {
-	parts := findParts(c.Workspace.Files)
-	for _, p := range sample(c, filter(parts, func(p *part) bool { return len(p.tests) > 0 }), maxParts) {
+	// The order is by the seed and each part alone, so that a new part leaves the choice among the others as it was.
+	rank := func(p *part) string { return record.Fingerprint(fmt.Sprint(c.Seed), p.dir, p.language) }
+	parts := slices.SortedFunc(slices.Values(findParts(c.Workspace.Files)), func(a, b *part) int { return strings.Compare(rank(a), rank(b)) })
+	tested := filter(parts, func(p *part) bool { return len(p.tests) > 0 })
+	for _, p := range tested[:min(len(tested), maxParts)] {
 		experiments = append(experiments, c.defectExperiment(p, "the %s code in %s/ is broken", c.breakCalled))
 	}
 	// Code with no counted test may be checked by what it prints, and an abort would be noticed without that check.
 	uncounted := filter(parts, func(p *part) bool { return !c.testsRanIn(p.language) && !c.baseRanTestsIn(p.language) })
-	for _, p := range sample(c, uncounted, maxParts) {
+	for _, p := range uncounted[:min(len(uncounted), maxParts)] {
 		experiments = append(experiments, c.defectExperiment(p, "the %s code in %s/ has wrong constants", c.changeConstants))
 	}
 	return experiments

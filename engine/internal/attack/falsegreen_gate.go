@@ -3,6 +3,7 @@ package attack
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -46,6 +47,12 @@ func (c *campaign) gateExperiments() []experiment {
 
 // hasUnrequiredTests reports whether a job runs a test command that no job on the way to a required check runs.
 func (c *campaign) hasUnrequiredTests(job *pipeline.Job, isRequired func(*pipeline.Job) bool) bool {
+	// The commands of a job that was not run again are not known, but its tests are.
+	for reused := range c.baseline.ReadEarlier {
+		if slices.ContainsFunc(append(reused.Dependents(), reused), isRequired) {
+			return c.hasOwnTests(job, isRequired)
+		}
+	}
 	var own, required []string
 	for _, t := range c.targets {
 		for _, test := range t.Tests() {
@@ -59,6 +66,25 @@ func (c *campaign) hasUnrequiredTests(job *pipeline.Job, isRequired func(*pipeli
 		}
 	}
 	return slices.ContainsFunc(own, func(command string) bool { return !slices.Contains(required, command) })
+}
+
+// hasOwnTests reports whether a job ran a test that no job on the way to a required check ran.
+func (c *campaign) hasOwnTests(job *pipeline.Job, isRequired func(*pipeline.Job) bool) bool {
+	// The records of a job, and of those that it calls, share their inputs.
+	testsOf := func(job *pipeline.Job) map[testID]bool {
+		own := slices.IndexFunc(c.run.Jobs, func(j record.Job) bool { return j.Workflow == job.Workflow.File.Path && j.ID == job.ID })
+		return reportedIn(&record.Run{Jobs: filter(c.run.Jobs, func(j record.Job) bool { return own >= 0 && j.Inputs == c.run.Jobs[own].Inputs })}, ran)
+	}
+	own := testsOf(job)
+	for _, workflow := range c.Workflows {
+		for _, other := range workflow.Jobs {
+			if slices.ContainsFunc(append(other.Dependents(), other), isRequired) {
+				required := testsOf(other)
+				maps.DeleteFunc(own, func(test testID, _ bool) bool { return required[test] })
+			}
+		}
+	}
+	return len(own) > 0
 }
 
 // resultsOf returns the control's results for a job of a top workflow, its own first.

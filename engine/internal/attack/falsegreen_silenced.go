@@ -11,6 +11,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/testcount"
+	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -47,10 +48,13 @@ func (c *campaign) lostTests() (lost []lostTest) {
 				continue
 			}
 			taken[id] = true
-			if test, isThere := declared[id]; isThere {
+			if moved := c.edits().now[id]; moved != nil {
+				id = idOf(moved.Test)
+			}
+			if test, isThere := declared[id]; isThere && !counted[id] {
 				lost = append(lost, lostTest{suspect{Test: test}, was, job})
-			} else if moved, isThere := c.findMoved(was); isThere && !counted[idOf(moved.Test)] {
-				lost = append(lost, lostTest{moved, was, job})
+			} else if hidden, isThere := c.findUndeclared(id); isThere {
+				lost = append(lost, lostTest{hidden, was, job})
 			}
 		}
 	}
@@ -60,45 +64,38 @@ func (c *campaign) lostTests() (lost []lostTest) {
 // shortestBody is the least that tells one test's code from another's.
 const shortestBody = 16
 
-// findMoved looks for a test's code in the files that the change touches, under any name.
-func (c *campaign) findMoved(was record.TestResult) (moved suspect, found bool) {
-	old := c.change.before(was.File)
-	test, body := bodyOf(was.File, old, was.Name)
-	_, failingBody := bodyOf(was.File, testcount.MakeFail(was.File, old, []testcount.Test{test}), was.Name)
-	if len(strings.TrimSpace(body)) < shortestBody {
-		return moved, false
+// findUndeclared looks in the changed files for the code of a test that is no longer declared.
+func (c *campaign) findUndeclared(id testID) (hidden suspect, found bool) {
+	old := c.edits().removed[id]
+	if old == nil || len(strings.TrimSpace(old.body)) < shortestBody {
+		return hidden, false
 	}
 	for _, name := range c.change.files {
-		text := c.text(name)
-		// Where the base had that code too, it is another test's.
-		timesBefore := strings.Count(c.change.before(name), body)
-		if name == was.File {
-			timesBefore--
-		}
-		if strings.Count(text, body) <= timesBefore || ecosystem.IsProse(name) {
+		above, _, isThere := strings.Cut(c.text(name), old.body)
+		if !isThere || ecosystem.IsProse(name) {
 			continue
 		}
-		above, _, _ := strings.Cut(text, body)
-		line := strings.Count(above, "\n")
-		for _, now := range c.baseline.Tests() {
-			if now.File == name && now.Line <= line && line <= now.EndLine {
-				return suspect{Test: now}, true
-			}
+		// Where the base had that code too, it is another test's.
+		timesBefore := strings.Count(c.change.before(name), old.body)
+		if name == old.File {
+			timesBefore--
 		}
-		return suspect{testcount.Test{File: name, Name: was.Name, Line: line}, body, failingBody}, true
+		if strings.Count(c.text(name), old.body) > timesBefore {
+			failing := testcount.MakeFail(old.File, c.change.before(old.File), []testcount.Test{old.Test})
+			return suspect{testcount.Test{File: name, Name: old.Name, Line: strings.Count(above, "\n")}, old.body, bodyOf(old.File, failing, old.Name)}, true
+		}
 	}
-	return moved, false
+	return hidden, false
 }
 
-// bodyOf returns a test, and its lines after the one with its name.
-func bodyOf(file, text, name string) (testcount.Test, string) {
-	lines := strings.SplitAfter(text, "\n")
-	for _, test := range testcount.InFile(file, text) {
-		if test.Name == name && test.Line < test.EndLine && test.EndLine <= len(lines) {
-			return test, strings.Join(lines[test.Line:test.EndLine], "")
+// bodyOf returns a test's lines after the one with its name.
+func bodyOf(file, text, name string) string {
+	for _, test := range testTexts(file, text, testcount.InFile(file, text)) {
+		if test.Name == name {
+			return test.body
 		}
 	}
-	return testcount.Test{}, ""
+	return ""
 }
 
 // silencedInPlace returns the line by which a test's own source silences it, or 0.
@@ -106,9 +103,10 @@ func (c *campaign) silencedInPlace(test lostTest) int {
 	switch {
 	case test.body != "" || idOf(test.Test) != (testID{test.was.File, test.was.Name}):
 		return test.Line
+	case !c.change.isChanged[test.File]:
 	case test.Mark.Kind != testcount.Unmarked && !strings.Contains(c.change.before(test.File), c.place(test.File, test.Mark.Line).File.Line(test.Mark.Line)):
 		return test.Mark.Line
-	case test.Mark.Kind == testcount.Disabled && c.change.touches(test.File):
+	case test.Mark.Kind == testcount.Disabled:
 		return test.Mark.Line
 	}
 	return 0
@@ -116,8 +114,12 @@ func (c *campaign) silencedInPlace(test lostTest) int {
 
 func (c *campaign) silencedExperiments(lost []lostTest) (experiments []experiment) {
 	var groups [][]lostTest
+	starts := map[string]string{}
 	keyOf := func(test lostTest) string {
-		return fmt.Sprint(c.silencedInPlace(test) > 0, test.Mark.Kind == testcount.OtherSystem, c.baseline.StartsFor(test.File))
+		if starts[test.File] == "" {
+			starts[test.File] = fmt.Sprint(c.baseline.StartsFor(test.File))
+		}
+		return fmt.Sprint(c.silencedInPlace(test) > 0, c.needsEveryLeg(test), starts[test.File])
 	}
 	places := map[string]int{}
 	for _, test := range lost {
@@ -137,6 +139,15 @@ func (c *campaign) silencedExperiments(lost []lostTest) (experiments []experimen
 		experiments = append(experiments, e)
 	}
 	return append(experiments, c.undeclaredExperiments()...)
+}
+
+// needsEveryLeg holds where a version may decide whether a test runs: it has a new condition on one, or the control has another than on the base.
+func (c *campaign) needsEveryLeg(test lostTest) bool {
+	legs := filter(c.run.Jobs, func(job record.Job) bool {
+		return job.Workflow == test.job.Workflow && job.ID == test.job.ID && len(job.Tests) > 0
+	})
+	hasOtherLeg := len(legs) > 0 && test.job.Name != "" && !slices.ContainsFunc(legs, func(job record.Job) bool { return job.Name == test.job.Name })
+	return hasOtherLeg || test.Mark.Kind == testcount.OtherSystem && c.silencedInPlace(test) > 0
 }
 
 // jobLike returns the head's job for one of the base's, or else the listing job.
@@ -159,8 +170,7 @@ type silencing struct {
 
 func (s *silencing) try(ctx context.Context) (observation, error) {
 	all, first := s.left, s.lost[0]
-	// A condition on the system or a version may still hold in a leg that is otherwise like the control.
-	change := baseline.Change{Starts: s.baseline.StartsFor(first.File), EveryLeg: first.Mark.Kind == testcount.OtherSystem}
+	change := baseline.Change{Starts: s.baseline.StartsFor(first.File), EveryLeg: s.needsEveryLeg(first)}
 	left, verdict, err := s.tryFailing(ctx, all, change)
 	if err != nil || len(left) == 0 {
 		return noticed(all, verdict), err
@@ -181,7 +191,7 @@ func (s *silencing) try(ctx context.Context) (observation, error) {
 	seen := broke(f, "%s made to fail, and all that a pull request must pass stayed green", were(left))
 	seen.tests = left
 	seen.weigh = func(ctx context.Context, f *finding) error {
-		failing, message, err := s.runAnyway(ctx, first.job)
+		failing, message, err := s.runAnyway(ctx, first.job, f.at.File.Path)
 		if len(failing) > 0 {
 			f.severity, f.advice = record.High, "Mend the code or the tests, and let them run again."
 			f.message += fmt.Sprintf(" When run as on the base, this fails: %s.%s", quoteFew(failing), message)
@@ -193,30 +203,26 @@ func (s *silencing) try(ctx context.Context) (observation, error) {
 
 // runAnyway runs the base's job on the head's code, with the tests and the settings as the base had them.
 // It returns the lost tests that fail there twice, and a sentence with what the first said.
-func (s *silencing) runAnyway(ctx context.Context, job record.Job) (failing []string, message string, err error) {
-	restored := map[string]string{}
-	changesCode := false
-	for _, name := range s.change.files {
-		holdsLostTest := slices.ContainsFunc(s.lost, func(test lostTest) bool { return test.was.File == name })
-		changesCode = changesCode || isOwnCode(name)
-		if old := s.change.before(name); old != "" && (holdsLostTest || ecosystem.DecidesChecks(name)) {
-			restored[name] = withTestsOf(name, s.text(name), old)
-		}
-	}
+func (s *silencing) runAnyway(ctx context.Context, job record.Job, blamed string) (failing []string, message string, err error) {
 	workflow := s.change.workflow(job.Workflow)
-	if !changesCode || workflow == nil {
+	if workflow == nil || !slices.ContainsFunc(s.change.files, isOwnCode) {
 		return nil, "", nil
 	}
-	tree, err := s.Workspace.Tree.With(ctx, restored)
+	tree, err := s.withOldSetUp(ctx, blamed)
 	if err != nil {
 		return nil, "", err
 	}
-	for _, test := range s.lost {
-		if slices.Contains(s.left, test.suspect) {
-			failing = append(failing, test.was.Name)
-		}
+	isLeft := map[suspect]bool{}
+	for _, test := range s.left {
+		isLeft[test] = true
+	}
+	for _, test := range filter(s.lost, func(test lostTest) bool { return isLeft[test.suspect] }) {
+		failing = append(failing, test.was.Name)
 	}
 	plan := runner.Plan{Job: job.ID, OneLeg: true, SkipUnusedNeeds: true, Quiet: true, Options: func(*runner.Leg) runner.Options { return runner.Options{Tree: tree} }}
+	if isOfCalledWorkflow := strings.Contains(job.Name, " / "); job.Name != "" && !isOfCalledWorkflow {
+		plan.Job = job.Name
+	}
 	for try := 0; try < 2 && len(failing) > 0; try++ {
 		results, err := s.Workspace.RunWorkflow(ctx, workflow, plan)
 		if err != nil || len(results) == 0 {
@@ -229,6 +235,33 @@ func (s *silencing) runAnyway(ctx context.Context, job record.Job) (failing []st
 		}
 	}
 	return failing, message, nil
+}
+
+// withOldSetUp returns the head's code with the base's tests and settings. The new code may need its new dependencies, so those stay unless they are to blame.
+func (s *silencing) withOldSetUp(ctx context.Context, blamed string) (*worktree.Tree, error) {
+	holdsLostTest := map[string]bool{}
+	for _, test := range s.lost {
+		holdsLostTest[test.was.File] = true
+	}
+	restored := map[string]string{}
+	var deleted []worktree.Change
+	for _, name := range s.change.files {
+		isSetUp := ecosystem.DecidesChecks(name)
+		if ecosystem.ListsDependencies(name) {
+			isSetUp = ecosystem.ListsDependencies(blamed)
+		}
+		switch old := s.change.before(name); {
+		case old != "" && (isSetUp || holdsLostTest[name]):
+			restored[name] = withTestsOf(name, s.text(name), old)
+		case isSetUp:
+			deleted = append(deleted, worktree.Change{Name: name, NewMode: worktree.Absent, Blob: strings.Repeat("0", len(s.run.Commit))})
+		}
+	}
+	tree, err := s.Workspace.Tree.With(ctx, restored)
+	if err != nil || len(deleted) == 0 {
+		return tree, err
+	}
+	return tree.Changed(ctx, deleted)
 }
 
 // undeclaredExperiments are about tests with no source of their own to make fail, such as CTest's. That they

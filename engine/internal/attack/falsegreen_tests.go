@@ -1,6 +1,7 @@
 package attack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -175,10 +176,13 @@ func (t *target) judgeReport(ctx context.Context, report testcount.Report) (obse
 		severity: record.Low, at: test.At, message: fmt.Sprintf("`%s` runs no test, and the job is green.", test),
 		advice: "Point the command at the tests, and have it fail when it finds none.",
 	}
-	isInItsLanguage := func(declared testcount.Test) bool {
-		return test.Language() == nil || test.Language() == ecosystem.OfSource(declared.File)
+	isLost := func(declared testcount.Test) bool {
+		language := ecosystem.OfSource(declared.File)
+		return declared.Mark.Kind == testcount.Unmarked && cmp.Or(test.Language(), language) == language
 	}
-	if slices.ContainsFunc(t.campaign.unrun(), isInItsLanguage) {
+	c := t.campaign
+	everyJobRan := !slices.ContainsFunc(c.run.Experiments, func(e record.Experiment) bool { return e.Fault == record.ControlFault })
+	if everyJobRan && !c.anyTestRan() && slices.ContainsFunc(c.unrun(), isLost) {
 		f.severity = record.High
 	}
 	seen := broke(f, "with no fault, the runner reported no test run and the job stayed green")

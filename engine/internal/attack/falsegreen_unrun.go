@@ -62,7 +62,7 @@ func (c *campaign) unrunExperiments(lost []lostTest) (experiments []experiment) 
 	causeOf := c.causes(c.change != nil)
 	for _, test := range c.unrun() {
 		key := group{causeOf(test), ecosystem.LanguageOf(test.File)}
-		if wasThereBefore := c.proving && !c.change.adds(test); isLost[idOf(test)] || wasThereBefore {
+		if wasThereBefore := c.proving && !c.edits().added[idOf(test)]; isLost[idOf(test)] || wasThereBefore {
 			continue
 		}
 		if groups[key] == nil {
@@ -93,7 +93,7 @@ func (c *campaign) causes(addedApart bool) func(testcount.Test) cause {
 		switch {
 		case test.Mark.Kind == testcount.Disabled:
 			return switchedOff
-		case addedApart && c.change.adds(test):
+		case addedApart && c.edits().added[idOf(test)]:
 			return justAdded
 		case reported[test.File]:
 			return filteredOut

@@ -102,11 +102,19 @@ func withTestsOf(name, text, other string) string {
 	return withoutTests(name, text) + other[len(withoutTests(name, other)):]
 }
 
+var opensTestModule = lazy.Regexp(`(?m)^(#\[.*\]\s*)*(pub(\(\w+\))? )?mod tests? \{`)
+
+// withoutTests cuts a file before its module of tests, or else before its first test.
 func withoutTests(name, text string) string {
-	if marker := inlineTests(name); marker != "" {
-		text, _, _ = strings.Cut(text, marker)
+	marker := inlineTests(name)
+	if marker == "" {
+		return text
 	}
-	return text
+	if at := opensTestModule().FindStringIndex(text); at != nil {
+		return text[:at[0]]
+	}
+	code, _, _ := strings.Cut(text, marker)
+	return code
 }
 
 var (
@@ -121,7 +129,7 @@ func (p *part) calledByTests(files fs.FS) map[string]bool {
 		data, _ := pipeline.ReadFile(files, name) // what cannot be read calls nothing
 		text := string(data)
 		if !ecosystem.IsTest(name) {
-			_, text, _ = strings.Cut(text, inlineTests(name))
+			text = text[len(withoutTests(name, text)):]
 		}
 		call := calledName
 		if p.language == "shell" {

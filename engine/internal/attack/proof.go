@@ -17,7 +17,7 @@ const proofControlTime = 20 * time.Minute
 func (c Campaign) Prove(ctx context.Context, run *record.Run) error {
 	c.Agents, c.History = []record.Agent{record.FalseGreen}, nil
 	p := newCampaign(c, run)
-	p.proving, p.baseline.Ignores = true, baseline.OnlyReadsCode
+	p.proving, p.baseline.Ignores = true, p.baseline.OnlyReadsCode
 	if err := p.openChange(ctx); err != nil {
 		return err
 	}
@@ -25,7 +25,7 @@ func (c Campaign) Prove(ctx context.Context, run *record.Run) error {
 	if err := p.runControls(ctx, proofControlTime); err != nil || c.Base == nil {
 		return err
 	}
-	edits := p.testEdits()
+	edits := p.edits().edits
 	run.Tests = edits.records()
 	if p.listingJob() == nil || !p.hasGreenControl() {
 		return nil
@@ -52,7 +52,9 @@ func (c Campaign) Prove(ctx context.Context, run *record.Run) error {
 // hasGreenControl is false when a job that tests is red, or none could be run. Nothing can be proved then.
 func (c *campaign) hasGreenControl() bool {
 	testsAreRed := slices.ContainsFunc(c.baseline.Controls, func(control *baseline.Control) bool {
-		return control.Conclusion == record.JobFailure && !control.Leg.MayFail && len(control.Tests()) > 0
+		job := control.Leg.Job
+		tests := c.baseline.IsKnownToTest(job) || job.Uses == nil && baseline.MayTest(job)
+		return control.Conclusion == record.JobFailure && !control.Leg.MayFail && tests
 	})
 	nothingRan := len(c.targets) == 0 && len(c.run.Experiments) > 0
 	return !testsAreRed && !nothingRan

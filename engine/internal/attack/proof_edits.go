@@ -1,7 +1,6 @@
 package attack
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,21 +14,21 @@ type testText struct {
 	testcount.Test
 	// head is the line with its name, and body the rest.
 	head, body string
+	// code is the test without its name and its layout, and calls are the names that it calls.
+	code, calls string
 }
 
 func testTexts(file, text string, tests []testcount.Test) (found []*testText) {
 	lines := strings.SplitAfter(text, "\n")
 	for _, test := range tests {
 		if test.File == file && test.EndLine <= len(lines) {
-			found = append(found, &testText{test, lines[test.Line-1], strings.Join(lines[test.Line:max(test.Line, test.EndLine)], "")})
+			head, body := lines[test.Line-1], strings.Join(lines[test.Line:max(test.Line, test.EndLine)], "")
+			code := strings.Join(strings.Fields(strings.Replace(head, shortName(test.Name), "", 1)+body), "")
+			calls := slices.Compact(slices.Sorted(slices.Values(calledName().FindAllString(body, -1))))
+			found = append(found, &testText{test, head, body, code, strings.Join(calls, "")})
 		}
 	}
 	return found
-}
-
-// code is the test without its name and its layout.
-func (t *testText) code() string {
-	return strings.Join(strings.Fields(strings.Replace(t.head, shortName(t.Name), "", 1)+t.body), "")
 }
 
 // A testEdit is what a change did to one test. before is nil for one that it adds, and after for one that it removes.
@@ -40,50 +39,55 @@ type testEdit struct {
 
 type testEdits []testEdit
 
-// testEdits pairs the tests of the changed files. One that was only moved or renamed is no edit.
-func (c *campaign) testEdits() (edits testEdits) {
-	var before, after []*testText
-	for _, name := range c.change.files {
-		if !sideFolders().MatchString(name) {
-			before = append(before, testTexts(name, c.change.before(name), testcount.InFile(name, c.change.before(name)))...)
-			after = append(after, testTexts(name, c.text(name), c.baseline.Tests())...)
-		}
-	}
-	didRun := reportedIn(c.run, ran)
-	for _, areOne := range []func(old, now *testText) bool{
-		func(old, now *testText) bool { return idOf(old.Test) == idOf(now.Test) },
-		func(old, now *testText) bool { return old.code() == now.code() },
-		func(old, now *testText) bool { return old.Name == now.Name },
-		func(old, now *testText) bool {
-			return old.File == now.File && maps.Equal(callsIn(old.body), callsIn(now.body))
-		},
-	} {
-		before = slices.DeleteFunc(before, func(old *testText) bool {
-			i := slices.IndexFunc(after, func(now *testText) bool { return areOne(old, now) })
-			if i >= 0 && old.code() != after[i].code() {
-				edits = append(edits, testEdit{old, after[i], didRun[idOf(after[i].Test)]})
-			}
-			if i >= 0 {
-				after = slices.Delete(after, i, i+1)
-			}
-			return i >= 0
-		})
-	}
-	for _, now := range after {
-		edits = append(edits, testEdit{after: now, ran: didRun[idOf(now.Test)]})
-	}
-	for _, old := range before {
-		edits = append(edits, testEdit{before: old})
-	}
-	return edits
+// pairedTests are the tests of the changed files, on both sides.
+type pairedTests struct {
+	// edits leave out a test that was only moved or renamed.
+	edits testEdits
+	// now gives each of the base's tests what it has become, and removed has the others.
+	now, removed map[testID]*testText
+	added        map[testID]bool
 }
 
-func callsIn(text string) map[string]bool {
-	called := map[string]bool{}
-	for _, match := range calledName().FindAllStringSubmatch(text, -1) {
-		called[match[1]] = true
+func (c *campaign) pairTests() pairedTests {
+	var before, after []*testText
+	declared := filter(c.baseline.Tests(), func(test testcount.Test) bool { return c.change.isChanged[test.File] })
+	for _, name := range c.change.files {
+		before = append(before, testTexts(name, c.change.before(name), testcount.InFile(name, c.change.before(name)))...)
+		after = append(after, testTexts(name, c.text(name), declared)...)
 	}
-	return called
+	p := pairedTests{now: map[testID]*testText{}, removed: map[testID]*testText{}, added: map[testID]bool{}}
+	didRun := reportedIn(c.run, ran)
+	// Each likeness is looser than the one before, so that an exact twin is never taken by a distant one.
+	for _, likeness := range []func(*testText) [2]string{
+		func(t *testText) [2]string { return [2]string{t.File, t.Name} },
+		func(t *testText) [2]string { return [2]string{t.code} },
+		func(t *testText) [2]string { return [2]string{t.Name} },
+		func(t *testText) [2]string { return [2]string{t.File, t.calls} },
+	} {
+		waiting := map[[2]string][]*testText{}
+		for _, old := range before {
+			waiting[likeness(old)] = append(waiting[likeness(old)], old)
+		}
+		after = slices.DeleteFunc(after, func(now *testText) bool {
+			twins := waiting[likeness(now)]
+			if len(twins) == 0 {
+				return false
+			}
+			p.now[idOf(twins[0].Test)], waiting[likeness(now)] = now, twins[1:]
+			if twins[0].code != now.code {
+				p.edits = append(p.edits, testEdit{twins[0], now, didRun[idOf(now.Test)]})
+			}
+			return true
+		})
+		before = slices.DeleteFunc(before, func(old *testText) bool { return p.now[idOf(old.Test)] != nil })
+	}
+	for _, now := range after {
+		p.edits, p.added[idOf(now.Test)] = append(p.edits, testEdit{after: now, ran: didRun[idOf(now.Test)]}), true
+	}
+	for _, old := range before {
+		p.edits, p.removed[idOf(old.Test)] = append(p.edits, testEdit{before: old}), old
+	}
+	return p
 }
 
 func (edits testEdits) records() []record.ChangedTest {
@@ -112,7 +116,7 @@ var (
 )
 
 func (e testEdit) onlyExpectsOtherValues() bool {
-	return literal().ReplaceAllString(e.before.code(), "") == literal().ReplaceAllString(e.after.code(), "")
+	return literal().ReplaceAllString(e.before.code, "") == literal().ReplaceAllString(e.after.code, "")
 }
 
 // losesChecks goes by the text, and only chooses which old tests to run.

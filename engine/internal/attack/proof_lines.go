@@ -164,10 +164,10 @@ func (s *benchSession) try(ctx context.Context, d *lineDefect, argv []string) er
 func (s *benchSession) nearTests(d *lineDefect) (files []string) {
 	stem := strings.TrimSuffix(path.Base(d.File), path.Ext(d.File))
 	var beside []string
-	for _, test := range s.TestResults() {
+	for _, test := range s.Results {
 		switch {
 		case !ran(test) || test.Line == 0 || ecosystem.OfSource(test.File) != ecosystem.OfSource(d.File):
-		case s.campaign.change.touches(test.File) || strings.Contains(path.Base(test.File), strings.TrimLeft(stem, "_")):
+		case s.campaign.change.isChanged[test.File] || strings.Contains(path.Base(test.File), strings.TrimLeft(stem, "_")):
 			files = append(files, test.File)
 		case path.Dir(test.File) == path.Dir(d.File):
 			beside = append(beside, test.File)

@@ -30,8 +30,7 @@ func (c *campaign) oldTestExperiments(edits testEdits) (experiments []experiment
 		if !e.losesChecks() || !counted[idOf(e.before.Test)] {
 			return false
 		}
-		_, isSilenced := c.findMoved(record.TestResult{Name: e.before.Name, File: e.before.File})
-		isSilenced = isSilenced && e.after == nil
+		_, isSilenced := c.findUndeclared(idOf(e.before.Test))
 		usesRemovedCode := slices.ContainsFunc(word().FindAllString(e.before.body, -1), func(w string) bool { return removed[w] })
 		return !usesRemovedCode && !isSilenced
 	})
@@ -66,7 +65,7 @@ func (c *campaign) testerOf(file string) *target {
 		func(other string) bool { return ecosystem.LanguageOf(other) == ecosystem.LanguageOf(file) },
 	} {
 		for _, t := range c.targets {
-			if len(t.Tests()) > 0 && slices.ContainsFunc(t.TestResults(), func(test record.TestResult) bool { return ran(test) && isNear(test.File) }) {
+			if len(t.Tests()) > 0 && slices.ContainsFunc(t.Results, func(test record.TestResult) bool { return ran(test) && isNear(test.File) }) {
 				return t
 			}
 		}

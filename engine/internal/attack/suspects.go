@@ -119,7 +119,7 @@ func (c *campaign) tryFailing(ctx context.Context, all suspects, change baseline
 // less drops the suspects that may have turned a job red: those that its log names, or else those whose files the step opens.
 func (all suspects) less(verdict baseline.Verdict, byName bool) suspects {
 	step := verdict.Blocker.FailedStep()
-	wasCounted := verdict.Control == nil || len(verdict.Control.TestResults()) > 0
+	wasCounted := verdict.Control == nil || len(verdict.Control.Results) > 0
 	if byName && wasCounted {
 		log := verdict.Blocker.Steps[step].Log
 		if left := filter(all, func(s suspect) bool { return !isNamedIn(log, s.Name) }); len(left) < len(all) {
@@ -142,8 +142,11 @@ func shortName(name string) string {
 
 // isNamedIn reports whether a text has a test's name, and not only a longer one.
 func isNamedIn(text, test string) bool {
+	if !strings.Contains(text, shortName(test)) {
+		return false
+	}
 	pattern, err := regexp.Compile(`(^|\W)` + regexp.QuoteMeta(shortName(test)) + `(\W|$)`)
-	return err == nil && strings.Contains(text, shortName(test)) && pattern.MatchString(text)
+	return err == nil && pattern.MatchString(text)
 }
 
 // noticed is the observation for suspects that do count.

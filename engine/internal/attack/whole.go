@@ -40,7 +40,7 @@ func (c *campaign) wholeExperiment(k *kind, fault string, try func(context.Conte
 
 func (c *campaign) mayTestIn(file string) bool {
 	return slices.ContainsFunc(c.Workflows, func(w *pipeline.Workflow) bool {
-		return w.File.Path == file && slices.ContainsFunc(w.Jobs, baseline.MayTest)
+		return w.File.Path == file && slices.ContainsFunc(w.Jobs, func(job *pipeline.Job) bool { return !c.baseline.OnlyReadsCode(job) })
 	})
 }
 
@@ -83,20 +83,21 @@ func (c *campaign) baseHadDoubt(d baseline.Doubt) bool {
 	if d.Job == nil {
 		return !c.change.touches(d.File)
 	}
-	isGap := func(e record.Experiment) bool {
-		return e.Fault == record.ControlFault && e.Workflow == d.Job.Workflow.File.Path && e.Job == d.Job.ID
-	}
-	cannotRunNow, couldNotRun := slices.ContainsFunc(c.run.Experiments, isGap), slices.ContainsFunc(c.Base.Experiments, isGap)
-	return cannotRunNow == couldNotRun && c.change.keepsJob(d.Job)
+	wasGreen := slices.ContainsFunc(c.Base.Jobs, func(was record.Job) bool {
+		isSameLeg := was.Workflow == d.Job.Workflow.File.Path && was.ID == d.Job.ID && (d.Leg == "" || d.Leg == was.Name)
+		return isSameLeg && was.Conclusion == record.JobSuccess
+	})
+	return !wasGreen && c.change.keepsJob(d.Job)
 }
 
 // weigh settles what depends on the other experiments.
 func (c *campaign) weigh(plan []experiment, outcomes []outcome) {
+	// A defect with no verdict may have been noticed.
 	anyNoticed := false
 	var hidden []record.Experiment
 	for i, o := range outcomes {
 		e := plan[i]
-		anyNoticed = anyNoticed || e.kind == brokenSource && o.verdict == record.Held
+		anyNoticed = anyNoticed || e.kind == brokenSource && !o.notApplicable && o.verdict != record.Broke
 		if isPerJob := !e.whole && e.kind != failedJob; isPerJob && e.kind.agent == record.FalseGreen && o.finding.severity == record.High {
 			hidden = append(hidden, o.entry)
 		}

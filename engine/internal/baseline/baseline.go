@@ -28,6 +28,8 @@ type Baseline struct {
 	Controls  []*Control
 	// Tests lists those in the tree.
 	Tests func() []testcount.Test
+	// Earlier are the jobs of the run on the base, if there is one.
+	Earlier []record.Job
 	// Ignores, when set, names the jobs that are never run, and taken to be green.
 	Ignores func(*pipeline.Job) bool
 	// ReadEarlier holds the files that a job which is left out opened in an earlier run, where they are known.

@@ -21,8 +21,9 @@ type Control struct {
 	// Checks are the calls that check code, each the innermost that does the work.
 	Checks []Check
 	Reads  []runner.Read
-	// Reports say which tests it ran. They come from [Baseline.Count].
+	// Reports say which tests it ran, and Results joins them. [Control.Keep] sets both.
 	Reports []testcount.Report
+	Results []record.TestResult
 
 	workspace *runner.Workspace
 	// starts are those under which it runs, or a leg that it stands for.
@@ -50,22 +51,25 @@ func (c *Control) TestSteps() (steps []int) {
 	return slices.Compact(steps)
 }
 
-// TestResults joins its reports. A test that several of them hold has its weightiest outcome.
-func (c *Control) TestResults() (results []record.TestResult) {
-	places := map[[2]string]int{}
-	for _, report := range c.Reports {
+// Keep takes the reports of [Baseline.Count]. A test that several of them hold has its weightiest outcome.
+func (c *Control) Keep(reports []testcount.Report) {
+	c.Reports = reports
+	places, stops := map[[2]string]int{}, map[string]bool{}
+	for _, report := range reports {
 		for _, test := range report.Results {
-			test.Counts = test.Outcome != record.TestSkipped && c.Stops(test.File)
+			if _, known := stops[test.File]; !known {
+				stops[test.File] = c.Stops(test.File)
+			}
+			test.Counts = test.Outcome != record.TestSkipped && stops[test.File]
 			i, known := places[[2]string{test.File, test.Name}]
 			switch {
 			case !known:
-				places[[2]string{test.File, test.Name}], results = len(results), append(results, test)
-			case results[i].Outcome == record.TestSkipped, test.Outcome == record.TestFailed:
-				results[i] = test
+				places[[2]string{test.File, test.Name}], c.Results = len(c.Results), append(c.Results, test)
+			case c.Results[i].Outcome == record.TestSkipped, test.Outcome == record.TestFailed:
+				c.Results[i] = test
 			}
 		}
 	}
-	return results
 }
 
 // Stops reports whether a pull request that changes one file must pass this leg.

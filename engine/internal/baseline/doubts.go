@@ -1,6 +1,7 @@
 package baseline
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"path"
@@ -21,6 +22,8 @@ type Doubt struct {
 	// Job is nil for another CI service, whose settings File names.
 	Job  *pipeline.Job
 	File string
+	// Leg names the leg, where it is about one of a job's legs and not about all.
+	Leg  string
 	Text string
 }
 
@@ -61,11 +64,20 @@ func (b *Baseline) doubtsAbout(results []*runner.Result, everyLeg bool) (doubts 
 		}
 	}
 	for _, result := range results {
+		stoppedEarly := !result.Green() && len(result.Steps) > 0
 		unseen := slices.DeleteFunc(result.Leg.Outline().Steps, func(step runner.OutlinedStep) bool {
-			return seen[step.Key] || !mayTest(step.Step, step.Script)
+			if stoppedEarly && b.IsKnownToTest(result.Leg.Job) {
+				return false
+			}
+			suspicious := mayTest(step.Step, step.Script) || stoppedEarly && runsOwnBuild(step.Script)
+			return seen[step.Key] || !suspicious
 		})
 		if kind, why := doubtAbout(result, unseen, results); why != "" {
-			doubts = append(doubts, Doubt{Kind: kind, Job: result.Leg.Job, Text: result.Leg.Name + " " + why})
+			doubt := Doubt{Kind: kind, Job: result.Leg.Job, Text: result.Leg.Name + " " + why}
+			if len(result.Steps) > 0 || result.Leg.Foreign() {
+				doubt.Leg = result.Leg.Name
+			}
+			doubts = append(doubts, doubt)
 		}
 		if result.Green() && slices.ContainsFunc(result.Leg.Steps, IsReporter) {
 			doubts = append(doubts, Doubt{Kind: Reporter, Job: result.Leg.Job, Text: result.Leg.Name + " has a reporting step that was left out, and that may fail it"})
@@ -164,16 +176,35 @@ func mayTest(step *pipeline.Step, script string) bool {
 	})
 }
 
+// runsOwnBuild holds for a script that starts a task runner or a script of the project, which may test whatever it is called.
+func runsOwnBuild(script string) bool {
+	return slices.ContainsFunc(shell.CommandsIn(script), func(argv []string) bool {
+		check, _ := ecosystem.Classify(argv)
+		argv = ecosystem.Unwrap(argv)
+		mayDoAnything := check.Kind == "" || check.Kind == ecosystem.Build
+		return mayDoAnything && len(argv) > 0 && (strings.HasPrefix(argv[0], "./") || ecosystem.ToolOf(argv).Takes == ecosystem.Tasks)
+	})
+}
+
+// IsKnownToTest reports whether a job was seen to start a test runner, now or in an earlier run.
+func (b *Baseline) IsKnownToTest(job *pipeline.Job) bool {
+	isJob := func(workflow, id string) bool { return workflow == job.Workflow.File.Path && id == job.ID }
+	return slices.ContainsFunc(b.Earlier, func(was record.Job) bool { return isJob(was.Workflow, was.ID) && len(was.Tests) > 0 }) ||
+		slices.ContainsFunc(b.Controls, func(c *Control) bool { return isJob(c.Leg.Job.Workflow.File.Path, c.Leg.Job.ID) && len(c.Tests()) > 0 })
+}
+
 // MayTest reports whether any step of a job looks like one that tests.
 func MayTest(job *pipeline.Job) bool {
 	return job.Uses != nil || slices.ContainsFunc(job.Steps, func(step *pipeline.Step) bool { return mayTest(step, step.Run.Text()) })
 }
 
-var namesOtherWork = lazy.Regexp(`(?i)lint|format|fmt|style|spell|docs?\b|codeql|audit|type|clippy|mypy|pre-commit|zizmor|label|secur|scan|links?\b`)
+var namesOtherWork = lazy.Regexp(`(?i)lint|format|fmt|style|spell|docs?\b|codeql|audit|type-?check|\btypes\b|clippy|mypy|pre-commit|zizmor|label|secur|scan|links?\b`)
 
 // OnlyReadsCode holds for a job that is named after a static check, that seems to run no test, and that no other waits for.
-func OnlyReadsCode(job *pipeline.Job) bool {
-	return !MayTest(job) && len(job.Dependents()) == 0 && namesOtherWork().MatchString(job.ID+" "+job.Name.Text()+" "+path.Base(job.File.Path))
+func (b *Baseline) OnlyReadsCode(job *pipeline.Job) bool {
+	title := strings.ToLower(job.ID + " " + job.Name.Text() + " " + path.Base(job.File.Path))
+	isNamedSo := namesOtherWork().MatchString(title) && !strings.Contains(strings.ToLower(job.ID), "build")
+	return isNamedSo && !MayTest(job) && !b.IsKnownToTest(job) && len(job.Dependents()) == 0
 }
 
 // doubtsBeyond looks at what is never run here: workflows that check no change, and other CI services.
@@ -183,7 +214,8 @@ func (b *Baseline) doubtsBeyond(seen map[string]bool) (doubts []Doubt) {
 		onlyCalled := len(workflow.Triggers) == 1 && workflow.Trigger("workflow_call") != nil
 		callsTests := job.Uses != nil && namesTests().MatchString(job.ID+" "+job.Uses.Node.Text())
 		testsMore := callsTests || slices.ContainsFunc(job.Steps, func(step *pipeline.Step) bool {
-			wasSeen := step.Run != nil && seen[step.Run.Text()]
+			hasOwnSetting := cmp.Or(step.WorkingDirectory, step.Env, job.Env, workflow.Env, job.Defaults.WorkingDirectory, workflow.Defaults.WorkingDirectory) != nil
+			wasSeen := step.Run != nil && seen[step.Run.Text()] && !hasOwnSetting
 			return !wasSeen && mayTest(step, step.Run.Text())
 		})
 		if onlyCalled || !testsMore {

@@ -62,9 +62,9 @@ func rank(first bool) int {
 	return 0
 }
 
-// Stops reports whether a pull request that changes one file must pass this run.
+// Stops reports whether a pull request that changes one file must pass this run. With no file, any pull request will do.
 func (s Start) Stops(file string) bool {
-	return s.Gates && (s.Trigger == nil || s.Trigger.AdmitsPath(file))
+	return s.Gates && (s.Trigger == nil || file == "" || s.Trigger.AdmitsPath(file))
 }
 
 // onlyFollowsMerge holds for a job that this start need not run: no pull request waits for it here, and it tests nothing.

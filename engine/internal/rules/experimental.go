@@ -32,7 +32,7 @@ var ofExperiments = []*Rule{
 		Title:   "A test step runs no test",
 		Why:     "The check is green whatever the code does, and everyone takes it to be tested.",
 		Advice:  "Point the command at the tests, and have it fail when it finds none.",
-		Grading: "High when the repository has tests in that language that no job runs, and else low.",
+		Grading: "High when the repository has tests in that language, and no job runs any. Else low.",
 	},
 	{
 		ID: "order-dependent-test", Agent: record.Reorder,
