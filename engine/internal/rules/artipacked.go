@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
@@ -44,7 +45,7 @@ func checkArtipacked(p *pass, step *flow.Step) {
 	}
 	h := hit{at: step.Uses.Node.Pos, severity: record.Low, subject: "persist", message: "`persist-credentials` is not set, so the token stays on disk."}
 	if step.Action == nil && step.With.Get("token") == nil && step.With.Get("ssh-key") == nil && !step.Job.WriteToken() &&
-		!slices.ContainsFunc(later, mayNeedCredential) {
+		!slices.ContainsFunc(later, p.mayNeedCredential) {
 		h.fix = edit.Fix(edit.AddInto(step.Node, "with", "uses", "persist-credentials: false"))
 	}
 	p.report(h)
@@ -68,11 +69,34 @@ func uploadsGitFolder(step *flow.Step, checkout string) bool {
 	return false
 }
 
-func mayNeedCredential(step *flow.Step) bool {
+func (p *pass) mayNeedCredential(step *flow.Step) bool {
 	if step.Uses != nil {
 		return !step.Followed && step.Uses.Owner != "actions" && !containsAny(step.Uses.Name(), "setup", "cache", "toolchain", "install")
 	}
-	return hasWord(step.Run.Value, "git", "gh", "release", "deploy", "publish", "push")
+	return p.mayUseGit(step.Run.Value, map[string]bool{})
+}
+
+// maxScriptsRead bounds the scripts that one step is followed into.
+const maxScriptsRead = 20
+
+var scriptName = lazy.Regexp(`[\w./-]*\w\.(?:sh|bash|py|[cm]?js|ts|rb|pl|ps1)\b|[\w.-]*(?:/[\w.-]+)+|\bmake\b`)
+
+// mayUseGit also reads the repository's scripts that a text names, and the makefile if it starts make.
+func (p *pass) mayUseGit(text string, read map[string]bool) bool {
+	if hasWord(text, "git", "gh", "release", "deploy", "publish", "push") {
+		return true
+	}
+	return slices.ContainsFunc(scriptName().FindAllString(text, -1), func(name string) bool {
+		if name = path.Clean(name); name == "make" {
+			name = "Makefile"
+		}
+		if read[name] || len(read) == maxScriptsRead {
+			return false
+		}
+		read[name] = true
+		script, _ := pipeline.ReadFile(p.FS, name) // most such words are no file
+		return p.mayUseGit(string(script), read)
+	})
 }
 
 // majorVersion reads an action's version from its ref, or from the comment beside its hash. It is 0 when unknown.

@@ -212,3 +212,16 @@ func TestTheReferenceIsUpToDate(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, want == string(got), "docs/rules.md is out of date: run this test with -update")
 }
+
+func TestNoFixTakesTheCredentialFromAScriptThatPushes(t *testing.T) {
+	rule := rules.All()[slices.IndexFunc(rules.All(), func(r *rules.Rule) bool { return r.ID == "artipacked" })]
+	for script, wantsFix := range map[string]bool{"git push\n": false, "date\n": true} {
+		findings := audit(t, fstest.MapFS{
+			".github/workflows/ci.yml": {Data: []byte(whole("steps:\n  - uses: actions/checkout@v4\n  - run: make table\n"))},
+			"Makefile":                 {Data: []byte("table:\n\tsh tools/refresh.sh\n")},
+			"tools/refresh.sh":         {Data: []byte(script)},
+		}, rule)
+		require.Len(t, findings, 1)
+		require.Equal(t, wantsFix, findings[0].Fix != nil, script)
+	}
+}

@@ -16,6 +16,13 @@ func (s Scope) context(name string, path []string) Value {
 		if len(path) >= 2 && path[0] == "event" && path[1] == "inputs" {
 			return s.inputs.get(path[2:])
 		}
+		if isOfAnyObject := len(path) > 2 && path[0] == "event" && path[1] == "*"; isOfAnyObject {
+			var all choices
+			for _, object := range []string{"issue", "pull_request", "discussion", "comment", "review", "head_commit"} {
+				all.add(s.context(name, slices.Concat([]string{"event", object}, path[2:])))
+			}
+			return all.result()
+		}
 		return s.available(githubValue(slices.DeleteFunc(path, func(key string) bool { return key == "*" })))
 	case "inputs":
 		return s.inputs.get(path)

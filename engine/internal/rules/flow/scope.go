@@ -132,6 +132,13 @@ func (s Scope) Segment(node *pipeline.Node, segment pipeline.Segment) Value {
 }
 
 func (s Scope) eval(expr pipeline.Expr) Value {
+	if branches := branchesOf(expr); branches != nil {
+		var all choices
+		for _, branch := range branches {
+			all.add(s.eval(branch))
+		}
+		return all.result()
+	}
 	switch e := expr.(type) {
 	case *actionlint.StringNode:
 		return literal(e.Value)
@@ -143,25 +150,10 @@ func (s Scope) eval(expr pipeline.Expr) Value {
 		return literal("")
 	case *actionlint.FloatNode, *actionlint.NotOpNode, *actionlint.CompareOpNode:
 		return Value{}
-	case *actionlint.LogicalOpNode:
-		// The left of && comes out only when it is falsy, and so holds no text.
-		if e.Kind == actionlint.LogicalOpNodeKindAnd {
-			return s.eval(e.Right)
-		}
-		return either(s.eval(e.Left), s.eval(e.Right))
 	case *actionlint.FuncCallNode:
 		return s.call(e)
 	}
-	root, path := Access(expr)
-	if variable, ok := root.(*actionlint.VariableNode); ok {
-		return s.context(variable.Name, path)
-	}
-	// A field of something computed, such as fromJSON(...).name.
-	v := s.eval(root).changed()
-	if field := strings.Join(path, "."); strings.HasSuffix(field, "head.sha") || strings.HasSuffix(field, "head.ref") {
-		v = worse(v, pullField(field))
-	}
-	return v
+	return s.field(expr, [][]string{nil})
 }
 
 func (s Scope) call(e *actionlint.FuncCallNode) Value {
@@ -169,13 +161,6 @@ func (s Scope) call(e *actionlint.FuncCallNode) Value {
 	switch strings.ToLower(e.Callee) {
 	case "format":
 		return s.format(e.Args)
-	case "case":
-		for i, arg := range e.Args {
-			if i%2 == 1 || i == len(e.Args)-1 {
-				result.add(s.eval(arg))
-			}
-		}
-		return result.result()
 	case "join", "tojson", "fromjson":
 		for _, arg := range e.Args {
 			result.add(s.eval(arg))
