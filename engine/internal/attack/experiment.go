@@ -29,6 +29,8 @@ type kind struct {
 type experiment struct {
 	kind *kind
 	job  *pipeline.Job
+	// caller, when set, is the job of the top workflow through which that one is reached.
+	caller *pipeline.Job
 	// fault reads the same in every run, since it identifies the experiment.
 	fault   string
 	variant string

@@ -3,6 +3,7 @@ package attack
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/pipeproof/pipeproof/config"
@@ -30,6 +31,11 @@ func (c *campaign) enter(e experiment, o outcome) bool {
 		proved.Fingerprint = record.Fingerprint(proved.Rule, proved.File, job.ID, cmp.Or(proved.Step, proved.Source))
 		if f.group != "" {
 			proved.Fingerprint = record.Fingerprint(proved.Rule, f.group)
+		}
+		if _, err := fs.Stat(c.Workspace.Files, proved.File); err != nil && e.caller != nil && e.caller.Uses != nil {
+			// Nobody here can open or mend another repository's workflow, so the finding stands where it is called.
+			f.at, proved.Message = e.caller.Uses.Node.Pos, fmt.Sprintf("%s The command is in %s, line %d.", proved.Message, proved.File, proved.Line)
+			proved.File, proved.Line, proved.Column, proved.Source = f.at.File.Path, f.at.Line, f.at.Column, f.at.File.Line(f.at.Line)
 		}
 		o.entry.Finding = c.prove(job, proved, c.Ignored(proved.Rule, f.at))
 	}

@@ -26,7 +26,7 @@ func (t *target) experiment(k *kind, step int, fault string, try func(context.Co
 	for _, s := range t.Steps[step:] {
 		cost += s.Duration
 	}
-	return experiment{kind: k, job: t.Leg.Job, fault: fault, cost: cost, try: try}
+	return experiment{kind: k, job: t.Leg.Job, caller: t.Leg.Caller, fault: fault, cost: cost, try: try}
 }
 
 // resume runs the job again from a step.
