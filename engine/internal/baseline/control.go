@@ -35,7 +35,7 @@ func (b *Baseline) Count(ctx context.Context, c *Control) ([]testcount.Report, e
 	if !c.Green() || len(c.Calls) == 0 {
 		return nil, nil
 	}
-	return c.Watcher.Count(ctx, b.Workspace, c.Result, c.Calls, b.Tests())
+	return c.Count(ctx, b.Workspace, c.Result, c.Calls, b.Tests())
 }
 
 // Tests are the checks that run tests.

@@ -55,6 +55,9 @@ func (d declaration) failingEdits(text string) []edit {
 		failure = defect.Statement + semicolon(defect, text)
 	}
 	statements := d.body.Parts()
+	if d.failsAtItsEnd() {
+		d.guard = statements[len(statements)-1]
+	}
 	hasBraces := strings.HasPrefix(d.body.Text, "{") && strings.HasSuffix(d.body.Text, "}")
 	if len(statements) > 0 && startsLine(text, statements[0]) {
 		return []edit{d.amongStatements(text, failure)}
@@ -73,6 +76,14 @@ func (d declaration) failingEdits(text string) []edit {
 		slices.Reverse(lines)
 	}
 	return []edit{{d.body.Start, d.body.End(), "{\n" + inner + strings.Join(lines, "\n"+inner) + "\n" + outer + "}"}}
+}
+
+// failsAtItsEnd holds for a test that may run with its failure ignored, as a todo does. If it failed
+// sooner it would cover less code, and a threshold on coverage would seem to have noticed.
+func (d declaration) failsAtItsEnd() bool {
+	language, last := ecosystem.OfSource(d.File), d.body.Part(-1)
+	mayRunAnyway := d.Mark.Kind == Disabled && (language == ecosystem.Node || language == ecosystem.Python)
+	return mayRunAnyway && last != nil && !last.Is("return_statement")
 }
 
 // amongStatements puts the failure on lines of its own, after the guard or a docstring.

@@ -129,3 +129,9 @@ func FuzzFind(f *testing.F) {
 		}
 	})
 }
+
+func TestATodoFailsOnlyAfterItHasCoveredItsCode(t *testing.T) {
+	const text = "test('a', { todo: 'later' }, () => {\n  covered()\n})\n"
+	failing := MakeFail("a.test.js", text, InFile("a.test.js", text))
+	assert.Regexp(t, `\{\n  covered\(\)\n  \S.*\n\}`, failing)
+}
