@@ -28,8 +28,8 @@ type Experiment struct {
 	WholePipeline bool `json:"whole_pipeline,omitempty"`
 	// AgainstBase is set when it rests on what the attack on the base saw, so its finding is a new one.
 	AgainstBase bool `json:"against_base,omitempty"`
-	// Tests are those that it made fail, for a fault that is about tests which do not run.
-	Tests []TestResult `json:"tests,omitempty"`
+	// Tests are those of the base that it is about. It is a pointer so that experiments can be compared with ==.
+	Tests *[]TestResult `json:"tests,omitempty"`
 	// Log is the end of the job's log, for a control run that was not green and for an experiment that broke.
 	Log string `json:"log,omitempty"`
 }

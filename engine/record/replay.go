@@ -1,6 +1,9 @@
 package record
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Replayed is an experiment that was run again.
 type Replayed struct {
@@ -39,7 +42,7 @@ func (r *Run) BaseAsSeen() *Run {
 		case e.Fault == ControlFault:
 			base.Experiments = append(base.Experiments, e)
 		case e.AgainstBase:
-			base.Jobs = append(base.Jobs, Job{Workflow: e.Workflow, ID: e.Job, Tests: e.Tests})
+			base.Jobs = append(base.Jobs, Job{Workflow: e.Workflow, ID: e.Job, Tests: *cmp.Or(e.Tests, new([]TestResult))})
 			base.Experiments = append(base.Experiments, Experiment{Kind: e.Kind, Fault: e.Fault, Verdict: Held})
 		}
 	}

@@ -119,11 +119,15 @@ func (e experiment) conduct(ctx context.Context) (outcome, error) {
 }
 
 func (e experiment) entry(seen observation) record.Experiment {
-	return record.Experiment{
+	entry := record.Experiment{
 		ID: e.id(), Kind: e.kind.name, Variant: e.variant, Agent: e.kind.agent, Workflow: e.job.Workflow.File.Path, Job: e.job.ID,
 		Fault: e.fault, Verdict: seen.verdict, Reason: seen.reason, Log: endOf(seen.log),
-		WholePipeline: e.whole, AgainstBase: e.againstBase, Tests: e.tests,
+		WholePipeline: e.whole, AgainstBase: e.againstBase,
 	}
+	if e.tests != nil {
+		entry.Tests = &e.tests
+	}
+	return entry
 }
 
 func (e experiment) observe(ctx context.Context, lastLog func() string) (seen observation, err error) {
