@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -17,7 +18,7 @@ const proofControlTime = 20 * time.Minute
 func (c Campaign) Prove(ctx context.Context, run *record.Run) error {
 	c.Agents, c.History = []record.Agent{record.FalseGreen}, nil
 	p := newCampaign(c, run)
-	p.proving, p.baseline.Ignores = true, p.baseline.OnlyReadsCode
+	p.proving, p.baseline.Ignores = true, p.hasNoPartInProof
 	if err := p.openChange(ctx); err != nil {
 		return err
 	}
@@ -47,6 +48,13 @@ func (c Campaign) Prove(ctx context.Context, run *record.Run) error {
 	}
 	p.sortResults()
 	return err
+}
+
+// hasNoPartInProof holds for a linter's job, and for one that only follows a merge and tests nothing.
+func (c *campaign) hasNoPartInProof(job *pipeline.Job) bool {
+	gates := slices.ContainsFunc(c.baseline.Starts, func(s baseline.Start) bool { return s.Gates && s.Workflow == job.Workflow })
+	mayTest := slices.ContainsFunc(append(job.Dependents(), job), baseline.MayTest) || c.baseline.IsKnownToTest(job)
+	return c.baseline.OnlyReadsCode(job) || !gates && !mayTest
 }
 
 // hasGreenControl is false when a job that tests is red, or none could be run. Nothing can be proved then.
