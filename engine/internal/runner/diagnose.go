@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/builtin"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/sandbox"
@@ -91,6 +92,13 @@ func (j *jobRun) noticedRefusal(result *StepResult, output string) (egress.Refus
 	return egress.Refusal{}, false
 }
 
+// lackedGitHubAPI holds for an action whose request to GitHub's API was refused. Such actions put
+// that in words of their own, such as "not supported on this repository", and name no host.
+func lackedGitHubAPI(result *StepResult) bool {
+	isAction := result.Step != nil && result.Step.Uses != nil && result.Step.Uses.Kind == pipeline.Remote
+	return isAction && slices.ContainsFunc(result.Requests, func(r egress.Request) bool { return r.Host == "api.github.com" && r.Source == "" })
+}
+
 // noteMissedDownload remembers that a step passed without something that it asked for, which a later step may need.
 func (j *jobRun) noteMissedDownload(result *StepResult) {
 	refusal, ok := j.noticedRefusal(result, ownOutput(result.Log))
@@ -114,6 +122,9 @@ func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
 	if refusal, ok := j.noticedRefusal(result, output); ok {
 		return diagnosis{fmt.Sprintf("%s after the sandbox refused a request to %s (%s); allow the host in PIPEPROOF_EGRESS_ALLOW, or %s",
 			failed, refusal.Host, refusal.Reason, running.GiveCommand), CauseNetwork}
+	}
+	if lackedGitHubAPI(result) {
+		return diagnosis{fmt.Sprintf("%s after it asked GitHub's API, which gives a sandbox no answer; %s", failed, running.GiveCommand), CauseNetwork}
 	}
 	if host, found := j.absentHostIn(output); found {
 		return diagnosis{fmt.Sprintf("%s after it could not look up %s; if that host exists, allow it in PIPEPROOF_EGRESS_ALLOW, or %s",
