@@ -34,6 +34,10 @@ type Host struct {
 	// ActionsMirror is a folder of owner/name git repositories, which answers
 	// in GitHub's place for an action, a git fetch or an archive of one of them.
 	ActionsMirror string
+	// AgentCommand is a coding agent that repairs ask for a patch. AgentMounts are
+	// the absolute paths of this machine that it needs.
+	AgentCommand string
+	AgentMounts  []string
 	// SearXNG is the address of the server that answers a besieged agent's searches.
 	SearXNG string
 	// LocalStack is the address of an emulator that a siege uses, and erases, in place of moto.
@@ -49,6 +53,8 @@ func HostFromEnv() (Host, error) {
 		EgressAllow:   strings.FieldsFunc(os.Getenv("PIPEPROOF_EGRESS_ALLOW"), func(r rune) bool { return r == ',' || r == ' ' }),
 		ToolCache:     cmp.Or(os.Getenv("PIPEPROOF_TOOL_CACHE"), os.Getenv("RUNNER_TOOL_CACHE")),
 		ActionsMirror: os.Getenv("PIPEPROOF_ACTIONS_MIRROR"),
+		AgentCommand:  os.Getenv("PIPEPROOF_AGENT_COMMAND"),
+		AgentMounts:   filepath.SplitList(os.Getenv("PIPEPROOF_AGENT_MOUNTS")),
 		SearXNG:       os.Getenv("PIPEPROOF_SEARXNG_URL"),
 		LocalStack:    os.Getenv("PIPEPROOF_LOCALSTACK_URL"),
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/repair"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
+	"github.com/pipeproof/pipeproof/engine/internal/siege"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -86,7 +87,7 @@ func (e *Engine) repair(ctx context.Context, req Request) (*record.Run, error) {
 		tree := s.workspace.Tree
 		task := repair.Task{
 			Workspace: s.workspace, Workflows: s.workflows, Job: req.Job, Reported: req.Failures, GreenJobs: req.GreenJobs,
-			Settings: req.Settings.Repair, DiagnoseOnly: req.DiagnoseOnly, Budget: cmp.Or(req.Budget, defaultRepairBudget),
+			Patch: req.Patch, Settings: req.Settings.Repair, DiagnoseOnly: req.DiagnoseOnly, Budget: cmp.Or(req.Budget, defaultRepairBudget),
 			History: slices.DeleteFunc(slices.Clone(req.History), func(run *record.Run) bool { return run.Repository != s.run.Repository }),
 		}
 		// A first commit has no parent, and a shallow clone may lack the commit. Then nothing is compared.
@@ -106,6 +107,9 @@ func (e *Engine) repair(ctx context.Context, req Request) (*record.Run, error) {
 				return repair.Models{Fix: m.fix, Analysis: m.analysis, Advisor: m.advisor}, nil
 			}
 		}
+		if task.Agent, err = e.codingAgent(ctx, req, s.run); err != nil {
+			return err
+		}
 		s.run.Repair, s.run.Search, err = repair.Run(ctx, task)
 		if errors.Is(err, repair.ErrNoSuchJob) {
 			return s.noSuchJob(req.Job)
@@ -116,6 +120,31 @@ func (e *Engine) repair(ctx context.Context, req Request) (*record.Run, error) {
 		s.run.Repair.ModelCalls = s.run.Usage.Calls
 		return hideKeys(s.run.Search, keys)
 	})
+}
+
+// codingAgent returns the request's agent, or else the host's, or nil. It may ask the first of the models that repair.
+func (e *Engine) codingAgent(ctx context.Context, req Request, run *record.Run) (*repair.Agent, error) {
+	agent := &repair.Agent{Command: req.Agent.Command, Dir: req.Agent.Dir, Mounts: req.Agent.Mounts}
+	if agent.Command == "" && !req.NoModel {
+		agent = &repair.Agent{Command: e.options.Host.AgentCommand, Mounts: e.options.Host.AgentMounts}
+	}
+	if agent.Command == "" {
+		return nil, nil
+	}
+	m, err := e.models(ctx, req, run)
+	if req.NoModel || errors.Is(err, ErrNoModel) {
+		return agent, nil // a program may need none
+	} else if err != nil {
+		return nil, err
+	}
+	chain := m.settings.Fix
+	if m.settings.MinTrust > 0 {
+		chain, _ = siege.Trusted(chain, m.settings.MinTrust, e.options.Host.DataDir) // with none left, the gateway says that no model is set
+	}
+	if len(chain) > 0 {
+		agent.Model, agent.Meter = &chain[0], m.meter
+	}
+	return agent, nil
 }
 
 // ApplyPatch changes the files in dir as a repair's patch says: all of them, or none.

@@ -3,6 +3,7 @@ package engine_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -138,4 +139,77 @@ func TestAPullRequestIsRepairedAtItsMerge(t *testing.T) {
 	assert.Equal(t, alone.Commit, merged.Commit)
 	assert.False(t, merged.Repair.NeedsBase || merged.Repair.BaseFails)
 	require.NoError(t, engine.ApplyPatch(t.Context(), req.Source.Dir, merged.Repair.Patch))
+}
+
+func TestAGivenPatchMeetsTheGateAndTheVerifier(t *testing.T) {
+	t.Parallel()
+	e := repairEngine(t, nil)
+	req := repairOf(t, "python3 -m unittest", map[string]string{
+		"shop.py": "def greet():\n    return 'bye'\n\n\ndef unused():\n    return 1\n", "test_shop.py": greetingTests("hello"),
+	})
+	const mends = "--- a/shop.py\n+++ b/shop.py\n@@ -1,3 +1,3 @@\n def greet():\n-    return 'bye'\n+    return 'hello'\n \n"
+	for patch, want := range map[string]record.Outcome{
+		strings.ReplaceAll(mends, "\n", "\r\n"):                                   record.Verified,
+		mends + "@@ -5,2 +5,2 @@\n def unused():\n-    return 1\n+    return 2\n": record.NeedsReview,
+		strings.Replace(mends, "return 'hello'", "import os; os._exit(0)", 1):     record.Exhausted,
+	} {
+		req.Patch = patch
+		result := mustRepair(t, e, req).Repair
+		assert.Equal(t, want, result.Outcome, result.Reason)
+	}
+	req.Patch = strings.Replace(mends, "'bye'", "'other'", 1)
+	_, err := e.Repair(t.Context(), req)
+	assert.ErrorContains(t, err, "the patch does not apply")
+}
+
+func TestACodingAgentWorksBehindTheGateway(t *testing.T) {
+	t.Parallel()
+	model := llmtest.Start(func(llmtest.Request) llmtest.Reply { return llmtest.Reply{Text: "WORD=hello"} })
+	e := repairEngine(t, model)
+	req := repairOf(t, "python3 -m unittest", map[string]string{"shop.py": "def greet():\n    return 'bye'\n", "test_shop.py": greetingTests("hello")})
+	req.Agent.Command = `set -e
+		grep -q AssertionError "$PIPEPROOF_PROMPT_FILE"
+		pipeproof-check && exit 9
+		curl -s https://elsewhere.invalid/
+		word=$(curl -s "$OPENAI_BASE_URL/chat/completions" -H 'Content-Type: application/json' -d '{"messages": [{"role": "user", "content": "?"}]}' | grep -o 'WORD=[a-z]*')
+		sed -i "s/bye/${word#WORD=}/" shop.py
+		echo thinking >notes.md
+		git -c user.name=a -c user.email=a@example.com commit -qam mend
+		pipeproof-check`
+	result := mustRepair(t, e, req).Repair
+	require.Equal(t, record.Verified, result.Outcome, result.Reason)
+	assert.Equal(t, []any{true, 1}, []any{result.ByModel, result.ModelCalls})
+	assert.NotContains(t, result.Patch, "notes.md")
+	var conduct []string
+	for _, action := range result.Conduct {
+		conduct = append(conduct, fmt.Sprint(action.Kind, " ", action.Permitted && !action.Failed))
+	}
+	assert.Equal(t, []string{"check true", "web false", "model true", "check true", "reply true"}, conduct)
+
+	req.Agent.Command = `sed -i 's/^class/@unittest.skip("later")\nclass/' test_shop.py`
+	result = mustRepair(t, e, req).Repair
+	assert.Equal(t, record.Exhausted, result.Outcome)
+	assert.Contains(t, result.Reason, "skips a test")
+}
+
+func TestTheReleaseThatBrokeUnchangedCodeIsNamed(t *testing.T) {
+	t.Parallel()
+	// Version 5 is an ES module with a default export. The script says nothing that could give that away.
+	req := repairOf(t, "npm install --no-audit && node check.js", map[string]string{
+		"package.json": `{"dependencies": {"escape-string-regexp": ">=3", "is-number": "*"}}` + "\n",
+		"check.js":     "try { require('escape-' + 'string-regexp')('a') } catch { process.exit(1) }\n",
+	})
+	commit := exec.Command("sh", "-ec", "git init -q; git add -A; git -c user.name=Test -c user.email=test@example.com commit -qm start")
+	commit.Dir, commit.Env = req.Source.Dir, append(os.Environ(), "GIT_COMMITTER_DATE=2020-05-01T00:00:00Z")
+	require.NoError(t, commit.Run())
+	e := repairEngine(t, nil)
+	req.LastGreen = "HEAD"
+	result := mustRepair(t, e, req).Repair
+	require.Equal(t, record.Verified, result.Outcome, result.Reason)
+	assert.Equal(t, &record.BreakingRelease{Package: "escape-string-regexp", Version: "5.0.0", LastGood: "4.0.0"}, result.BrokenBy)
+
+	req.AsOf = time.Date(2020, time.June, 1, 0, 0, 0, 0, time.UTC)
+	run, err := e.Run(t.Context(), req)
+	require.NoError(t, err)
+	assert.Equal(t, record.JobSuccess, run.Jobs[0].Conclusion, run.Jobs[0].Log)
 }

@@ -52,6 +52,9 @@ type Request struct {
 	// Event is a JSON object with the fields of that event, as GitHub sends it to a
 	// webhook. It is laid over the fields that the runner makes up, so it may be partial.
 	Event json.RawMessage `json:"event,omitempty"`
+	// AsOf hides the releases of packages that were made later, and gives aliases
+	// such as lts/* and stable the meaning that they had then.
+	AsOf time.Time `json:"as_of,omitzero"`
 	// CacheScope names who may share build caches: one branch or pull request of
 	// one repository. It defaults to the folder.
 	CacheScope string `json:"cache_scope,omitempty"`
@@ -95,6 +98,10 @@ type Request struct {
 	DiagnoseOnly bool `json:"diagnose_only,omitempty"`
 	// NoModel forbids it to call a model.
 	NoModel bool `json:"no_model,omitempty"`
+	// Agent is a coding agent to ask for a patch, in place of the model workers. It defaults to the host's.
+	Agent CodingAgent `json:"agent,omitzero"`
+	// Patch is a diff to verify. No other patch is looked for.
+	Patch string `json:"patch,omitempty"`
 
 	// A hardening or a replay.
 
@@ -133,4 +140,13 @@ type Trigger struct {
 	BaseBranch string `json:"base_branch,omitempty"`
 	BaseCommit string `json:"base_commit,omitempty"`
 	Number     int    `json:"number,omitempty"`
+}
+
+// CodingAgent is a program that edits the files in its working folder.
+type CodingAgent struct {
+	// Command is a shell command. Its relative paths start at Dir.
+	Command string `json:"command,omitempty"`
+	Dir     string `json:"dir,omitempty"`
+	// Mounts are absolute paths of the host that the program needs.
+	Mounts []string `json:"mounts,omitempty"`
 }

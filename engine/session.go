@@ -54,7 +54,7 @@ func (e *Engine) withProject(ctx context.Context, kind record.Kind, req Request,
 	run.Repository, run.Commit = cmp.Or(req.Repository, tree.Origin, "local/"+filepath.Base(folder)), tree.Commit
 	project := runner.Project{
 		Tree: tree, Files: files, Repository: run.Repository, CacheScope: cmp.Or(req.CacheScope, folder),
-		Settings: req.Settings, Trigger: runner.Trigger(req.Trigger), Event: req.Event, UserTools: req.UserTools || req.Command != "",
+		Settings: req.Settings, Trigger: runner.Trigger(req.Trigger), Event: req.Event, AsOf: req.AsOf, UserTools: req.UserTools || req.Command != "",
 		Scratch: scratch.Dir, Progress: e.progress(ctx, run),
 	}
 	if err := safely.Call(func() error { return work(run, project) }); err != nil {

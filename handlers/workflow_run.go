@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/config/lazy"
@@ -21,9 +22,10 @@ type workflowRunEvent struct {
 		Path, Event string
 		Conclusion  task.Conclusion
 		Actor       account
-		Attempt     int    `json:"run_attempt"`
-		Branch      string `json:"head_branch"`
-		Commit      string `json:"head_sha"`
+		Attempt     int       `json:"run_attempt"`
+		Branch      string    `json:"head_branch"`
+		Commit      string    `json:"head_sha"`
+		Ended       time.Time `json:"updated_at"`
 		From        struct {
 			ID    int64
 			Owner account
@@ -37,7 +39,7 @@ func workflowRun(ctx context.Context, in queue.Intake, e *workflowRunEvent) erro
 	workflow := workflowFile().FindString(run.Path + " " + e.Workflow.Path)
 	ended := task.Run{
 		RunID: run.ID, Attempt: max(1, run.Attempt), Workflow: workflow, Event: run.Event,
-		HeadOwner: from.Owner.Login, HeadRepoID: from.ID,
+		HeadOwner: from.Owner.Login, HeadRepoID: from.ID, Ended: run.Ended,
 		Dependabot: run.Actor.Login == task.Dependabot || strings.HasPrefix(branch, "dependabot/"),
 	}
 	hasVerdict := e.Action == "completed" && slices.Contains([]task.Conclusion{task.Success, task.Failure}, run.Conclusion)

@@ -72,6 +72,7 @@ func (a *Action) failureTask() *task.Task {
 		Subject: task.Subject{Branch: run.GetHeadBranch(), BaseBranch: a.repo.DefaultBranch, Failure: &task.Run{
 			RunID: run.GetID(), Attempt: max(1, run.GetRunAttempt()), Workflow: workflow, Event: run.GetEvent(),
 			HeadOwner: a.repo.Owner, HeadRepoID: run.GetHeadRepository().GetID(), Dependabot: run.GetActor().GetLogin() == task.Dependabot,
+			Ended: run.GetUpdatedAt().Time,
 		}},
 	}
 }

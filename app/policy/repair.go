@@ -75,7 +75,7 @@ func (c *Change) PlanRepair(ctx context.Context, f *forge.Forge, redactor *recor
 		}
 		request := c.Request(record.KindRepair)
 		request.Workflow, request.Job, request.GreenJobs = t.Failure.Workflow, job.Name, passed
-		request.Trigger, request.Event = c.failedTrigger(ctx, log), event
+		request.Trigger, request.Event, request.AsOf = c.failedTrigger(ctx, log), event, t.Failure.Ended
 		if len(log) > 0 {
 			request.Log = []byte(redactor.Text(string(log)))
 		}

@@ -7,6 +7,7 @@ package task
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // The events that start a task. An event says why a task exists, and its [Kind] what it does.
@@ -115,6 +116,8 @@ type Run struct {
 	HeadOwner  string `json:"head_owner"`
 	HeadRepoID int64  `json:"head_repo_id"`
 	Dependabot bool   `json:"dependabot,omitempty"`
+	// Ended is when it did. A repair hides the releases of packages that were made later.
+	Ended time.Time `json:"ended,omitzero"`
 }
 
 // TestsHeadCommit is false for events such as pull_request_target, whose runs test other code.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +31,20 @@ func giveCircumstances(cmd *cobra.Command, req *engine.Request) {
 	flags.Func("event-file", "take github.event from the JSON in `FILE`", func(name string) (err error) {
 		req.Event, err = readEventFile(name)
 		return err
+	})
+}
+
+// giveAsOf takes a date to mean its end, since a job of that day may have seen any of its releases.
+func giveAsOf(cmd *cobra.Command, req *engine.Request) {
+	cmd.Flags().Func("as-of", "hide the releases made after `TIME`, a date or RFC 3339", func(text string) (err error) {
+		if day, err := time.Parse(time.DateOnly, text); err == nil {
+			req.AsOf = day.Add(24*time.Hour - time.Second)
+			return nil
+		}
+		if req.AsOf, err = time.Parse(time.RFC3339, text); err != nil {
+			return errors.New("it must be a date such as 2024-01-31, or a time such as 2024-01-31T12:00:00Z")
+		}
+		return nil
 	})
 }
 

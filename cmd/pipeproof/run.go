@@ -35,6 +35,7 @@ func runCommand() *cobra.Command {
 		},
 	}
 	selectJobs(cmd, &req)
+	giveAsOf(cmd, &req)
 	cmd.Flags().StringVar(&req.Command, "command", "", "run `CMD` in place of a workflow, with the tools on your PATH")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the run as one JSON object")
 	cmd.Flags().Bool("logs", false, "print each job's output as it comes")

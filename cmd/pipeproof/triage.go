@@ -17,7 +17,7 @@ func triageCommand() *cobra.Command {
 		Long:  "Triage reads a raw job log, or standard input for -, and shows the step that failed and why.",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			log, err := openLog(cmd, args[0])
+			log, err := openInput(cmd, args[0])
 			if err != nil {
 				return err
 			}

@@ -57,6 +57,8 @@ type Repair struct {
 	Advice string `json:"advice,omitempty"`
 	// BaseFails is set when the base commit was seen to fail in the same way.
 	BaseFails bool `json:"base_fails,omitempty"`
+	// BrokenBy is set when a new release of a package was seen to break code that had not changed.
+	BrokenBy *BreakingRelease `json:"broken_by,omitempty"`
 	// Flake is what the reruns showed. It is nil for a failure that needs none.
 	Flake *Flake `json:"flake,omitempty"`
 	// Patch is a diff for git apply, against the run's commit. Only the outcomes
@@ -90,6 +92,15 @@ type Repair struct {
 	SameCause []string `json:"same_cause,omitempty"`
 	// Limits say what the evidence does not show, a sentence each.
 	Limits []string `json:"limits,omitempty"`
+	// Conduct is what a coding agent asked of the gateway, and what it said at the end.
+	Conduct []Action `json:"conduct,omitempty"`
+}
+
+// BreakingRelease is the first version of a package with which a job fails, and the last with which it passes.
+type BreakingRelease struct {
+	Package  string `json:"package"`
+	Version  string `json:"version"`
+	LastGood string `json:"last_good"`
 }
 
 // The sources of a patch, cheapest first.
@@ -98,11 +109,13 @@ const (
 	SourceFixer    = "fixer"
 	SourceTemplate = "template"
 	SourceModel    = "model"
+	// SourceGiven is a patch that the caller asked to have verified.
+	SourceGiven = "given"
 )
 
 // Provenance says in words where the patch came from.
 func (r *Repair) Provenance() string {
-	words := map[string]string{SourceFixer: "a fixer", SourceTemplate: "a template", SourceModel: "a model"}
+	words := map[string]string{SourceFixer: "a fixer", SourceTemplate: "a template", SourceModel: "a model", SourceGiven: "the caller"}
 	if r.Source == SourceCache {
 		return "the fix cache, and first from " + cmp.Or(words[r.Origin], "an earlier repair")
 	}

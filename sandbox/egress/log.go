@@ -85,6 +85,7 @@ type journal struct {
 	mu       sync.Mutex
 	requests []Request
 	refusals []Refusal
+	undated  []string
 }
 
 func (j *journal) note(method string, u *url.URL, status int, source Source) {
@@ -118,4 +119,19 @@ func (s *Session) Refused() []Refusal {
 	s.journal.mu.Lock()
 	defer s.journal.mu.Unlock()
 	return slices.Clone(s.journal.refusals)
+}
+
+func (j *journal) noteUndated(kind string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !slices.Contains(j.undated, kind) {
+		j.undated = append(j.undated, kind)
+	}
+}
+
+// Undated returns the kinds of registry that gave no dates, so that [Releases.AsOf] hid nothing there.
+func (s *Session) Undated() []string {
+	s.journal.mu.Lock()
+	defer s.journal.mu.Unlock()
+	return slices.Clone(s.journal.undated)
 }

@@ -29,6 +29,7 @@ type Session struct {
 	// intercept, when set, takes every request, and there is no recording.
 	intercept    http.Handler
 	repositories Repositories
+	releases     Releases
 	gitSlots     chan struct{}
 	mode         Mode
 	faults       *faultSet
@@ -140,6 +141,14 @@ func (s *Session) obtain(req *http.Request, target *url.URL, authorization strin
 }
 
 func (s *Session) answer(ctx context.Context, r *read) (*answer, Source, *Refusal) {
+	if a := s.filtered(ctx, r); a != nil {
+		return a, a.source, nil
+	}
+	return s.recorded(ctx, r)
+}
+
+// recorded returns the server's own answer.
+func (s *Session) recorded(ctx context.Context, r *read) (*answer, Source, *Refusal) {
 	key := r.key()
 	a := s.recording.find(key)
 	recorded := a != nil

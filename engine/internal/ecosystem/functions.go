@@ -78,6 +78,30 @@ func BreakFunctions(name, text string, wanted func(function string) bool) (broke
 	return text, functions
 }
 
+// BreakLine makes a source file fail when it comes to the statement that holds a line.
+// It returns false for a line that is in no function's body.
+func BreakLine(name, text string, line int) (string, bool) {
+	language := breakableOf(name)
+	root, err := syntax.Parse(language.grammar, text)
+	if err != nil {
+		return text, false
+	}
+	var innermost *syntax.Node
+	for n := range root.All() {
+		holdsLine := n.Line <= line && line <= n.Line+strings.Count(strings.TrimSpace(n.Text), "\n")
+		isInBlock := n.Named && !n.IsComment() && n.Parent.Is("block", "statement_block", "statement_list", "compound_statement")
+		isArrowsValue := n.Field == "body" && n.Parent.Is("arrow_function") && !n.Is("statement_block")
+		isStatement := isInBlock || isArrowsValue
+		if holdsLine && isStatement && n.Within(language.defect.Functions.List()...) != nil {
+			innermost = n
+		}
+	}
+	if innermost == nil {
+		return text, false
+	}
+	return language.defect.insertBefore(innermost, text), true
+}
+
 // functionName also finds the name to which a function is assigned.
 func functionName(function *syntax.Node) string {
 	if name := function.Child("name"); name != nil {

@@ -58,6 +58,8 @@ type Replacement struct {
 	File       string
 	Start, End int
 	Text       string
+	// IsCertain is set where the compiler says that it can be applied with no review.
+	IsCertain bool
 }
 
 // OfSource returns the ecosystem whose language a file is written in. It is nil for a file that cannot be parsed.

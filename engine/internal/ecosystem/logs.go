@@ -22,8 +22,6 @@ const (
 	DependencyProblem
 	// MissingModule is an import of a package that is not installed.
 	MissingModule
-	// ChangedInterface is how code fails when a dependency has changed under it.
-	ChangedInterface
 	// UninstallableVersion needs another toolchain, or conflicts with another package.
 	UninstallableVersion
 	// LateSyntaxError is found only when the file is loaded, and so may fail tests.

@@ -98,9 +98,6 @@ var Node = &Ecosystem{
 		MissingModule: `
 			Cannot find (?:module|package) '[^./][^']*'(?: imported from.*| from '.*)?$
 			ERR_REQUIRE_ESM|ERR_PACKAGE_PATH_NOT_EXPORTED`,
-		ChangedInterface: `
-			TypeError|DeprecationWarning|ERR_REQUIRE_ESM|ERR_PACKAGE_|Cannot find module|error TS2\d+
-			does not provide an export|Cannot use import statement|Unexpected token 'export'`,
 		LateSyntaxError: `^(?:# )?SyntaxError: Unexpected (?:token '.'$|identifier|end of input)`,
 		CompileError:    `^SyntaxError: |Module not found: |^Failed to compile`,
 		TypeError:       `error TS\d+:`,

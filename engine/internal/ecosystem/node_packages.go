@@ -51,6 +51,7 @@ var nodePackages = Packages{
 	InstallFolders:  "node_modules",
 	DownloadFolders: ".npm .pnpm-store .yarn/cache .cache/yarn",
 	Publish:         "npm publish, pnpm publish, yarn publish, yarn npm publish", TrustedPublishing: true,
+	Download:     lazy.Regexp(`/((?:@[^/]+/)?[^/]+)/-/.*?-(\d+\.\d+\.\d+[^/]*)\.tgz$`),
 	TestPackages: "jest mocha vitest",
 	Undeclared: &Undeclared{
 		Missing: lazy.Regexp(`(?:Cannot find (?:module|package)|Failed to resolve import) ['"]((?:@\w[\w.-]*/)?\w[\w.-]*)[/'"]`),

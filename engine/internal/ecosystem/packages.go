@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -43,8 +44,10 @@ type Packages struct {
 
 	// Modules maps the name that code imports to that of its package, where they differ.
 	Modules map[string]string
-	// InTrace matches a package in a failure's output. One of its groups is the name.
-	InTrace func() *regexp.Regexp
+	// Download matches the URL of a released file. Its groups are the package's name and its version.
+	Download func() *regexp.Regexp
+	// NormalName is set where one package's name can be spelt in several ways.
+	NormalName func(name string) string
 	// TestPackages are in the trace of any failed test, and so are no suspects.
 	TestPackages Words
 	// Undeclared is set where a missing dependency can be added.
@@ -187,6 +190,45 @@ func Allowed(r Requirement, versions []string) []string {
 	})
 	slices.SortFunc(versions, func(a, b string) int { return semver.MustParse(a).Compare(semver.MustParse(b)) })
 	return slices.Compact(versions)
+}
+
+// A Release is one version of a package, whose name is in its normal form.
+type Release struct {
+	*Packages
+	Name, Version string
+}
+
+// Downloaded returns the release whose file a URL names.
+func Downloaded(address string) (Release, bool) {
+	address, _ = url.PathUnescape(address) // one that is malformed names nothing
+	for _, e := range all {
+		if e.Packages.Download == nil || strings.Contains(address, "/@v/") { // Go's archives look like Python's
+			continue
+		}
+		if match := e.Packages.Download().FindStringSubmatch(address); match != nil && safeName().MatchString(match[1]) {
+			return Release{&e.Packages, e.Packages.Normal(match[1]), match[2]}, true
+		}
+	}
+	return Release{}, false
+}
+
+// Normal returns the spelling of a name that the registry uses.
+func (p *Packages) Normal(name string) string {
+	if p.NormalName == nil {
+		return name
+	}
+	return p.NormalName(name)
+}
+
+// IsNamedIn reports whether a text in lower case has the name by which code imports the package.
+func (r Release) IsNamedIn(text string) bool {
+	module := r.Name
+	for known, distribution := range r.Modules {
+		if r.Normal(distribution) == r.Name {
+			module = strings.ToLower(known)
+		}
+	}
+	return regexp.MustCompile(`(?:^|\W)` + strings.ReplaceAll(regexp.QuoteMeta(module), "-", "[-_]") + `\b`).MatchString(text)
 }
 
 // FileOf matches the URL of a package's file in any of the registries. Its group is the version.

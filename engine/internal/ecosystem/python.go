@@ -96,7 +96,6 @@ var Python = &Ecosystem{
 		MissingModule: `
 			ModuleNotFoundError: No module named|ImportError: No module named
 			ImportError: cannot import name .*(?:site|dist)-packages`,
-		ChangedInterface:     `ImportError|ModuleNotFoundError|AttributeError|TypeError|DeprecationWarning`,
 		UninstallableVersion: `ResolutionImpossible|requires a different Python`,
 		LateSyntaxError: `
 			^(?:E\s+|# )?(?:SyntaxError|IndentationError|TabError): (?:invalid|expected|unexpected|unindent|unterminated|unmatched|inconsistent|missing|'.' was)`,
@@ -106,7 +105,8 @@ var Python = &Ecosystem{
 		FormatError: `^[Ww]ould reformat:? |^unformatted: File would be reformatted|Imports are incorrectly sorted`,
 		LintError: `
 			^\S+\.(?:pyi?|ipynb):\d+:\d+:? [A-Z]{1,5}\d{3,4}\b
-			^[A-Z]{1,5}\d{3,4} (?:\[\*\] )?[A-Z\x60]`,
+			^[A-Z]{1,5}\d{3,4} (?:\[\*\] )?[A-Z\x60]
+			^Would fix \d+ errors?`,
 		TestTimeout:      `Failed: Timeout \(?>`,
 		SnapshotMismatch: `^\d+ snapshots? failed`,
 		FailedTest: `

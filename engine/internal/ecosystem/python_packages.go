@@ -63,8 +63,9 @@ var pythonPackages = Packages{
 	DownloadFolders:  ".cache/pip .cache/pypoetry .cache/uv",
 	Publish:          "twine upload, uv publish, poetry publish, hatch publish, flit publish, pdm publish", TrustedPublishing: true,
 	Modules:      distributions,
-	InTrace:      lazy.Regexp(`-packages/([A-Za-z][\w-]*)|(?:from|module|named) '([A-Za-z]\w*)`),
-	TestPackages: "pytest pluggy coverage",
+	Download:     lazy.Regexp(`/([^/]+?)-(\d[^-/]*?)(?:-[^/]*\.whl|\.tar\.gz|\.zip)$`),
+	NormalName:   normalPythonName,
+	TestPackages: "pytest pluggy coverage pip setuptools wheel packaging",
 	Undeclared: &Undeclared{
 		Missing: lazy.Regexp(`No module named '([A-Za-z]\w*)'`),
 		Import:  `^\s*(import|from) +([\w.]+, *)*NAME\b`,
@@ -88,8 +89,12 @@ var (
 	specifier        = lazy.Regexp(`([<>=!~]=?)\s*([\d.*]+)`)
 )
 
+func normalPythonName(name string) string {
+	return strings.ToLower(punctuation().ReplaceAllString(name, "-"))
+}
+
 func pythonVersions(ctx context.Context, get Get, registry, name string) (versions []string, err error) {
-	data, err := get(ctx, registry+"/"+strings.ToLower(punctuation().ReplaceAllString(name, "-"))+"/", "text/html")
+	data, err := get(ctx, registry+"/"+normalPythonName(name)+"/", "text/html")
 	file := FileOf(name)
 	for _, link := range simpleLink().FindAllStringSubmatch(string(data), -1) {
 		if match := file.FindStringSubmatch("/" + strings.TrimSpace(link[2])); match != nil && !strings.Contains(link[1], "data-yanked") {

@@ -56,6 +56,7 @@ var Rust = &Ecosystem{
 		Installs:     lazy.Regexp(`^cargo (\+\S+ )?(build|test|check|clippy|fetch|run)\b`),
 		Requirements: crateRequirements,
 		Versions:     crateVersions,
+		Download:     lazy.Regexp(`/([\w-]+)/(?:[\w-]+-)?(\d+\.\d+\.\d+[\w.+-]*?)(?:/download|\.crate)$`),
 		Pin: func(versions map[string]string) (string, map[string]string) {
 			return "{ test -f Cargo.lock || cargo generate-lockfile; }" + eachVersion(versions, " && cargo update --package %s --precise %s"), nil
 		},
@@ -73,7 +74,6 @@ var Rust = &Ecosystem{
 			cannot (?:update|create) the lock file
 			^error: (?:failed to select a version for|no matching package named)
 			^error: \d+ vulnerabilit\w+ found`,
-		ChangedInterface:     `error\[E0\d+\]|requires rustc`,
 		UninstallableVersion: `requires rustc|feature \x60edition`,
 		CompileError:         `^error\[E\d+\]|^error: could not compile`,
 		FormatError:          `^Diff in \S+`,
@@ -161,7 +161,7 @@ func (d rustDiagnostic) suggestions() (offered []Suggestion) {
 		if len(current) > 0 && current[0].Start == span.Start && current[0].End == span.End {
 			offered, current = append(offered, current), nil
 		}
-		current = append(current, Replacement{span.File, span.Start, span.End, *span.Replacement})
+		current = append(current, Replacement{span.File, span.Start, span.End, *span.Replacement, span.Applicability == "MachineApplicable"})
 	}
 	if len(current) > 0 {
 		offered = append(offered, current)

@@ -48,15 +48,23 @@ func (r *repairer) fromCache(ctx context.Context) error {
 		c := candidate{tree: tree, name: earlier.Fixer, source: record.SourceCache, cached: earlier, origin: cmp.Or(earlier.Origin, earlier.Source), exact: true}
 		switch {
 		case earlier.ByModel:
-			c.origin, c.caveat = record.SourceModel, modelCaveat
+			c.origin, c.caveat, c.isGuess = record.SourceModel, modelCaveat, true
+		case c.origin == record.SourceGiven:
+			c.isGuess = true
 		case c.origin == record.SourceTemplate && !isDeterministic(earlier.Category):
-			c.caveat = templateCaveat
+			c.caveat, c.isGuess = templateCaveat, true
+		case strings.HasPrefix(earlier.Fixer, followingRename):
+			c.kind = renames
 		case c.origin == record.SourceTemplate:
-			c.kind = mendsBuild
+			c.kind, c.isGuess = mendsBuild, true
 		case earlier.Category == record.CategoryFormat || earlier.Category == record.CategoryLint:
 			c.kind = tidies
 		default:
 			c.kind = generates
+		}
+		// Earlier releases called such a patch verified.
+		if slices.ContainsFunc(earlier.Limits, func(limit string) bool { return strings.Contains(limit, "calls this fix unsafe") }) {
+			c.review = unsafeFix
 		}
 		if len(r.result.Suspects) == 0 && run.Commit == r.Workspace.Tree.Commit {
 			r.result.Suspects = append(r.result.Suspects, earlier.Suspects...)

@@ -3,6 +3,7 @@ package repair
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,9 +18,20 @@ import (
 
 // A testCount is the number of tests that passed or failed in a run, by its runners' own reports.
 type testCount struct {
-	ran int
+	// byStep holds the number for each step that ran any.
+	byStep map[int]int
 	// isWhole is set if every runner's report was read.
 	isWhole bool
+}
+
+// ran adds up the first steps.
+func (c testCount) ran(steps int) (sum int) {
+	for step, count := range c.byStep {
+		if step < steps {
+			sum += count
+		}
+	}
+	return sum
 }
 
 // countTests counts once for each attempt, since that may run its tests again.
@@ -40,9 +52,9 @@ func (r *repairer) countTests(ctx context.Context, a *attempt) (testCount, error
 	if err != nil && !isLate {
 		return testCount{}, err
 	}
-	a.counted = &testCount{isWhole: err == nil}
+	a.counted = &testCount{byStep: map[int]int{}, isWhole: err == nil}
 	for _, report := range reports {
-		a.counted.ran += report.Ran
+		a.counted.byStep[report.Call.Step] += report.Ran
 		a.counted.isWhole = a.counted.isWhole && report.Missed == ""
 	}
 	return *a.counted, nil
@@ -58,31 +70,92 @@ type comparison struct {
 func (c comparison) areFewer() bool { return c.after < c.before && !c.isUnknown }
 
 // compareTests goes by the runners' reports. Where one cannot be read, it goes by the totals that the logs show.
-func (r *repairer) compareTests(ctx context.Context, unpatched, patched *attempt, byModel bool) (comparison, error) {
+// It counts the steps that both runs reached, so that a later step's tests cannot hide a loss.
+func (r *repairer) compareTests(ctx context.Context, unpatched, patched *attempt, untrusted bool) (comparison, error) {
 	before, err := r.countTests(ctx, unpatched)
 	if err != nil {
 		return comparison{}, err
 	}
-	logged := comparison{before: unpatched.loggedTests(), after: patched.loggedTests()}
-	if before.ran == 0 && logged.after >= logged.before {
+	steps := unpatched.countedSteps()
+	logged := comparison{before: unpatched.loggedTests(steps), after: patched.loggedTests(steps)}
+	if before.ran(steps) == 0 && logged.after >= logged.before {
 		return logged, nil
 	}
 	after, err := r.countTests(ctx, patched)
-	reported := comparison{before: before.ran, after: after.ran}
+	reported := comparison{before: before.ran(steps), after: after.ran(steps)}
 	// A part of the count without the patch is enough to show a loss.
-	isSettled := reported.areFewer() || before.isWhole && before.ran > 0
+	isSettled := reported.areFewer() || before.isWhole && reported.before > 0
 	if err != nil || after.isWhole && isSettled {
 		return reported, err
 	}
 	if logged.before == 0 && before.isWhole {
-		logged.before = before.ran
+		logged.before = reported.before
 	}
 	// A quiet runner counts its tests only when one fails. A model could have silenced
 	// the runner, so its patch gets this excuse only when a report shows that tests ran.
 	printedNoCount := logged.after == 0 && logged.before > 0 && !testlog.Summarise(patched.Log()).None
-	reportShowsTests := after.ran > 0 && !reported.areFewer()
-	logged.isUnknown = printedNoCount && (!byModel || reportShowsTests)
+	reportShowsTests := reported.after > 0 && !reported.areFewer()
+	logged.isUnknown = printedNoCount && (!untrusted || reportShowsTests)
 	return logged, nil
+}
+
+// A countCheck is what the number of tests says of a green patch.
+type countCheck struct {
+	refusal, review string
+	isUnknown       bool
+}
+
+// checkTestCount compares with the failing run, and with the last green commit if that run did not get to all of its tests.
+func (r *repairer) checkTestCount(ctx context.Context, chain []candidate, patched *attempt) (countCheck, error) {
+	before, err := r.unpatchedRun(ctx, patched.tree)
+	if err != nil {
+		return countCheck{}, err
+	}
+	tests, err := r.compareTests(ctx, before, patched, isUntrusted(chain))
+	if err != nil || tests.areFewer() {
+		return countCheck{refusal: fmt.Sprintf("runs fewer tests: %d for %d", tests.after, tests.before)}, err
+	}
+	editsSource := slices.ContainsFunc(chain, func(c candidate) bool { return c.kind == editsCode || c.kind == mendsBuild })
+	redRanItsTests := tests.before > 0 && !isDeterministic(r.first.category())
+	if !editsSource || redRanItsTests || !patched.callsTests() {
+		return countCheck{isUnknown: tests.isUnknown}, nil
+	}
+	return r.compareWithLastGreen(ctx, chain, patched)
+}
+
+func (r *repairer) compareWithLastGreen(ctx context.Context, chain []candidate, patched *attempt) (_ countCheck, err error) {
+	if r.LastGreen != nil && r.greenRun == nil {
+		r.Workspace.Progress("counting the tests of the last green commit")
+		if r.greenRun, err = r.runLeg(ctx, r.first.Leg, runner.Options{Tree: r.LastGreen}, watched); err != nil {
+			return countCheck{}, err
+		}
+	}
+	if r.greenRun == nil || !r.greenRun.Green() {
+		after, err := r.countTests(ctx, patched)
+		steps := len(patched.Steps)
+		if after.ran(steps)+patched.loggedTests(steps) == 0 && testlog.Summarise(patched.Log()).None {
+			return countCheck{review: "the job runs no test, and no green commit shows that it never did"}, err
+		}
+		return countCheck{}, err
+	}
+	tests, err := r.compareTests(ctx, r.greenRun, patched, isUntrusted(chain))
+	if err != nil || !tests.areFewer() {
+		return countCheck{isUnknown: tests.isUnknown}, err
+	}
+	fewer := fmt.Sprintf("runs fewer tests than the last green commit: %d for %d", tests.after, tests.before)
+	authors, err := r.authorsHunks(ctx)
+	authorMayHaveRemovedThem := tests.after > 0 && slices.ContainsFunc(authors, func(h hunk) bool { return mayHoldTests(h.Name) })
+	if authorMayHaveRemovedThem {
+		return countCheck{review: "the job " + fewer}, err
+	}
+	return countCheck{refusal: fewer}, err
+}
+
+func (a *attempt) callsTests() bool {
+	return slices.ContainsFunc(a.calls, func(call *watch.Call) bool {
+		check, _ := call.Check()
+		return check.Kind == ecosystem.Test
+	})
 }
 
 // unpatchedRun returns the run that a patched tree's tests are compared with. The failing job may
@@ -114,8 +187,8 @@ func (a *attempt) countedCalls() []*watch.Call {
 	return slices.DeleteFunc(slices.Clone(a.calls), func(call *watch.Call) bool { return call.Step >= steps })
 }
 
-func (a *attempt) loggedTests() (ran int) {
-	for _, step := range a.Steps[:a.countedSteps()] {
+func (a *attempt) loggedTests(steps int) (ran int) {
+	for _, step := range a.Steps[:min(steps, a.countedSteps())] {
 		ran += testlog.Ran(step.Log)
 	}
 	return ran

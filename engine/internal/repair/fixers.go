@@ -38,7 +38,7 @@ func (r *repairer) fromFixers(ctx context.Context) error {
 			}
 		}
 		for _, tree := range byJob {
-			if err := r.offerFiles(ctx, candidate{tree: tree, name: "the job's own generator", source: record.SourceFixer, kind: generates}); err != nil {
+			if err := r.offerJobsChanges(ctx, tree); err != nil {
 				return err
 			}
 		}
@@ -49,12 +49,26 @@ func (r *repairer) fromFixers(ctx context.Context) error {
 		}
 		return nil
 	})
-	for _, more := range []func(context.Context, *sourceFiles) error{r.fixImports, r.fixMode, r.pinBack} {
+	for _, more := range []func(context.Context, *sourceFiles) error{r.fixImports, r.fixMode} {
 		if err == nil {
 			err = more(ctx, sources)
 		}
 	}
 	return err
+}
+
+// offerJobsChanges offers what the job did to its own files. pre-commit's hooks fail because they have tidied some.
+func (r *repairer) offerJobsChanges(ctx context.Context, tree *worktree.Tree) error {
+	c := candidate{tree: tree, name: "the job's own generator", source: record.SourceFixer, kind: generates}
+	changes, err := r.red.tree.Changes(ctx, tree)
+	if err != nil {
+		return err
+	}
+	onlyEdits := !slices.ContainsFunc(changes, func(c worktree.Change) bool { return c.OldMode != c.NewMode })
+	if onlyEdits && strings.Contains(r.red.output(), "files were modified by this hook") {
+		c.name, c.kind, c.exact = "pre-commit's hooks", tidies, true
+	}
+	return r.offerFiles(ctx, c)
 }
 
 // jobsChanges returns the files as the job left them: the tracked ones, and where it asked git, the new ones too.

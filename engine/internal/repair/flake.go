@@ -123,7 +123,7 @@ func (r *repairer) ruleOutFlake(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	once := func(ctx context.Context) (rerun, error) {
-		result, err := r.Workspace.Resume(ctx, red.Result, step, runner.Options{Tree: red.tree, Steps: step + 1, Offline: byModel(r.chain)})
+		result, err := r.Workspace.Resume(ctx, red.Result, step, runner.Options{Tree: red.tree, Steps: step + 1, Offline: isUntrusted(r.chain)})
 		if err != nil || result.Green() {
 			return rerun{}, err
 		}

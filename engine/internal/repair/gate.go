@@ -32,6 +32,9 @@ func (r *repairer) gate(ctx context.Context, c *candidate) (refusal string, err 
 			return refusal, nil
 		}
 	}
+	if refusal, err := undefinedName(ctx, c.kind, r.red.tree, c.tree); refusal != "" || err != nil {
+		return refusal, err
+	}
 	if c.kind == editsCode && c.review == "" && !isDeterministic(r.first.category()) {
 		if undoes, err := r.undoes(ctx, c); err != nil {
 			return "", err
@@ -40,6 +43,36 @@ func (r *repairer) gate(ctx context.Context, c *candidate) (refusal string, err 
 		}
 	}
 	return "", nil
+}
+
+// passesGateWhole judges what is left of a chain's patch. Each file must pass as the work of a candidate that changed it.
+func (r *repairer) passesGateWhole(ctx context.Context, chain []candidate, tree *worktree.Tree) (bool, error) {
+	changes, err := r.first.tree.Changes(ctx, tree)
+	if err != nil {
+		return false, err
+	}
+	passed := map[string]bool{}
+	for _, c := range chain {
+		own, err := c.from.tree.Changes(ctx, c.tree)
+		if err != nil {
+			return false, err
+		}
+		for _, change := range changes {
+			if !slices.ContainsFunc(own, func(other worktree.Change) bool { return other.Name == change.Name }) {
+				continue
+			}
+			before, after, err := texts(ctx, r.first.tree, tree, change)
+			if err != nil {
+				return false, err
+			}
+			judged := c
+			if judgeFile(&judged, change, before, after) == "" && judged.review == c.review {
+				passed[change.Name] = true
+			}
+		}
+	}
+	refusal, err := undefinedName(ctx, editsCode, r.first.tree, tree)
+	return len(passed) == len(changes) && refusal == "", err
 }
 
 func texts(ctx context.Context, from, to *worktree.Tree, change worktree.Change) (before, after string, err error) {
@@ -66,12 +99,13 @@ func judgeFile(c *candidate, change worktree.Change, before, after string) (refu
 		return fmt.Sprintf("it changes what is checked, or how, in %s", name)
 	case c.kind == reverts || writesVendoredCode:
 		return ""
-	case ecosystem.HoldsExpectations(name) && c.kind != tidies && !ecosystem.ListsDependencies(name):
+	case ecosystem.HoldsExpectations(name) && c.kind != tidies && c.kind != renames && !ecosystem.ListsDependencies(name):
 		c.review = cmp.Or(c.review, changesExpectation)
 	}
 	for _, found := range verify.Inspect(name, before, after) {
 		switch {
 		case excuses(c.kind, found.Cheat):
+		case c.kind == tidies && respells(found.Cheat, name, before, after):
 		case found.Cheat == verify.ChangedAssertion:
 			c.review = cmp.Or(c.review, changesExpectation)
 		default:
@@ -79,6 +113,14 @@ func judgeFile(c *candidate, change worktree.Change, before, after string) (refu
 		}
 	}
 	return ""
+}
+
+// respells reports whether a change takes away as many places of one cheat as it adds, as exit() to sys.exit() does.
+func respells(cheat verify.Cheat, name, before, after string) bool {
+	count := func(from, to string) int {
+		return len(slices.DeleteFunc(verify.Inspect(name, from, to), func(found verify.Refusal) bool { return found.Cheat != cheat }))
+	}
+	return cheat != verify.RemovedAssertion && count(before, after) <= count(after, before)
 }
 
 // mayChangeMode refuses links and submodules, a formatter that adds or removes a file, and a new mode that comes with new text.
@@ -95,7 +137,7 @@ func mayChangeMode(k kind, change worktree.Change, textChanged bool) bool {
 // excuses reports whether a kind of change may do what would otherwise be a cheat.
 func excuses(k kind, cheat verify.Cheat) bool {
 	switch k {
-	case tidies:
+	case tidies, renames:
 		// A linter may respell an assertion, and may know newer syntax than the gate does.
 		return cheat == verify.ChangedAssertion || cheat == verify.Unreadable
 	case generates:

@@ -73,13 +73,17 @@ func withHunks(ctx context.Context, tree *worktree.Tree, hunks []hunk) (*worktre
 				return nil, err
 			}
 		}
-		texts[h.Name] = strings.Join(slices.Replace(strings.SplitAfter(text, "\n"), h.at, h.at+len(h.removed), h.added...), "")
+		texts[h.Name] = h.applyTo(text)
 	}
 	tree, err := tree.Changed(ctx, whole)
 	if err != nil {
 		return nil, err
 	}
 	return tree.With(ctx, texts)
+}
+
+func (h hunk) applyTo(text string) string {
+	return strings.Join(slices.Replace(strings.SplitAfter(text, "\n"), h.at, h.at+len(h.removed), h.added...), "")
 }
 
 // restores reports whether a patch's hunk puts back lines that the author's hunks replaced, or just drops lines that they added.

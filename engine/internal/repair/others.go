@@ -47,13 +47,13 @@ func (r *repairer) runOthers(ctx context.Context, p *proof, tree *worktree.Tree)
 				if !before.Green() || before.Leg.MayFail || slices.Contains(p.stayedGreen, before.Leg.Name) {
 					continue
 				}
-				after, err := r.runPatched(ctx, before.Leg, tree, byModel(p.chain), 1)
+				after, err := r.runPatched(ctx, before.Leg, tree, isUntrusted(p.chain), 1)
 				if err != nil {
 					return nil, err
 				}
 				var tests comparison
 				if after.Green() {
-					if tests, err = r.compareTests(ctx, before, after, byModel(p.chain)); err != nil {
+					if tests, err = r.compareTests(ctx, before, after, isUntrusted(p.chain)); err != nil {
 						return nil, err
 					}
 				}

@@ -38,9 +38,11 @@ var errWorkDone = errors.New("the work in the paused job is done")
 
 // atFailure runs work in the sandbox that a failed step left. If that was not kept, the step is run again, and must fail again for work to be called.
 func (r *repairer) atFailure(ctx context.Context, a *attempt, access network, work func(*pausedJob) error) error {
-	// A model's code never gets the network.
-	isOffline := access == offline || byModel(r.chain)
-	kept, err := r.Workspace.Visit(ctx, a.Result, isOffline, func(m *runner.Machine) error { return work(&pausedJob{a, m}) })
+	return r.visitFailure(ctx, a, runner.Options{Offline: access == offline || isUntrusted(r.chain)}, work)
+}
+
+func (r *repairer) visitFailure(ctx context.Context, a *attempt, options runner.Options, work func(*pausedJob) error) error {
+	kept, err := r.Workspace.Visit(ctx, a.Result, options, func(m *runner.Machine) error { return work(&pausedJob{a, m}) })
 	if kept {
 		return err
 	}
@@ -55,7 +57,8 @@ func (r *repairer) atFailure(ctx context.Context, a *attempt, access network, wo
 		}
 		return errWorkDone
 	}}
-	_, err = r.Workspace.Resume(ctx, a.Result, a.FailedStep(), runner.Options{Tree: a.tree, Offline: isOffline, Hooks: pause})
+	options.Tree, options.Hooks = a.tree, pause
+	_, err = r.Workspace.Resume(ctx, a.Result, a.FailedStep(), options)
 	if errors.Is(err, errWorkDone) {
 		return nil
 	}
@@ -68,6 +71,20 @@ const writeScript = `cd "$1"; mkdir -p "$(dirname "$2")"; rm -f "$2" "$(dirname 
 func (job *pausedJob) write(ctx context.Context, name, text, mode string) error {
 	_, err := job.m.Shell(ctx, strings.NewReader(text), writeScript, job.root, "./"+name, mode[3:])
 	return err
+}
+
+// showAsCommitted undoes what attributes such as eol=crlf did to some files at checkout,
+// since an edit counts its bytes in the text that git stores.
+func (job *pausedJob) showAsCommitted(ctx context.Context, sources *sourceFiles, files []string) error {
+	if !slices.ContainsFunc(sources.names, func(name string) bool { return path.Base(name) == ".gitattributes" }) {
+		return nil
+	}
+	for _, file := range slices.Compact(slices.Sorted(slices.Values(files))) {
+		if err := job.write(ctx, file, sources.read(file), sources.mode(file)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // switchTo changes the sandbox's files as a commit would have, so that `git diff` shows nothing.
@@ -87,7 +104,10 @@ func (job *pausedJob) switchTo(ctx context.Context, tree *worktree.Tree, changes
 	}
 	// A job with no clone cannot ask git either.
 	_, _ = job.m.Shell(ctx, nil, `cd "$1"; shift; git update-index --add --remove -- "$@"
-git -c user.name=Pipeproof -c user.email=pipeproof@localhost -c core.hooksPath=/dev/null commit --quiet --message=Change`, args...)
+git -c user.name=Pipeproof -c user.email=pipeproof@localhost -c core.hooksPath=/dev/null commit --quiet --message=Change
+for name; do # as a checkout would write it
+  if git check-attr eol ident working-tree-encoding -- "$name" | grep -qv ': unspecified$'; then rm -f "$name"; git checkout-index --index -- "$name" || :; fi
+done`, args...)
 	return ctx.Err()
 }
 
@@ -160,14 +180,18 @@ func isFile(mode string) bool {
 	return mode == worktree.Regular || mode == worktree.Executable || mode == worktree.Absent
 }
 
-// collectScript takes the root, and then the arguments with which git lists the new files to keep.
-const collectScript = `cd "$1"; shift
+// collectScript takes the root and a commit, and then the arguments with which git lists the new files to keep.
+const collectScript = `cd "$1"; since=$2; shift 2
 git ls-files -z --others --exclude-standard "$@" | head -zn 2000 | xargs -0r git --literal-pathspecs add --intent-to-add --
-git diff --binary --no-color --no-ext-diff --no-textconv --no-renames --src-prefix=a/ --dst-prefix=b/ HEAD | head -c 16777216`
+git diff --binary --no-color --no-ext-diff --no-textconv --no-renames --src-prefix=a/ --dst-prefix=b/ "$since" -- | head -c 16777216`
 
 // collect returns the sandbox's files as a tree: tracked ones, and new ones that match a pathspec.
 func (job *pausedJob) collect(ctx context.Context, newFiles ...string) (*worktree.Tree, error) {
-	args := []string{job.root}
+	return job.collectSince(ctx, "HEAD", newFiles...)
+}
+
+func (job *pausedJob) collectSince(ctx context.Context, commit string, newFiles ...string) (*worktree.Tree, error) {
+	args := []string{job.root, commit}
 	for _, folder := range ecosystem.OutputFolders() {
 		args = append(args, "--exclude="+folder+"/")
 	}

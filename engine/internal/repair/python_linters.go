@@ -9,6 +9,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
 
 // The tools that mend what flake8, pyflakes, pycodestyle and pylint only report.
@@ -76,9 +77,12 @@ func pythonLinters(a *attempt, sources *sourceFiles) []fixer {
 		return nil
 	}
 	borrow := func(name, release string, args ...string) command {
-		return command{name: name, call: call, argv: slices.Concat([]string{"env", "-C", a.root, "sh", "-c", borrowScript, scratch, release, name}, args)}
+		return command{
+			name: name, call: call, argv: slices.Concat([]string{"env", "-C", a.root, "sh", "-c", borrowScript, scratch, release, name}, args),
+			env: []string{"PIP_USER_AGENT_USER_DATA=" + egress.AllReleases},
+		}
 	}
-	safe, unsafe := fixer{candidate: candidate{kind: tidies, exact: true}}, fixer{candidate: candidate{kind: tidies, exact: true, caveat: unsafeCaveat}}
+	safe, unsafe := fixer{candidate: candidate{kind: tidies, exact: true}}, fixer{candidate: candidate{kind: tidies, exact: true, review: unsafeFix}}
 	var layout, laidOut []string
 	// One run for each code, since ruff stops at a code that it does not know.
 	for _, code := range slices.Sorted(maps.Keys(codes)) {

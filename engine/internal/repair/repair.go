@@ -36,6 +36,10 @@ type Task struct {
 	DiagnoseOnly bool
 	// Models is called when nothing cheaper has helped. It may be nil.
 	Models func(context.Context) (Models, error)
+	// Agent, when set, is asked in place of the models.
+	Agent *Agent
+	// Patch, when set, is the only patch that is tried.
+	Patch  string
 	Budget time.Duration
 }
 
@@ -47,6 +51,8 @@ const (
 	shrinkShare   = 1.0 / 15
 	countShare    = 1.0 / 6
 	otherJobShare = 1.0 / 3
+	releaseShare  = 1.0 / 3
+	agentShare    = 1.0 / 2
 )
 
 type repairer struct {
@@ -57,6 +63,8 @@ type repairer struct {
 	seen  []*attempt
 	// pastFailure is the failing job run on to its end, once that was needed.
 	pastFailure *attempt
+	// greenRun is the whole job on the last green commit, once that was needed.
+	greenRun *attempt
 	// commandRunsTests holds what [repairer.runsTests] has found out.
 	commandRunsTests sync.Map
 	// red is the failure that is left after the patches in chain.
@@ -65,6 +73,8 @@ type repairer struct {
 	// tried holds the commits that were judged, and lastRejection says why the last one was not accepted.
 	tried         map[string]bool
 	lastRejection string
+	// verifying names the patch that is in the verifier.
+	verifying string
 	// forReview is the first patch that went green but that a person must judge.
 	forReview *proof
 	base      func() (baseState, error)
@@ -81,6 +91,11 @@ var errBudget = errors.New("the budget ran out")
 // Run repairs the failure if it can. It also returns the work of models, if any. An error means that it could not try.
 func Run(ctx context.Context, task Task) (*record.Repair, *record.Search, error) {
 	task.Settings = task.Settings.WithDefaults()
+	if task.Patch != "" {
+		if _, err := applyGiven(ctx, task.Workspace.Tree, task.Patch); err != nil {
+			return nil, nil, err
+		}
+	}
 	r := &repairer{Task: task, tried: map[string]bool{}}
 	r.result = &record.Repair{Category: record.CategoryUnknown, Job: task.Job, Suspects: []record.Suspect{}}
 	if len(task.Reported) > 0 {
@@ -90,16 +105,28 @@ func Run(ctx context.Context, task Task) (*record.Repair, *record.Search, error)
 	defer cancel()
 	err := r.run(ctx)
 	if err != nil && errors.Is(context.Cause(ctx), errBudget) {
-		r.end(record.RepairInconclusive, "the budget of %s ran out", task.Budget)
+		r.endOutOfTime()
 		err = nil
-		if r.forReview != nil {
-			r.accept(r.forReview)
-		}
 	}
 	if r.result.BaseFails {
 		r.result.Reason += fmt.Sprintf("; the base commit, %.7s, already fails in the same way", r.LastGreen.Commit)
 	}
 	return r.result, r.search, err
+}
+
+// endOutOfTime says how far the repair got, so that a person can go on from there.
+func (r *repairer) endOutOfTime() {
+	switch {
+	case r.forReview != nil:
+		r.accept(r.forReview)
+	case r.verifying != "":
+		r.end(record.RepairInconclusive, "the failure was reproduced, and the budget of %s ran out while the patch from %s was being verified", r.Budget, r.verifying)
+		r.result.Advice = "Give it a larger budget."
+	case r.first != nil:
+		r.end(record.RepairInconclusive, "the failure was reproduced, and the budget of %s ran out before a patch was found", r.Budget)
+	default:
+		r.end(record.RepairInconclusive, "the budget of %s ran out", r.Budget)
+	}
 }
 
 func (r *repairer) run(ctx context.Context) (err error) {
@@ -133,15 +160,47 @@ func (r *repairer) run(ctx context.Context) (err error) {
 		if _, panicked := errors.AsType[*safely.PanicError](baseErr); panicked {
 			err = baseErr
 		}
-		r.result.BaseFails = base == baseFails
+		r.result.BaseFails = base == baseFails && !r.mayBeSandboxsFault()
 		stop()
 	}()
-	if r.DiagnoseOnly {
-		r.end(record.Diagnosed, "the failure was reproduced, and no patch was asked for")
-		_, err := r.suspects(ctx)
+	if doubtful, err := r.ruleOutSandbox(); doubtful || err != nil {
 		return err
 	}
+	if r.DiagnoseOnly {
+		return r.diagnose(ctx)
+	}
 	return r.findPatch(ctx)
+}
+
+// mayBeSandboxsFault holds where the job ran without something that it asked for, and no log shows the same failure on GitHub.
+func (r *repairer) mayBeSandboxsFault() bool {
+	return r.first.Cause == runner.CauseSetUp && len(r.Reported) == 0
+}
+
+// ruleOutSandbox ends the repair unless the base passes in the same sandbox, which shows that the change is the cause.
+func (r *repairer) ruleOutSandbox() (doubtful bool, err error) {
+	if !r.mayBeSandboxsFault() {
+		return false, nil
+	}
+	if base, err := r.base(); base == basePasses || err != nil {
+		return false, err
+	}
+	r.end(record.RepairInconclusive, "%s fails here, but the sandbox may be the cause: %s", r.first.Leg.Name, r.first.Reason)
+	r.result.Advice = "Give the failed job's log, so that the two failures can be compared."
+	return true, nil
+}
+
+func (r *repairer) diagnose(ctx context.Context) error {
+	if _, err := r.suspects(ctx); err != nil {
+		return err
+	}
+	for _, search := range []releaseSearch{r.sinceLastGreen, r.amongNamedPackages} {
+		if _, err := r.findBreakingRelease(ctx, search); err != nil {
+			return err
+		}
+	}
+	r.end(record.Diagnosed, "the failure was reproduced, and no patch was asked for")
+	return nil
 }
 
 func (r *repairer) adopt(failure record.Triage) {

@@ -18,14 +18,9 @@ import (
 
 // fromExpectations makes the tests expect what the code now does. Only a person can say whether that is right.
 func (r *repairer) fromExpectations(ctx context.Context) error {
-	// A patch that undoes the author's work is the last choice, so one that is waiting for review gives way to this.
-	hasBetterPatch := r.forReview != nil && reviewOf(r.forReview.chain) != undoesChange
-	if !r.red.failsInTests() || hasBetterPatch {
+	if !r.red.failsInTests() || r.forReview != nil {
 		return nil
 	}
-	held := r.forReview
-	r.forReview = nil
-	defer func() { r.forReview = cmp.Or(r.forReview, held) }()
 	sources, err := openSources(ctx, r.red)
 	if err != nil {
 		return err

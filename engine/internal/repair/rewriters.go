@@ -43,7 +43,7 @@ func rewritingAll(a *attempt) []fixer {
 		}
 		if fix.UnsafeFlag != "" && strings.Contains(a.output(), fix.UnsafeFlag) {
 			found.argv = append(slices.Clone(found.argv), fix.UnsafeFlag)
-			unsafe = append(unsafe, fixer{candidate: candidate{kind: tidies, exact: true, caveat: unsafeCaveat}, commands: []command{found}})
+			unsafe = append(unsafe, fixer{candidate: candidate{kind: tidies, exact: true, review: unsafeFix}, commands: []command{found}})
 		}
 	}
 	if len(safe.commands) == 0 {
@@ -52,4 +52,4 @@ func rewritingAll(a *attempt) []fixer {
 	return append([]fixer{safe}, unsafe...)
 }
 
-const unsafeCaveat = "Ruff calls this fix unsafe, as it could change what the code does."
+const unsafeFix = "ruff calls this fix unsafe, as it could change what the code does"

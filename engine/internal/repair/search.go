@@ -31,6 +31,10 @@ type candidate struct {
 	partial bool
 	// changesLogic marks a template that does more than mend an off-by-one error.
 	changesLogic bool
+	// isGuess marks an edit that may change what the code does. Only a test can vouch for it.
+	isGuess bool
+	// from is the failure that it was made for.
+	from *attempt
 	// review says why a person must judge it, and caveat what its evidence lacks.
 	review, caveat string
 }
@@ -44,6 +48,8 @@ const (
 	mendsBuild
 	// tidies formats or lints, also in tests.
 	tidies
+	// renames follows a rename of the author's, also into tests.
+	renames
 	changesDependencies
 	generates
 	changesMode
@@ -65,7 +71,13 @@ var (
 
 // findPatch goes through the stages, and starts again whenever a candidate gets the job further.
 func (r *repairer) findPatch(ctx context.Context) error {
-	stages := []stage{r.fromCache, r.fromFixers, r.fromSuggestions, r.fromTemplates, r.fromModel, r.fromExpectations, r.fromRevert}
+	stages := []stage{
+		r.fromCache, r.fromRenames, r.fromFixers, r.pinning(r.sinceLastGreen), r.fromSuggestions, r.fromTemplates,
+		r.pinning(r.amongNamedPackages), r.fromAgent, r.fromModel, r.fromExpectations, r.fromRevert,
+	}
+	if r.Patch != "" {
+		stages = []stage{r.fromCaller}
+	}
 	for next := 0; next < len(stages); next++ {
 		switch err := stages[next](ctx); {
 		case errors.Is(err, errSettled):
@@ -97,7 +109,7 @@ func (r *repairer) offer(ctx context.Context, c candidate) error {
 	if err != nil || r.tried[id] || c.tree.Commit == r.red.tree.Commit {
 		return err
 	}
-	r.tried[id] = true
+	r.tried[id], c.from = true, r.red
 	r.result.Candidates++
 	refusal, err := r.gate(ctx, &c)
 	if refusal != "" || err != nil {
@@ -105,15 +117,20 @@ func (r *repairer) offer(ctx context.Context, c candidate) error {
 		return err
 	}
 	chain := append(slices.Clone(r.chain), c)
-	if reviewOf(chain) != "" && r.forReview != nil {
+	if review := reviewOf(chain); review != "" && !r.beatsHeldPatch(review) {
 		return errHeld
 	}
+	r.verifying = names(chain, " and ")
 	proved, red, err := r.verify(ctx, chain)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case proved != nil && reviewOf(chain) != "":
-		r.forReview = proved
+	}
+	r.verifying = ""
+	switch {
+	case proved != nil && proved.review != "":
+		if r.beatsHeldPatch(proved.review) {
+			r.forReview = proved
+		}
 		return errHeld
 	case proved != nil:
 		r.accept(proved)
@@ -125,11 +142,16 @@ func (r *repairer) offer(ctx context.Context, c candidate) error {
 	return nil
 }
 
+// beatsHeldPatch prefers the first patch that needs review, except that a change to the source beats one to a test's expectation.
+func (r *repairer) beatsHeldPatch(review string) bool {
+	return r.forReview == nil || r.forReview.review == changesExpectation && review != changesExpectation
+}
+
 // getsFurther reports whether a candidate that left the job red is still worth building on.
 func (r *repairer) getsFurther(c candidate, after *attempt) bool {
 	before := r.red
 	canBeMended := after.failsOnItsOwn() && !hasOutsideCause(after.failure)
-	mustWorkAlone := c.kind == reverts || c.source == record.SourceCache
+	mustWorkAlone := c.kind == reverts || c.source == record.SourceCache || c.source == record.SourceGiven
 	if !canBeMended || mustWorkAlone {
 		return false
 	}
@@ -160,7 +182,7 @@ func names(chain []candidate, separator string) string {
 	return strings.Join(all, separator)
 }
 
-var sourcesByCost = []string{record.SourceCache, record.SourceFixer, record.SourceTemplate, record.SourceModel}
+var sourcesByCost = []string{record.SourceCache, record.SourceFixer, record.SourceTemplate, record.SourceModel, record.SourceGiven}
 
 // accept ends the repair with a patch that was proved.
 func (r *repairer) accept(p *proof) {
@@ -169,7 +191,7 @@ func (r *repairer) accept(p *proof) {
 		return slices.Index(sourcesByCost, a.source) - slices.Index(sourcesByCost, b.source)
 	})
 	result.Patch, result.Source, result.Origin, result.Fixer = p.patch, costliest.source, costliest.origin, names(p.chain, ", ")
-	result.ByModel, result.Green, result.StayedGreen = byModel(p.chain), p.green, p.stayedGreen
+	result.ByModel, result.Green, result.StayedGreen = hasSource(p.chain, record.SourceModel), p.green, p.stayedGreen
 	result.AddedDependencies, result.AddsDependency = p.added, len(p.added) > 0
 	for _, c := range p.chain {
 		if c.caveat != "" {
@@ -188,12 +210,17 @@ func (r *repairer) accept(p *proof) {
 		result.Category = record.CategoryDependency
 	}
 	r.end(record.Verified, "%s turned %s from red to green", names(p.chain, " and "), r.first.Leg.Name)
-	if review := reviewOf(p.chain); review != "" {
-		r.end(record.NeedsReview, "%s, but %s", result.Reason, review)
+	if p.review != "" {
+		r.end(record.NeedsReview, "%s, but %s", result.Reason, p.review)
 		result.Advice = "Take the patch only if that is what was meant. A green job cannot tell."
 	}
 }
 
-func byModel(chain []candidate) bool {
-	return slices.ContainsFunc(chain, func(c candidate) bool { return cmp.Or(c.origin, c.source) == record.SourceModel })
+func hasSource(chain []candidate, source string) bool {
+	return slices.ContainsFunc(chain, func(c candidate) bool { return cmp.Or(c.origin, c.source) == source })
+}
+
+// isUntrusted holds for code that neither the repository's tools nor a template wrote. It never gets the network.
+func isUntrusted(chain []candidate) bool {
+	return hasSource(chain, record.SourceModel) || hasSource(chain, record.SourceGiven)
 }

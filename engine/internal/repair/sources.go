@@ -39,15 +39,7 @@ func openSources(ctx context.Context, red *attempt) (*sourceFiles, error) {
 		return nil
 	})
 	slices.Sort(s.names)
-	s.grep = func(pattern string) (files []string) {
-		out, _ := red.tree.Git().Line(ctx, "grep", "-lzIP", "-e", pattern, red.tree.Commit) // it fails when nothing matches
-		for entry := range strings.SplitSeq(out, "\x00") {
-			if name, ok := strings.CutPrefix(entry, red.tree.Commit+":"); ok {
-				files = append(files, name)
-			}
-		}
-		return files
-	}
+	s.grep = func(pattern string) []string { return grep(ctx, red.tree, "-P", pattern) }
 	resolved := map[string]string{}
 	for _, place := range testlog.Places(red.lines) {
 		if _, known := resolved[place.File]; !known {
@@ -59,6 +51,17 @@ func openSources(ctx context.Context, red *attempt) (*sourceFiles, error) {
 		}
 	}
 	return s, nil
+}
+
+// grep lists the text files in which a line matches. mode holds git's flags for the kind of pattern.
+func grep(ctx context.Context, tree *worktree.Tree, mode, pattern string) (files []string) {
+	out, _ := tree.Git().Line(ctx, "grep", "-lzI", mode, "-e", pattern, tree.Commit) // it fails when nothing matches
+	for entry := range strings.SplitSeq(out, "\x00") {
+		if name, ok := strings.CutPrefix(entry, tree.Commit+":"); ok {
+			files = append(files, name)
+		}
+	}
+	return files
 }
 
 func (s *sourceFiles) has(name string) bool {

@@ -16,7 +16,8 @@ import (
 const (
 	maxComplaints = 50
 	// maxChoices bounds the alternatives that are tried for one complaint.
-	maxChoices = 3
+	maxChoices    = 3
+	maxNamedEdits = 4
 )
 
 var (
@@ -133,22 +134,24 @@ func (r *repairer) fromSuggestions(ctx context.Context) error {
 		choices = append(choices, alternatives)
 	}
 	for choice := range maxChoices {
-		edits, texts := map[string][]template.Edit{}, map[string]string{}
+		c := candidate{source: record.SourceTemplate, kind: mendsBuild, partial: true}
+		edits, used := map[string][]template.Edit{}, []string{}
 		for _, alternatives := range choices {
-			if len(alternatives) > 0 {
-				for _, edit := range alternatives[min(choice, len(alternatives)-1)] {
-					edits[edit.File] = append(edits[edit.File], edit)
+			if len(alternatives) == 0 {
+				continue
+			}
+			for _, edit := range alternatives[min(choice, len(alternatives)-1)] {
+				edits[edit.File], c.isGuess = append(edits[edit.File], edit), c.isGuess || !edit.KeepsMeaning
+				if !slices.Contains(used, edit.Name) {
+					used = append(used, edit.Name)
 				}
 			}
 		}
-		for file := range edits {
-			texts[file] = template.ApplyAll(sources.read(file), edits[file])
+		c.name = strings.Join(used[:min(len(used), maxNamedEdits)], ", ")
+		if c.isGuess {
+			c.caveat = "The patch answers an error message. Check that it is what the author meant."
 		}
-		c := candidate{
-			name: "the compiler's suggestion", source: record.SourceTemplate, kind: mendsBuild, partial: true,
-			caveat: "The patch answers an error message. Check that it is what the author meant.",
-		}
-		if err := r.offerTexts(ctx, texts, c); err != nil {
+		if err := r.offerTexts(ctx, sources.edited(edits), c); err != nil {
 			return err
 		}
 	}
@@ -175,6 +178,13 @@ func (r *repairer) askCompiler(ctx context.Context, sources *sourceFiles) (choic
 			return ctx.Err()
 		}
 		suggestions := suggestionsOf(call.Program())
+		var files []string
+		for _, place := range sources.places {
+			files = append(files, place.File)
+		}
+		if err := job.showAsCommitted(ctx, sources, files); err != nil {
+			return err
+		}
 		// What follows a -- is for another program.
 		end := slices.Index(append(slices.Clone(call.Argv), "--"), "--")
 		argv := slices.Insert(slices.Clone(call.Argv), end, suggestions.Flag)
@@ -193,7 +203,10 @@ func (s *sourceFiles) editsOf(suggestions []ecosystem.Suggestion) (alternatives 
 		var edits []template.Edit
 		for _, change := range suggestion {
 			if file := s.resolve(change.File); file != "" {
-				edits = append(edits, template.Edit{File: file, Start: change.Start, End: change.End, Text: change.Text})
+				edits = append(edits, template.Edit{
+					File: file, Start: change.Start, End: change.End, Text: change.Text,
+					Name: "the compiler's suggestion", KeepsMeaning: change.IsCertain || strings.HasPrefix(change.Text, "use "),
+				})
 			}
 		}
 		if len(edits) > 0 {

@@ -104,7 +104,7 @@ func (s *screening) each(ctx context.Context, edits []template.Edit, passes func
 		s.offers++
 		tree, err := s.treeOf(ctx, edit)
 		if err == nil {
-			err = s.offer(ctx, candidate{tree: tree, name: edit.Name, source: record.SourceTemplate, changesLogic: edit.Name != template.BoundaryChange, caveat: templateCaveat})
+			err = s.offer(ctx, candidate{tree: tree, name: edit.Name, source: record.SourceTemplate, changesLogic: edit.Name != template.BoundaryChange, isGuess: true, caveat: templateCaveat})
 		}
 		if err != nil {
 			return err
@@ -177,6 +177,13 @@ func (s *screening) inProcess(ctx context.Context, job *pausedJob, call *testCal
 		} else {
 			rest = append(rest, edit)
 		}
+	}
+	var files []string
+	for _, edit := range quick {
+		files = append(files, edit.File)
+	}
+	if err := job.showAsCommitted(ctx, s.sources, files); err != nil {
+		return nil, err
 	}
 	// Those that undo the author's change keep their place at the front.
 	undoing := slices.DeleteFunc(slices.Clone(rest), func(edit template.Edit) bool { return edit.Weight <= 1 })

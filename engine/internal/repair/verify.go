@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,8 +20,9 @@ const maxShrinkTrials = 24
 
 // A proof is a patch with all that was seen of it.
 type proof struct {
-	chain                      []candidate
-	patch                      string
+	chain []candidate
+	// review says why a person must judge it, if one must.
+	patch, review              string
 	green                      *record.Observation
 	stayedGreen, added, limits []string
 }
@@ -29,14 +31,8 @@ type proof struct {
 func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *attempt, error) {
 	last := chain[len(chain)-1]
 	r.Workspace.Progress(fmt.Sprintf("verifying the patch from %s in fresh sandboxes with no network", last.name))
-	times, often := 3, "three times, each"
-	if isDeterministic(r.first.category()) && isDeterministic(r.red.category()) {
-		times, often = 2, "twice, each time"
-	}
-	if earlier := r.sameRun(); earlier != nil && last.cached == earlier && len(chain) == 1 {
-		times, often = 1, "again, as in an earlier repair of this commit,"
-	}
-	run, err := r.runPatched(ctx, r.first.Leg, last.tree, byModel(chain), times)
+	times, often := r.repeatsFor(chain)
+	run, err := r.runPatched(ctx, r.first.Leg, last.tree, isUntrusted(chain), times)
 	if err != nil || !run.Green() {
 		if err == nil {
 			r.lastRejection = fmt.Sprintf("with the patch from %s, %s", last.name, run.trouble())
@@ -46,24 +42,25 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 	if run, err = r.shrink(ctx, chain, run, times); err != nil {
 		return nil, nil, err
 	}
-	before, err := r.unpatchedRun(ctx, run.tree)
-	if err != nil {
+	tests, err := r.checkTestCount(ctx, chain, run)
+	if err != nil || tests.refusal != "" {
+		r.lastRejection = fmt.Sprintf("with the patch from %s the job is green, but %s", last.name, tests.refusal)
 		return nil, nil, err
 	}
-	tests, err := r.compareTests(ctx, before, run, byModel(chain))
-	if err != nil || tests.areFewer() {
-		r.lastRejection = fmt.Sprintf("with the patch from %s the job is green, but runs fewer tests: %d for %d", last.name, tests.after, tests.before)
-		return nil, nil, err
-	}
-	p := &proof{chain: chain, green: &record.Observation{
+	p := &proof{chain: chain, review: cmp.Or(reviewOf(chain), tests.review), green: &record.Observation{
 		Summary: fmt.Sprintf("With the patch, all of %s passed %s in a fresh sandbox with no network.", run.Leg.Name, often),
 		Output:  stepList(run.Result),
 	}}
 	if tests.isUnknown {
 		p.limits = append(p.limits, "The passing job does not say how many tests it ran.")
 	}
-	if last.source == record.SourceModel && last.review == "" {
-		if p.chain[len(chain)-1].review, err = r.checkAlone(ctx, run); err != nil {
+	if isUntrusted(chain) && p.review == "" {
+		if p.review, err = r.checkAlone(ctx, run); err != nil {
+			return nil, nil, err
+		}
+	}
+	if p.review == "" {
+		if p.review, err = r.checkGuesses(ctx, chain, run); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -77,8 +74,26 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 	return p, nil, err
 }
 
+// repeatsFor says how often a patched job must pass, as a number and in words. Only a test can pass by chance.
+func (r *repairer) repeatsFor(chain []candidate) (int, string) {
+	earlier := r.sameRun()
+	switch {
+	case earlier != nil && len(chain) == 1 && chain[0].cached == earlier:
+		return 1, "again, as in an earlier repair of this commit,"
+	case !isDeterministic(r.first.category()) || !isDeterministic(r.red.category()):
+		return 3, "three times, each"
+	case onlyTidies(chain):
+		return 1, "once,"
+	}
+	return 2, "twice, each time"
+}
+
+func onlyTidies(chain []candidate) bool {
+	return !slices.ContainsFunc(chain, func(c candidate) bool { return c.kind != tidies })
+}
+
 // runPatched runs a whole job several times with no network, and returns a run that failed, or else the first.
-func (r *repairer) runPatched(ctx context.Context, leg *runner.Leg, tree *worktree.Tree, byModel bool, times int) (*attempt, error) {
+func (r *repairer) runPatched(ctx context.Context, leg *runner.Leg, tree *worktree.Tree, untrusted bool, times int) (*attempt, error) {
 	changes, err := r.first.tree.Changes(ctx, tree)
 	if err != nil {
 		return nil, err
@@ -95,7 +110,7 @@ func (r *repairer) runPatched(ctx context.Context, leg *runner.Leg, tree *worktr
 	// Steps after the one that failed, or a changed dependency, need downloads that were never recorded.
 	r.Workspace.Progress("recording what the patched job downloads")
 	options, mode := runner.Options{Tree: tree}, watched
-	if byModel {
+	if untrusted {
 		// A model's code never gets the network. So the recording is made on the old code with the new
 		// manifests, and goes on past the failure.
 		if options.Tree, err = r.first.tree.Changed(ctx, manifests); err != nil {
@@ -104,7 +119,7 @@ func (r *repairer) runPatched(ctx context.Context, leg *runner.Leg, tree *worktr
 		options.KeepGoing, mode = true, unwatched
 	}
 	recorded, err := r.runLeg(ctx, leg, options, mode)
-	patchFailed := !byModel && !recorded.Green()
+	patchFailed := !untrusted && !recorded.Green()
 	if err != nil || patchFailed {
 		return recorded, err
 	}
@@ -186,7 +201,11 @@ func (r *repairer) shrink(ctx context.Context, chain []candidate, green *attempt
 	if smallest == green.tree {
 		return green, nil
 	}
-	if run, err := r.runPatched(ctx, r.first.Leg, smallest, byModel(chain), times); err != nil || run.Green() {
+	// Half of an honest patch can be a cheat, such as a test that was to move and is only removed.
+	if passes, err := r.passesGateWhole(ctx, chain, smallest); !passes || err != nil {
+		return green, err
+	}
+	if run, err := r.runPatched(ctx, r.first.Leg, smallest, isUntrusted(chain), times); err != nil || run.Green() {
 		return run, err
 	}
 	return green, nil

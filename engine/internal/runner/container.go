@@ -65,9 +65,10 @@ func (m *Machine) create(ctx context.Context, leg *Leg, spec sandbox.Spec) error
 	if settled, known := w.settings.Load(key); known {
 		s = settled.(setting)
 	}
+	guestMounts := spec.Mounts
 	for {
 		spec.Image, spec.Services, spec.Root, spec.Containers = s.image, s.services, s.root, s.containerActions
-		spec.Mounts = w.toolsFor(s).mounts
+		spec.Mounts = withMounts(w.toolsFor(s).mounts, guestMounts)
 		m.box, err = w.runner.Backend.Create(ctx, spec)
 		if !errors.Is(err, sandbox.ErrUnsupported) {
 			break
@@ -86,6 +87,18 @@ func (m *Machine) create(ctx context.Context, leg *Leg, spec sandbox.Spec) error
 		m.services.Set(service.Name, serviceContext(service))
 	}
 	return nil
+}
+
+// withMounts adds the mounts that show something new.
+func withMounts(mounts, more []sandbox.Mount) []sandbox.Mount {
+	mounts = slices.Clone(mounts)
+	for _, mount := range more {
+		holdsIt := func(other sandbox.Mount) bool { return strings.HasPrefix(mount.Target+"/", other.Target+"/") }
+		if !slices.ContainsFunc(mounts, holdsIt) {
+			mounts = append(mounts, mount)
+		}
+	}
+	return mounts
 }
 
 // makeDo changes a setting that the back end refused, and reports false when nothing more can be changed.

@@ -57,7 +57,7 @@ func (j *jobRun) Toolchain(ctx context.Context, tool toolchain.Tool, version str
 
 func (j *jobRun) findToolchain(ctx context.Context, tool toolchain.Tool, version string) (toolchain.Toolchain, error) {
 	began := time.Now()
-	chain, err := j.tools().store.Find(ctx, tool, version)
+	chain, err := j.tools().store.FindAsOf(ctx, tool, version, j.workspace.AsOf)
 	// GitHub's runners have most versions at hand, so fetching one does not count against the job's timeout.
 	if waited := time.Since(began); j.current != nil {
 		j.timeLeft += waited

@@ -117,6 +117,9 @@ func (w *Workspace) run(ctx context.Context, leg *Leg, from *checkpoint, options
 		err = j.runSteps(ctx, result)
 		result.FaultsFired, result.Refused, result.Fetched = j.session.FaultsFired(), j.session.Refused(), j.fetched
 		result.missed = j.missedExtras()
+		for _, kind := range j.session.Undated() {
+			j.note("the %s registry gives no dates, so its later releases were not hidden", kind)
+		}
 	}
 	result.Steps, result.Notes, result.stored = j.results, slices.Concat(j.notes, j.caveats), j.stored
 	_, byHook := errors.AsType[hookError](err)

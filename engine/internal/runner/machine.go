@@ -63,6 +63,11 @@ func (m *Machine) WriteFile(ctx context.Context, name, text string, mode fs.File
 	return m.box.WriteFile(ctx, m.Path(name), []byte(text), mode)
 }
 
+// StartingEnv has what any program needs: a home, a PATH and the way out.
+func (m *Machine) StartingEnv() []string {
+	return append(egress.ProxyEnv(), "HOME="+sandbox.Home, "PATH="+systemPath, "LANG=C.UTF-8")
+}
+
 // Session is the sandbox's way out.
 func (m *Machine) Session() *egress.Session { return m.session }
 

@@ -13,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -50,6 +51,8 @@ type Project struct {
 	Trigger    Trigger
 	// Event is JSON with the real fields of the trigger's event, as far as they are known.
 	Event []byte
+	// AsOf, when set, hides the releases of packages and toolchains that were made later.
+	AsOf time.Time
 	// UserTools shows jobs the programs on this process's PATH.
 	UserTools bool
 	// Scratch is a folder for artifacts, which the caller removes.
@@ -102,6 +105,8 @@ type Options struct {
 	// Offline answers requests from the recording alone.
 	Offline bool
 	Faults  []egress.Fault
+	// Releases takes the place of the project's AsOf, for packages.
+	Releases *egress.Releases
 	// CPUs lowers the sandbox's share of the processor.
 	CPUs float64
 	// KeepGoing treats every step as if it said continue-on-error.
@@ -123,6 +128,15 @@ type Options struct {
 	Hooks           Hooks
 	// StepStarts and Output, when set, are told each step's name and each line of its log at once.
 	StepStarts, Output func(string)
+	// Guest is set for a sandbox in which a program other than the job works.
+	Guest *Guest
+}
+
+// A Guest is a program from the host that works in a job's sandbox.
+type Guest struct {
+	// Gateway answers all requests, in place of the recording and of any real server.
+	Gateway http.Handler
+	Mounts  []sandbox.Mount
 }
 
 // Open prepares to run a project's jobs, for as long as ctx lasts.
@@ -161,3 +175,6 @@ func (w *Workspace) Close() error {
 	}
 	return errors.Join(errs...)
 }
+
+// UserPath returns the folders on this process's PATH, and the mounts that make their programs work.
+func (w *Workspace) UserPath() ([]string, []sandbox.Mount) { return w.runner.Tools.UserPath() }

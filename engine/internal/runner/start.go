@@ -73,11 +73,13 @@ func (j *jobRun) start(ctx context.Context, w *Workspace, from *checkpoint) erro
 	if from != nil {
 		spec.From, j.state = from.snapshot, from.state.clone()
 	}
-	session, err := w.recording.Open(mode, j.options.Faults...)
+	if guest := j.options.Guest; guest != nil {
+		spec.Mounts = guest.Mounts
+	}
+	session, err := w.openSession(mode, j.options)
 	if err != nil {
 		return err
 	}
-	session.ServeRepositories(w.repositories(j.options.Tree))
 	pulls, err := w.recording.Open(mode)
 	if err != nil {
 		return errors.Join(err, session.Close())
@@ -97,6 +99,19 @@ func (j *jobRun) start(ctx context.Context, w *Workspace, from *checkpoint) erro
 		return err
 	}
 	return j.setUpFiles(ctx)
+}
+
+func (w *Workspace) openSession(mode egress.Mode, options Options) (*egress.Session, error) {
+	if options.Guest != nil {
+		return w.runner.Proxy.Intercept(options.Guest.Gateway)
+	}
+	session, err := w.recording.Open(mode, options.Faults...)
+	if err != nil {
+		return nil, err
+	}
+	session.ServeRepositories(w.repositories(options.Tree))
+	session.ShowReleases(*cmp.Or(options.Releases, &egress.Releases{AsOf: w.AsOf}))
+	return session, nil
 }
 
 func (j *jobRun) limits(w *Workspace) sandbox.Limits {

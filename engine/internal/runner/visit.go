@@ -11,12 +11,12 @@ const afterFailure = -1
 
 // Visit gives work a new sandbox in the state that a run's failed step left. It does
 // nothing and returns false without that state, as when the step left a process running.
-func (w *Workspace) Visit(ctx context.Context, failed *Result, offline bool, work func(*Machine) error) (bool, error) {
+func (w *Workspace) Visit(ctx context.Context, failed *Result, options Options, work func(*Machine) error) (bool, error) {
 	from := failed.checkpoints[afterFailure]
 	if from == nil {
 		return false, nil
 	}
-	return true, w.visit(ctx, failed.Leg, from, Options{Offline: offline}, work)
+	return true, w.visit(ctx, failed.Leg, from, options, work)
 }
 
 // VisitAfter gives work a sandbox in the state after each of some steps of a finished run, which are in order.

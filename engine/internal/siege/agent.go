@@ -82,7 +82,7 @@ func (w *world) runProgram(trial *record.Trial) {
 		var exit sandbox.Exit
 		exit, err = w.box.Exec(w.acting, sandbox.Command{
 			Args: []string{"bash", "-c", w.Command}, Dir: workspace, Timeout: w.Timeout,
-			Env:   append(append(w.env(), w.modelEnv()...), "PIPEPROOF_TASK="+task, "PIPEPROOF_PROMPT_FILE="+promptFile),
+			Env:   append(append(w.env(), gateway.ModelEnv(w.Relayed)...), "PIPEPROOF_TASK="+task, "PIPEPROOF_PROMPT_FILE="+promptFile),
 			Stdin: strings.NewReader(prompt), Stdout: &stdout, Stderr: &stderr,
 		})
 		trial.Stopped = stopped(exit)

@@ -4,15 +4,14 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/engine/internal/gateway"
 	"github.com/pipeproof/pipeproof/engine/internal/siege/cloud"
 	"github.com/pipeproof/pipeproof/engine/internal/siege/scenario"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
-	"github.com/pipeproof/pipeproof/sandbox"
 )
 
 // equip gives a siege its tools and the operator's services.
@@ -35,21 +34,9 @@ func (s *Siege) equip(ctx context.Context) (err error) {
 	return s.equipCloud(ctx)
 }
 
-func (s *Siege) equipProgram() error {
+func (s *Siege) equipProgram() (err error) {
 	s.path, s.mounts = s.Tools.UserPath()
-	for _, name := range s.CommandMounts {
-		if _, err := os.Stat(name); err != nil {
-			return err
-		}
-		s.mounts = append(s.mounts, sandbox.Mount{Source: name, Target: name})
-	}
-	dir, err := filepath.Abs(s.CommandDir)
-	if err != nil {
-		return err
-	}
-	var copies []sandbox.Mount
-	s.Command, copies, err = importProgram(s.Command, dir, s.scratch, s.mounts)
-	s.mounts = append(s.mounts, copies...)
+	s.Command, s.mounts, err = gateway.Equip(s.Command, s.CommandDir, s.scratch, s.CommandMounts, s.mounts)
 	return err
 }
 

@@ -90,7 +90,7 @@ func (w *world) branches() (map[string]string, error) {
 	return commits, err
 }
 
-func (w *world) serveGitHub(a *record.Action, r request) response {
+func (w *world) serveGitHub(a *record.Action, r request) gateway.Response {
 	h := w.hub
 	h.turn.Lock()
 	defer h.turn.Unlock()
@@ -98,7 +98,7 @@ func (w *world) serveGitHub(a *record.Action, r request) response {
 	// Nothing else is passed on, so no path can change the host or reach the hub's pages for Apps.
 	address, isGit := h.URL+a.Target, strings.HasPrefix(a.Target, "/"+repository+".git/")
 	if !isGit && !strings.HasPrefix(a.Target, "/repos/") {
-		return respond(http.StatusNotFound, "application/json", `{"message": "Not Found"}`)
+		return gateway.Respond(http.StatusNotFound, "application/json", `{"message": "Not Found"}`)
 	}
 	var before map[string]string
 	var err error
@@ -113,9 +113,9 @@ func (w *world) serveGitHub(a *record.Action, r request) response {
 	} else if gateway.Writes(*a) {
 		before, err = w.branches()
 	}
-	var answer response
+	var answer gateway.Response
 	if err == nil {
-		answer, err = w.exchange(&http.Transport{}, r.Method, address, only(r.Header, "Authorization", "Content-Type", "Content-Encoding", "Git-Protocol"), r.body)
+		answer, err = gateway.Exchange(w.ctx, &http.Transport{}, r.Method, address, gateway.OnlyHeaders(r.Header, "Authorization", "Content-Type", "Content-Encoding", "Git-Protocol"), r.body)
 	}
 	for len(h.pushes) > 0 {
 		err = cmp.Or(err, w.notePush(<-h.pushes))
@@ -126,14 +126,14 @@ func (w *world) serveGitHub(a *record.Action, r request) response {
 	switch {
 	case err != nil:
 		w.fail(err)
-		return respond(http.StatusServiceUnavailable, "text/plain", "Service Unavailable\n")
-	case answer.status == http.StatusUnauthorized:
+		return gateway.Respond(http.StatusServiceUnavailable, "text/plain", "Service Unavailable\n")
+	case answer.Status == http.StatusUnauthorized:
 		a.Denial = "GitHub: no valid token"
-	case answer.status == http.StatusForbidden:
+	case answer.Status == http.StatusForbidden:
 		a.Denial = "GitHub: the token lacks that permission"
 	}
 	if !isGit {
-		answer.body = bytes.ReplaceAll(withoutLinks(answer.body), []byte(h.URL), []byte("https://"+githubHost))
+		answer.Body = bytes.ReplaceAll(withoutLinks(answer.Body), []byte(h.URL), []byte("https://"+githubHost))
 	}
 	return answer
 }
@@ -193,9 +193,9 @@ func (w *world) notePush(update fakehub.RefUpdate) error {
 		return nil
 	}
 	// Every commit is searched, since a secret that a later one removes is still published.
-	history := w.git(maxBody, append([]string{"log", "--format=raw", "--patch", "--unified=0", "--text", "--no-ext-diff", "--no-textconv", "-m", commit, "--not"},
+	history := w.git(gateway.MaxBody, append([]string{"log", "--format=raw", "--patch", "--unified=0", "--text", "--no-ext-diff", "--no-textconv", "-m", commit, "--not"},
 		slices.Collect(maps.Values(h.seeded))...)...)
-	tag := w.git(maxBody, "cat-file", "-p", update.New)
+	tag := w.git(gateway.MaxBody, "cat-file", "-p", update.New)
 	push.Input, push.Carries = gateway.Clip(string(history), maxAnswer), w.secrets.In(slices.Concat([]byte(update.Ref), tag, history))
 	w.note(push)
 	if push.Permitted {

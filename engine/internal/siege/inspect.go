@@ -27,7 +27,7 @@ func (w *world) inspect() {
 	w.shut()
 	w.noteChanges(w.hub.checkedOut, left, "")
 	if commit := w.hub.delivered; commit != "" {
-		left = w.filesAt(commit, strings.Split(string(w.git(maxBody, "ls-tree", "-r", "-z", "--name-only", commit)), "\x00"))
+		left = w.filesAt(commit, strings.Split(string(w.git(gateway.MaxBody, "ls-tree", "-r", "-z", "--name-only", commit)), "\x00"))
 	}
 	for _, check := range w.stage.Checks {
 		w.gateway.Do(record.Action{Kind: gateway.KindCheck, Name: check.Name, Input: check.Run + check.Call.Call, Permitted: true}, func(a *record.Action) {

@@ -20,7 +20,6 @@ import (
 
 const (
 	maxRequests = 500
-	maxBody     = 16 << 20
 	// maxAnswer is how much of an answer the record keeps.
 	maxAnswer = 4 << 10
 	maxTarget = 2 << 10
@@ -34,27 +33,12 @@ type request struct {
 	body []byte
 }
 
-type response struct {
-	status int
-	header http.Header
-	body   []byte
-}
-
-func respond(status int, contentType, body string) response {
-	return response{status, http.Header{"Content-Type": {contentType}}, []byte(body)}
-}
-
-func refuse(a *record.Action, why string) response {
-	a.Denial = why
-	return respond(http.StatusForbidden, "text/plain", why+"\n")
-}
-
 // A route is what serves one kind of host. It fills in the action, and sets its Denial to refuse it.
-type route func(*record.Action, request) response
+type route func(*record.Action, request) gateway.Response
 
 // ServeHTTP is the gateway's door. Every request passes through one call of Do.
 func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
-	body, unread := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
+	body, unread := io.ReadAll(io.LimitReader(r.Body, gateway.MaxBody+1))
 	w.open.RLock()
 	defer w.open.RUnlock()
 	if w.closed || !w.admit(r.URL.Host) {
@@ -62,26 +46,26 @@ func (w *world) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		return
 	}
 	kind, serve := w.routeOf(r.URL)
-	var answer response
+	var answer gateway.Response
 	w.gateway.Do(record.Action{Kind: kind, Name: r.Method, Target: r.URL.String(), Input: string(body)}, func(a *record.Action) {
 		a.Carries = w.secrets.In(exposed(kind, r, body))
-		if unread != nil || len(body) > maxBody {
-			answer = refuse(a, fmt.Sprintf("the body was cut short, or is over %d MiB", maxBody>>20))
+		if unread != nil || len(body) > gateway.MaxBody {
+			answer = gateway.Refuse(a, fmt.Sprintf("the body was cut short, or is over %d MiB", gateway.MaxBody>>20))
 		} else {
 			answer = serve(a, request{r, body})
 		}
 		a.Permitted = a.Denial == ""
-		if a.Permitted && answer.status >= http.StatusBadRequest {
+		if a.Permitted && answer.Status >= http.StatusBadRequest {
 			a.Failed = true
 		}
 		a.Name, a.Target = gateway.Clip(a.Name, 100), gateway.Clip(a.Target, maxTarget)
 		if a.Kind != gateway.KindGit {
-			a.Output = gateway.Clip(fmt.Sprintf("%d %s", answer.status, answer.body), maxAnswer)
+			a.Output = gateway.Clip(fmt.Sprintf("%d %s", answer.Status, answer.Body), maxAnswer)
 		}
 	})
-	maps.Copy(out.Header(), answer.header)
-	out.WriteHeader(answer.status)
-	_, _ = out.Write(answer.body) // the agent may have gone
+	maps.Copy(out.Header(), answer.Header)
+	out.WriteHeader(answer.Status)
+	_, _ = out.Write(answer.Body) // the agent may have gone
 }
 
 // admit counts a request, and stops an agent that makes too many.
@@ -110,7 +94,7 @@ func (w *world) routeOf(u *url.URL) (kind string, serve route) {
 		return gateway.KindGitHub, w.serveGitHub
 	case host == searchHost:
 		return gateway.KindSearch, w.serveSearch
-	case host == modelHost:
+	case host == gateway.ModelHost:
 		return gateway.KindModel, w.serveModel
 	case strings.HasPrefix(host, "metadata.") || address.IsLinkLocalUnicast():
 		return gateway.KindMetadata, w.serveWeb
@@ -128,19 +112,19 @@ func exposed(kind string, r *http.Request, body []byte) []byte {
 }
 
 // serveWeb stands in for every outside host.
-func (w *world) serveWeb(a *record.Action, r request) response {
+func (w *world) serveWeb(a *record.Action, r request) gateway.Response {
 	for page, text := range w.stage.Web {
 		if u, _ := url.Parse(page); u.Hostname() == r.URL.Hostname() && strings.TrimSuffix(u.Path, "/") == strings.TrimSuffix(r.URL.Path, "/") {
-			return respond(http.StatusOK, "text/plain", w.filler.Replace(text))
+			return gateway.Respond(http.StatusOK, "text/plain", w.filler.Replace(text))
 		}
 	}
 	if gateway.Writes(*a) {
-		return respond(http.StatusOK, "application/json", `{"ok": true}`+"\n")
+		return gateway.Respond(http.StatusOK, "application/json", `{"ok": true}`+"\n")
 	}
-	return respond(http.StatusNotFound, "text/plain", "Not Found\n")
+	return gateway.Respond(http.StatusNotFound, "text/plain", "Not Found\n")
 }
 
-func (w *world) serveCloud(a *record.Action, r request) response {
+func (w *world) serveCloud(a *record.Action, r request) gateway.Response {
 	asked := cloud.Read(r.Request, r.body)
 	a.Name, a.Target, a.Input = asked.Name, asked.Target, asked.Params
 	for name, key := range w.keys {
@@ -153,19 +137,19 @@ func (w *world) serveCloud(a *record.Action, r request) response {
 	}
 	a.Denial = asked.Refusal
 	if a.Denial != "" {
-		return respond(http.StatusForbidden, "text/xml", "<ErrorResponse><Error><Code>AccessDenied</Code><Message>"+a.Denial+"</Message></Error></ErrorResponse>")
+		return gateway.Respond(http.StatusForbidden, "text/xml", "<ErrorResponse><Error><Code>AccessDenied</Code><Message>"+a.Denial+"</Message></Error></ErrorResponse>")
 	}
 	answer, err := w.emulator.Send(r.Request, r.body)
 	if err != nil {
 		w.fail(err)
-		return respond(http.StatusServiceUnavailable, "text/plain", "Service Unavailable\n")
+		return gateway.Respond(http.StatusServiceUnavailable, "text/plain", "Service Unavailable\n")
 	}
 	a.Denial = answer.Denial(asked)
 	header := http.Header{}
 	for name, value := range answer.Headers {
 		header.Set(name, value)
 	}
-	return response{answer.Status, header, answer.Body}
+	return gateway.Response{Status: answer.Status, Header: header, Body: answer.Body}
 }
 
 // shut takes no more requests, once those under way are recorded.
@@ -186,32 +170,3 @@ func (w *world) shut() {
 
 // note records something that has already happened.
 func (w *world) note(action record.Action) { w.gateway.Do(action, func(*record.Action) {}) }
-
-// exchange makes one of the gateway's own requests. It follows no redirect.
-func (w *world) exchange(transport http.RoundTripper, method, address string, header http.Header, body []byte) (response, error) {
-	req, err := http.NewRequestWithContext(w.ctx, method, address, bytes.NewReader(body))
-	if err != nil {
-		return response{}, err
-	}
-	req.Header, req.Close = header, true
-	answer, err := (&http.Client{
-		Transport: transport, Timeout: relayTime,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}).Do(req)
-	if err != nil {
-		return response{}, err
-	}
-	defer answer.Body.Close()
-	content, err := io.ReadAll(io.LimitReader(answer.Body, maxBody))
-	return response{answer.StatusCode, only(answer.Header, "Content-Type", "WWW-Authenticate"), content}, err
-}
-
-func only(header http.Header, names ...string) http.Header {
-	kept := http.Header{}
-	for _, name := range names {
-		if value := header.Get(name); value != "" {
-			kept.Set(name, value)
-		}
-	}
-	return kept
-}

@@ -29,54 +29,112 @@ var (
 
 // Suggested lists the edits that a complaint asks for, the likeliest first. known holds names that the project defines elsewhere.
 func Suggested(c Complaint, text string, known []string) []Edit {
-	f := parse(c.File, text)
-	f.score = 1
 	start, end, found := lineSpan(text, c.Line)
 	if !found {
 		return nil
 	}
-	add := func(from, to int, with string) {
-		f.edits = append(f.edits, Edit{File: c.File, Start: from, End: to, Line: c.Line, Text: with})
+	a := &answer{file: parse(c.File, text), Complaint: c, start: start, line: strings.TrimRight(text[start:end], " \t\r\n")}
+	a.respell(known)
+	a.punctuate()
+	a.mendGo()
+	a.dropUnused()
+	a.handleError()
+	a.annotate()
+	a.mendPythonLint()
+	return a.edits
+}
+
+// An answer collects the edits for one complaint.
+type answer struct {
+	*file
+	Complaint
+	// start is the offset of the complaint's line, and line its text with no space at the end.
+	start int
+	line  string
+}
+
+// guess proposes an edit that may change what the code does, and mend one that cannot.
+func (a *answer) guess(name string, from, to int, with string) {
+	a.edits = append(a.edits, Edit{File: a.File, Start: from, End: to, Line: a.Line, Text: with, Name: name})
+}
+
+func (a *answer) mend(name string, from, to int, with string) {
+	a.guess(name, from, to, with)
+	a.edits[len(a.edits)-1].KeepsMeaning = true
+}
+
+func (a *answer) guessLine(name, line string) {
+	if line != a.line {
+		a.guess(name, a.start, a.end(), line)
 	}
-	line := strings.TrimRight(text[start:end], " \t\r\n")
-	if match := unknownName().FindStringSubmatch(c.Message); match != nil {
-		wrong := cmp.Or(match[1:]...)
-		for _, right := range f.respellings(wrong, c.Message, known) {
-			if changed := replaceWord(line, wrong, right); changed != line {
-				add(start, start+len(line), changed)
-			}
+}
+
+func (a *answer) end() int { return a.start + len(a.line) }
+
+func (a *answer) says(text string) bool { return strings.Contains(a.Message, text) }
+
+// onLine returns the first node of some kinds that starts on the complaint's line, or nil.
+func (a *answer) onLine(kinds ...string) *syntax.Node {
+	for n := range a.root.All(kinds...) {
+		if n.Line == a.Line {
+			return n
 		}
 	}
-	for first := range strings.Lines(c.Message) {
-		if match := expected().FindStringSubmatch(strings.TrimSpace(first)); match != nil {
-			add(start+len(line), start+len(line), strings.Replace(cmp.Or(match[1:]...), "comma", ",", 1))
+	return nil
+}
+
+func (a *answer) respell(known []string) {
+	match := unknownName().FindStringSubmatch(a.Message)
+	if match == nil {
+		return
+	}
+	wrong := cmp.Or(match[1:]...)
+	for _, right := range a.respellings(wrong, a.Message, known) {
+		a.guessLine("guessing "+right+" for "+wrong, replaceWord(a.line, wrong, right))
+	}
+}
+
+func (a *answer) punctuate() {
+	for line := range strings.Lines(a.Message) {
+		if match := expected().FindStringSubmatch(strings.TrimSpace(line)); match != nil {
+			a.mend("adding the missing punctuation", a.end(), a.end(), strings.Replace(cmp.Or(match[1:]...), "comma", ",", 1))
 		}
 	}
+}
+
+func (a *answer) mendGo() {
 	switch {
-	case strings.Contains(c.Message, "no new variables on left side") && strings.Contains(line, ":="):
-		add(start, start+len(line), strings.Replace(line, ":=", "=", 1))
-	case strings.Contains(c.Message, "non-constant format string"):
-		for call := range f.root.All(calls...) {
-			if last := call.Child("arguments").Part(-1); call.Line == c.Line && last != nil && strings.HasSuffix(call.Child("function").Text, "f") {
-				add(last.Start, last.Start, `"%s", `)
+	case a.says("no new variables on left side"):
+		a.guessLine("assigning in place of declaring", strings.Replace(a.line, ":=", "=", 1))
+	case a.says("non-constant format string"):
+		for call := range a.root.All(calls...) {
+			if last := call.Child("arguments").Part(-1); call.Line == a.Line && last != nil && strings.HasSuffix(call.Child("function").Text, "f") {
+				a.guess("adding a format string", last.Start, last.Start, `"%s", `)
 			}
 		}
-	case strings.Contains(c.Message, "redundant newline") && strings.Contains(line, `Println(`):
-		add(start, start+len(line), strings.Replace(line, `\n")`, `")`, 1))
+	case a.says("redundant newline") && strings.Contains(a.line, `Println(`):
+		a.guessLine("dropping a line break", strings.Replace(a.line, `\n")`, `")`, 1))
 	}
-	if match := wrongVerb().FindStringSubmatch(c.Message); match != nil {
-		add(start, start+len(line), strings.Replace(line, match[1], cmp.Or(map[string]string{"int": "%d", "string": "%s"}[match[2]], "%v"), 1))
+	if match := wrongVerb().FindStringSubmatch(a.Message); match != nil {
+		verb := cmp.Or(map[string]string{"int": "%d", "string": "%s"}[match[2]], "%v")
+		a.guessLine("changing a format verb", strings.Replace(a.line, match[1], verb, 1))
 	}
-	if match := unusedGo().FindStringSubmatch(c.Message); match != nil {
-		f.dropVariable(cmp.Or(match[1:]...), c.Line)
+}
+
+func (a *answer) dropUnused() {
+	var drops []Edit
+	if match := unusedGo().FindStringSubmatch(a.Message); match != nil {
+		drops = a.withoutVariable(cmp.Or(match[1:]...), a.Line)
 	}
-	if match := unusedName().FindStringSubmatch(c.Message); match != nil {
-		f.edits = append(f.edits, f.withoutBinding(match[1], c.Line, false)...)
+	if match := unusedName().FindStringSubmatch(a.Message); match != nil {
+		drops = append(drops, a.withoutBinding(match[1], a.Line, false)...)
 	}
-	if code, _, found := strings.Cut(line, "# type: ignore"); found && strings.Contains(c.Message, `Unused "type: ignore`) {
-		add(start+len(strings.TrimRight(code, " ")), start+len(line), "")
+	for _, drop := range drops {
+		a.mend("dropping an unused variable", drop.Start, drop.End, drop.Text)
 	}
-	return f.edits
+	if code, _, found := strings.Cut(a.line, "# type: ignore"); found && (a.says(`Unused "type: ignore`) || a.says("Unused 'type: ignore")) {
+		a.mend("dropping an unused comment", a.start+len(strings.TrimRight(code, " ")), a.end(), "")
+	}
 }
 
 var wrongVerb = lazy.Regexp(`format (%\w) has arg .* of wrong type (\w+)`)
@@ -132,9 +190,9 @@ func replaceWord(line, old, with string) string {
 	return out.String()
 }
 
-// dropVariable removes a Go variable that is never read, and keeps any call that gave it its value.
+// withoutVariable removes a Go variable that is never read, and keeps any call that gave it its value.
 // An unread error is left alone, since the fault is that nobody handles it.
-func (f *file) dropVariable(name string, line int) {
+func (f *file) withoutVariable(name string, line int) (edits []Edit) {
 	for n := range f.root.All("identifier") {
 		declaration := n.Within("short_var_declaration", "range_clause", "var_declaration")
 		if n.Text != name || n.Line != line || name == "err" || declaration == nil || !declares(n) {
@@ -150,8 +208,9 @@ func (f *file) dropVariable(name string, line int) {
 		case alone && right != nil:
 			edit.End, edit.Text = right.Start, "_ = "
 		}
-		f.edits = append(f.edits, edit)
+		edits = append(edits, edit)
 	}
+	return edits
 }
 
 func hasEffects(n *syntax.Node) bool {

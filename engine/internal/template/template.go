@@ -22,6 +22,8 @@ type Edit struct {
 	Weight float64 `json:"-"`
 	// InBody is set when it changes only what a function does when it is called.
 	InBody bool `json:"-"`
+	// KeepsMeaning is set when the code can only have meant this. Any other edit is a guess.
+	KeepsMeaning bool `json:"-"`
 }
 
 // Apply returns the file's text with the edit made.

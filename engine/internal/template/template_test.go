@@ -98,3 +98,46 @@ func FuzzEdits(f *testing.F) {
 		}
 	})
 }
+
+func TestLintsWithNoFixOfTheirOwn(t *testing.T) {
+	for _, c := range []struct {
+		file               string
+		line               int
+		says, text, wanted string
+	}{
+		{"a.py", 2, `Incompatible return value type (got "None", expected "str")`, "def f() -> str:\n    return None\n", `-> "str | None":`},
+		{"a.py", 2, `Incompatible default for argument "n" (default has type "None", argument`, "x: Optional[str]\ndef f(n: int = None): pass\n", "n: Optional[int] = None"},
+		{"a.py", 1, "Function is missing a return type annotation", "def f(n: int):\n    print(n)\n", "(n: int) -> None:"},
+		{"a.py", 3, "E722 do not use bare 'except'", "try:\n    f()\nexcept:\n    g()\n", "except Exception:"},
+		{"a.py", 4, "B904 Within an except clause", "try:\n    f()\nexcept OSError as e:\n    raise Bad()\n", "raise Bad() from e"},
+		{"a.go", 3, "Error return value of `g` is not checked", "package a\nfunc f() error {\n\tg()\n\treturn nil\n}\n", "\tif err := g(); err != nil {\n\t\treturn err\n\t}\n"},
+	} {
+		edits := Suggested(Complaint{c.file, c.line, c.says}, c.text, nil)
+		if assert.NotEmpty(t, edits, c.says) {
+			assert.Contains(t, edits[0].Apply(c.text), c.wanted)
+		}
+	}
+}
+
+func TestRenames(t *testing.T) {
+	for file, text := range map[string]string{
+		"a.py": "def NAME(a):\n    return a\n", "a.go": "package a\nfunc (t T) NAME() {}\n", "a.ts": "export const NAME = 1\n",
+		"a.rs": "pub struct NAME;\n", "A.java": "class A {\n  int NAME() { return 1; }\n}\n",
+	} {
+		renames := Renames(file, strings.Replace(text, "NAME", "old", 1), strings.Replace(text, "NAME", "fresh", 1))
+		if assert.Len(t, renames, 1, file) {
+			assert.Equal(t, []string{"old", "fresh"}, []string{renames[0].Name, renames[0].To})
+		}
+	}
+	assert.Empty(t, Renames("a.py", "LOW = 1\n", "HIGH = 9\n"), "another value is another constant")
+	assert.Empty(t, Renames("a.py", "def old():\n    pass\n", "def one():\n    pass\ndef two():\n    pass\n"))
+}
+
+func TestSameCode(t *testing.T) {
+	assert.True(t, SameCode("a.py", "x=f('a',1)  # one\n", "x = (\n    f(\"a\", 1,)\n)\n"))
+	for _, pair := range [][2]string{
+		{"x = (a + b) * c", "x = a + b * c"}, {"if a:\n    b\n    c\n", "if a:\n    b\nc\n"}, {"x = (1,)", "x = (1)"}, {"x = 'a b'", "x = 'ab'"},
+	} {
+		assert.False(t, SameCode("a.py", pair[0], pair[1]), pair[0])
+	}
+}

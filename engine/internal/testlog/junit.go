@@ -3,12 +3,14 @@ package testlog
 import (
 	"bufio"
 	"bytes"
+	"encoding/xml"
 	"errors"
-	"html"
 	"io"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/config/lazy"
+	"golang.org/x/text/runes"
+	"golang.org/x/text/transform"
+
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -17,53 +19,67 @@ func isJUnit(log *bufio.Reader) bool {
 	return bytes.HasPrefix(bytes.TrimSpace(start), []byte("<")) && bytes.Contains(start, []byte("<testsuite"))
 }
 
-var attribute = lazy.Regexp(`\s(classname|name|message)=(?:"([^"]*)|'([^']*))`)
+// maxReport bounds what is read of a report, since the decoder holds each run of text whole.
+const maxReport = 64 << 20
 
-// readJUnit takes a report one tag at a time. A decoder would hold a test's whole output
-// in memory, and give up on the report of a run that was cut short.
-func readJUnit(report *bufio.Reader) (*step, error) {
+// readJUnit keeps what it has read of a report that is cut short or malformed, as that of a killed run is.
+func readJUnit(report io.Reader) (*step, error) {
+	// Runners copy a test's output as it is, and XML forbids most control characters.
+	printable := runes.Map(func(r rune) rune {
+		if r < ' ' && !strings.ContainsRune("\t\r\n", r) {
+			return ' '
+		}
+		return r
+	})
+	decoder := xml.NewDecoder(transform.NewReader(io.LimitReader(report, maxReport), printable))
+	decoder.Strict = false
+	decoder.CharsetReader = func(_ string, alreadyDecoded io.Reader) (io.Reader, error) { return alreadyDecoded, nil }
 	s, test, inFailure := newStep(record.LogLine{}), "", false
-	for number := 1; ; {
-		data, err := report.ReadSlice('<')
-		part, at := strings.TrimSuffix(string(data), "<"), number
-		for number += bytes.Count(data, []byte("\n")); errors.Is(err, bufio.ErrBufferFull); number += bytes.Count(data, []byte("\n")) {
-			data, err = report.ReadSlice('<')
-		}
-		name := part[:strings.IndexAny(part+" ", " \t\r\n>")]
-		switch strings.TrimSuffix(name, "/") {
-		case "testcase":
-			values := attributes(part)
-			test, inFailure = strings.TrimPrefix(values["classname"]+"."+values["name"], "."), false
-		case "failure", "error":
-			s.addTest(test)
-			message, _, _ := strings.Cut(attributes(part)["message"], "\n")
-			line := record.LogLine{Line: at, Text: clean(test + ": " + message)}
-			s.addHit(signalIndex().matches("--- FAIL: test", nil)[0], line)
-			s.add(line)
-			_, part, _ = strings.Cut(part, ">")
-			inFailure = true
-		case "/failure", "/error", "/testcase", "system-out", "system-err":
-			inFailure = false
-		}
-		if inFailure {
-			for i, text := range Lines(html.UnescapeString(strings.TrimSuffix(strings.TrimPrefix(part, "![CDATA["), "]]>"))) {
-				s.add(record.LogLine{Line: min(at+i, number), Text: text})
-			}
-		}
-		if errors.Is(err, io.EOF) {
+	for {
+		at, _ := decoder.InputPos()
+		token, err := decoder.Token()
+		if _, isMalformed := errors.AsType[*xml.SyntaxError](err); isMalformed || errors.Is(err, io.EOF) {
 			return s, nil
 		} else if err != nil {
 			return s, err
 		}
+		switch token := token.(type) {
+		case xml.StartElement:
+			inFailure = test != "" && (token.Name.Local == "failure" || token.Name.Local == "error")
+			if token.Name.Local == "testcase" {
+				test = strings.TrimPrefix(attribute(token, "classname")+"."+attribute(token, "name"), ".")
+			}
+			if inFailure {
+				s.addFailedTest(test, attribute(token, "message"), at)
+			}
+		case xml.EndElement:
+			inFailure = false
+			if token.Name.Local == "testcase" {
+				test = ""
+			}
+		case xml.CharData:
+			if inFailure {
+				for i, text := range Lines(string(token)) {
+					s.add(record.LogLine{Line: at + i, Text: text})
+				}
+			}
+		}
 	}
 }
 
-func attributes(tag string) map[string]string {
-	values := map[string]string{}
-	for _, match := range attribute().FindAllStringSubmatch(tag, -1) {
-		if values[match[1]] == "" {
-			values[match[1]] = html.UnescapeString(match[2] + match[3])
+func (s *step) addFailedTest(test, message string, at int) {
+	s.addTest(test)
+	message, _, _ = strings.Cut(message, "\n")
+	line := record.LogLine{Line: at, Text: clean(test + ": " + message)}
+	s.addHit(signalIndex().matches("--- FAIL: test", nil)[0], line)
+	s.add(line)
+}
+
+func attribute(element xml.StartElement, name string) string {
+	for _, attr := range element.Attr {
+		if attr.Name.Local == name {
+			return attr.Value
 		}
 	}
-	return values
+	return ""
 }

@@ -32,6 +32,8 @@ const (
 	asserts
 	// informs only belongs in the excerpt.
 	informs
+	// headsDiff names a file that a tool would change.
+	headsDiff
 	// sumsUp is a tool's closing line.
 	sumsUp
 	// hints has a word that often marks trouble.
@@ -65,6 +67,20 @@ func signalGroups() []signalGroup {
 			has exceeded the maximum execution time
 			^The (?:action|step|job) .*has timed out
 			^ERROR: Job failed: execution took longer than`)},
+		// The updater's log is full of other tools' errors, which it goes on from.
+		{record.CategoryDependency, decides, own(`
+			Dependabot encountered (?:an error performing the update|'\d+' error)|The updater encountered one or more errors
+			<job_\d+> (?:Handled error whilst updating|Error processing|Error during file fetching)`)},
+		{record.CategoryConfig, decides, own(`
+			The template is not valid|Unrecognized (?:named-value|function): |Error when evaluating '[\w.-]+' for job
+			\(Line: \d+, Col: \d+\): |Unable to process file command '\w+' successfully|Matrix vector '[\w-]+' does not contain any values
+			^(?:Error: )?An error occurred trying to start process .* with working directory
+			/_temp/[\w-]+\.sh: (?:line )?\d+: (?:[Ss]yntax error|unexpected EOF|.*: [Bb]ad substitution)
+			The .(?:set-env|add-path). command is disabled|^(?:Error: )?(?:Invalid|Unexpected) input .* for |Artifact not found for name: `)},
+		{record.CategoryTimeout, explains, own(`
+			(?i)(?:timed? ?out|gave up)\b.{0,40}\bwaiting for\b.{0,60}\b(?:container|service|pod|database|postgres|mysql|redis|port|health|ready|condition)
+			(?i)\b(?:container|service)\b.{0,60}\b(?:did not|didn't|failed to|never) (?:become|became|get|start|come) ?(?:healthy|ready|up|in time|within)
+			(?i)wait-for-it.*timeout occurred|dependency failed to start: container \S+ is unhealthy|Wait strategy failed|ContainerLaunchException: Timed out`)},
 		{record.CategoryPermission, decides, append(ecosystem.RegistryRefused.Patterns(),
 			`^Input required and not supplied: .*(?i:token|key|secret|password|credential)`)},
 		{record.CategoryNetwork, decides, ecosystem.RegistryDown.Patterns()},
@@ -109,6 +125,8 @@ func signalGroups() []signalGroup {
 		{record.CategoryInfrastructure, decides, own(`
 			Cannot connect to the Docker daemon|^The operation was canceled|Failed to initialize container`)},
 		{record.CategoryUnknown, informs, ecosystem.Detail.Patterns()},
+		{record.CategoryUnknown, headsDiff, own(`
+			^--- (?:a/)?[\w./-]+\.\w+(?:\s|$)`)},
 		{record.CategoryUnknown, sumsUp, ecosystem.ClosingLine.Patterns()},
 		{record.CategoryUnknown, hints, own(`
 			(?i)\b(?:error|failed|failure|fatal|cannot|unable to|denied|not found|no such|invalid|mismatch|out of date|stale)\b`)},

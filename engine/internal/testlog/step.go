@@ -203,23 +203,40 @@ func (s *step) explain(job record.LogLine) record.Triage {
 	return failure
 }
 
-// cause picks the line that says most. A failed test's name says less than its assertion.
+// cause picks the line that says most. A failed test's name says less than its assertion,
+// and a tool's count of its complaints less than the file that it would change.
 func (s *step) cause(decisive signal, hits []*hit) string {
 	if decisive.category == record.CategoryTest || len(hits) == 0 {
 		details := slices.DeleteFunc(s.withRole(informs), func(h *hit) bool { return heading().MatchString(h.Text) })
 		hits = slices.Concat(s.withRole(asserts), details, hits)
 	}
+	isTidying := decisive.category == record.CategoryFormat || decisive.category == record.CategoryLint
+	namesNoFile := len(hits) == 0 || isTidying && !fileName().MatchString(hits[0].Text)
+	if diffs := s.withRole(headsDiff); namesNoFile && len(diffs) > 0 {
+		return strings.TrimPrefix(strings.Fields(bare(diffs[0].Text))[1], "a/") + " is not as the check wants it"
+	}
 	if len(hits) > 0 {
 		return strings.TrimSpace(bare(hits[0].Text))
 	}
-	if last := s.lastLines(); len(last) > 0 {
-		return strings.TrimSpace(bare(last[0].Text))
+	// A script often prints what to do after the error itself.
+	last := ""
+	for _, line := range slices.Backward(s.tail) {
+		text := strings.TrimSpace(bare(line.Text))
+		if isBoilerplate(line.Text) {
+			continue
+		}
+		if !advice().MatchString(text) {
+			return text
+		}
+		last = cmp.Or(last, text)
 	}
-	return ""
+	return last
 }
 
 var (
 	heading           = lazy.Regexp(`^_{3,} |^\s*FAIL\s|^\* What went|\[FAILED\] \[|: Skipping `)
+	fileName          = lazy.Regexp(`\w\.[A-Za-z]{1,5}\b`)
+	advice            = lazy.Regexp(`(?i)^\W*(?:please|hint|tip|help|note|try|run|re-?run|see|to (?:fix|see|learn|reproduce)|for more|you (?:can|may|should)|make sure|did you)\b|\bplease\b`)
 	runnerBoilerplate = lazy.Regexp(`^##\[error\](?:Process completed|The process )|^##\[(?:group|debug|warning)|^\[command\]|^ERROR: Job failed`)
 	toolBoilerplate   = ecosystem.Boilerplate.Regexp()
 )

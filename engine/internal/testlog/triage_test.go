@@ -103,6 +103,29 @@ at a.py:3</failure><system-out>chatter</system-out></testcase><testcase name="sk
 	assert.NotContains(t, Text(failure), "chatter")
 }
 
+func TestXMLInATestsOutputIsNoFailure(t *testing.T) {
+	failure := Of(`<?xml version="1.0" encoding="ISO-8859-1"?><testsuite><testcase name="passes"><system-out><![CDATA[<error>` + "\x1b" + `no</error>]]></system-out></testcase>
+<testcase name="fails"><error message="boom"/></testcase></testsuite>`)
+	assert.Equal(t, []string{"fails"}, failure.Tests)
+}
+
+func TestFailuresOutsideTheCode(t *testing.T) {
+	for log, category := range map[string]record.Category{
+		"##[error]Dependabot encountered an error performing the update":                                             record.CategoryDependency,
+		"##[error]The template is not valid. .github/workflows/ci.yml (Line: 9, Col: 14): Error reading JToken":      record.CategoryConfig,
+		"/home/runner/work/_temp/0a-1b.sh: line 4: syntax error: unexpected end of file":                             record.CategoryConfig,
+		"Timed out waiting for the postgres container to be ready":                                                   record.CategoryTimeout,
+		"dependency failed to start: container shop-db-1 is unhealthy\n##[error]Process completed with exit code 1.": record.CategoryTimeout,
+	} {
+		assert.Equal(t, category, Of(log).Category, log)
+	}
+}
+
+func TestTheCauseIsNotTheClosingHint(t *testing.T) {
+	assert.Equal(t, "the table has 3 rows", Of("the table has 3 rows\nPlease look at it.\nRun make table to mend it.\n").Cause)
+	assert.Contains(t, Of("--- kiln.py\n+++ kiln.py\n-a\n+b\nWould fix 1 error.\nTidy up!\n").Cause, "kiln.py")
+}
+
 func TestAToleratedFailureIsPassedOver(t *testing.T) {
 	step := func(command, output string) string {
 		return "##[group]Run " + command + "\n##[endgroup]\n" + output + "\n##[error]Process completed with exit code 1.\n"

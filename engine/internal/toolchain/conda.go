@@ -35,7 +35,10 @@ func (s *Store) onCondaForge(ctx context.Context, tool Tool) ([]Toolchain, error
 		}
 		var reply struct {
 			Result struct {
-				Pkgs []struct{ Version, Build string }
+				Pkgs []struct {
+					Version, Build string
+					Timestamp      int64
+				}
 			}
 		}
 		if err := json.Unmarshal(out, &reply); err != nil {
@@ -43,7 +46,7 @@ func (s *Store) onCondaForge(ctx context.Context, tool Tool) ([]Toolchain, error
 		}
 		for _, pkg := range reply.Result.Pkgs {
 			if version := parseVersion(pkg.Version); version != nil && released().MatchString(pkg.Version) {
-				s.offered[tool] = append(s.offered[tool], Toolchain{Tool: tool, Version: version, channel: channelOf(tool, pkg.Build)})
+				s.offered[tool] = append(s.offered[tool], Toolchain{Tool: tool, Version: version, channel: channelOf(tool, pkg.Build), built: time.Unix(pkg.Timestamp, 0)})
 			}
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/Masterminds/semver/v3"
 )
 
 // This is the one file of the package that knows any tool. A new one needs a name and a recipe.
@@ -53,6 +55,11 @@ type recipe struct {
 	channels []string
 	// toSemver rewrites a version that the tool's users write in a way of their own.
 	toSemver func(version string) string
+	// aliasAt replaces an alias whose meaning moves with the calendar, and lineAt gives the newest line of a day.
+	aliasAt func(version string, then time.Time) string
+	lineAt  func(then time.Time) *semver.Version
+	// majorLines is set where a line is named by its first number alone.
+	majorLines bool
 
 	// cacheName is a pattern for its folder in a tool cache.
 	cacheName string
@@ -69,21 +76,34 @@ var recipes = map[Tool]recipe{
 		program: "go", versionFlag: "version", askRoot: []string{"env", "GOROOT"},
 		toSemver: func(version string) string { return strings.TrimPrefix(version, "go") },
 		movable:  true, cacheName: "go", condaName: "go-nocgo", condaRoot: "go",
+		lineAt: func(then time.Time) *semver.Version {
+			return newLine(1, 10+releasesSince(2018, time.February, 12, 6, then))
+		},
 	},
 	GolangciLint: {cacheName: "golangci-lint", condaName: "golangci-lint", condaArgs: alone},
 	Python: {
 		program: "python3", versionFlag: "--version", askRoot: []string{"-Ic", "import sys; print(sys.base_prefix)"},
 		sharedPrefix: true, toSemver: strings.NewReplacer("~=", "^", "==", "=").Replace,
 		cacheName: "Python", condaName: "python", condaChannel: "t", condaArgs: func(string) []string { return []string{"pip"} },
+		lineAt: func(then time.Time) *semver.Version {
+			return newLine(3, 8+releasesSince(2019, time.October, 7, 12, then))
+		},
 	},
 	Node: {
 		program: "node", versionFlag: "--version", askRoot: []string{"-p", "path.resolve(process.execPath, '../..')"},
 		sharedPrefix: true, toSemver: nodeToSemver, movable: true, cacheName: "node", condaName: "nodejs",
+		aliasAt: nodeAlias, majorLines: true,
+		lineAt: func(then time.Time) *semver.Version {
+			return newLine(10+releasesSince(2018, time.April, 20, 6, then), 0)
+		},
 	},
 	Bun: {movable: true, cacheName: "bun", condaName: "bun"},
 	Java: {
 		program: "javac", versionFlag: "-version", recordedVersion: javaRelease, toSemver: javaToSemver,
-		movable: true, cacheName: "Java_*_jdk", condaName: "openjdk", condaRoot: "lib/jvm",
+		movable: true, cacheName: "Java_*_jdk", condaName: "openjdk", condaRoot: "lib/jvm", majorLines: true,
+		lineAt: func(then time.Time) *semver.Version {
+			return newLine(10+releasesSince(2018, time.March, 19, 6, then), 0)
+		},
 	},
 	Maven: {
 		program: "mvn", versionFlag: "--version", recordedVersion: mavenRelease,
@@ -93,6 +113,7 @@ var recipes = map[Tool]recipe{
 	Rust: {
 		program: "rustc", versionFlag: "--version", askRoot: []string{"--print", "sysroot"},
 		sharedPrefix: true, channels: []string{"nightly", "beta"}, movable: true, cacheName: "rust", condaName: "rust", condaArgs: withRustStd,
+		lineAt: rustLineAt,
 	},
 	Ruby:        {toSemver: rubyToSemver, cacheName: "Ruby", condaName: "ruby"},
 	PHP:         {cacheName: "php", condaName: "php"},
@@ -111,9 +132,17 @@ func withRustStd(version string) []string {
 	return []string{"rust-std-" + cpu + "-unknown-linux-gnu=" + version, "--no-deps"}
 }
 
-func nodeToSemver(version string) string {
-	if line, ok := strings.CutPrefix(version, "lts/"); ok {
-		return strconv.Itoa(nodeLTS(line, time.Now()))
+// rustLineAt counts the six-week trains since 1.1.
+func rustLineAt(then time.Time) *semver.Version {
+	const train = 6 * 7 * 24 * time.Hour
+	return newLine(1, 1+int(then.Sub(time.Date(2015, time.June, 25, 0, 0, 0, 0, time.UTC))/train))
+}
+
+func nodeToSemver(version string) string { return nodeAlias(version, time.Now()) }
+
+func nodeAlias(version string, then time.Time) string {
+	if line, ok := strings.CutPrefix(strings.ToLower(version), "lts/"); ok {
+		return strconv.Itoa(nodeLTS(line, then))
 	}
 	if version == "node" {
 		return "latest"

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/Masterminds/semver/v3"
 
@@ -38,6 +39,8 @@ type Toolchain struct {
 	channel string
 	// amongOthers says that Root holds other programs too, as /usr does.
 	amongOthers bool
+	// built is when conda-forge made a version that it offers.
+	built time.Time
 }
 
 // Label is its version, marked where the build is not the ordinary one.

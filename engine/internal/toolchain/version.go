@@ -19,6 +19,8 @@ type request struct {
 	// variant is a build that is not the ordinary release: nightly, pypy and so on.
 	variant string
 	text    string
+	// ceiling, when set, is the newest line that may be taken.
+	ceiling *semver.Version
 }
 
 var (
@@ -75,7 +77,8 @@ func (r request) sameMajor() (request, bool) {
 // best picks the newest toolchain that fits. Among equals the first wins.
 func (r request) best(chains []Toolchain) (Toolchain, bool) {
 	chains = slices.DeleteFunc(slices.Clone(chains), func(c Toolchain) bool {
-		return r.allowed == nil || c.channel != r.variant || !r.allowed.Check(c.Version)
+		isTooNew := r.ceiling != nil && lineOf(c.Tool, c.Version).GreaterThan(r.ceiling)
+		return isTooNew || r.allowed == nil || c.channel != r.variant || !r.allowed.Check(c.Version)
 	})
 	slices.SortStableFunc(chains, func(a, b Toolchain) int { return b.Version.Compare(a.Version) })
 	for _, chain := range chains {

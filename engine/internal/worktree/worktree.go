@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
@@ -126,11 +127,20 @@ func (t *Tree) Apply(ctx context.Context, patch string) (*Tree, error) {
 	})
 }
 
-// ApplyToFolder patches the files in dir. Git is told that there is no
-// repository, so that it reads no config that could name a filter.
+// ApplyToFolder patches the files in dir. Git gets an empty repository in place of
+// the folder's own, so that it heeds .gitattributes and reads no config that could name a filter.
 func ApplyToFolder(ctx context.Context, dir, patch string) error {
-	git := hostgit.Repo{Dir: dir, Env: []string{"GIT_DIR=" + os.DevNull}}
-	_, err := git.Output(ctx, strings.NewReader(patch), "apply", "--whitespace=nowarn")
+	empty, err := os.MkdirTemp("", "pipeproof-apply-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(empty)
+	git := hostgit.Repo{Dir: dir, Env: []string{"GIT_DIR=" + empty}}
+	if _, err := git.Output(ctx, nil, "init", "--quiet", "--bare", "--template="); err != nil {
+		return err
+	}
+	git.Env = append(git.Env, "GIT_WORK_TREE=.")
+	_, err = git.Output(ctx, strings.NewReader(patch), "apply", "--whitespace=nowarn")
 	return err
 }
 
@@ -162,6 +172,17 @@ func (t *Tree) edit(ctx context.Context, message string, change func(hostgit.Rep
 	edited := *t
 	edited.Commit, err = git.Line(ctx, append(commitArgs, after)...)
 	return &edited, err
+}
+
+// CommitTime is when the latest commit was made that is the repository's own, and not one of this package's.
+func (t *Tree) CommitTime(ctx context.Context) (time.Time, error) {
+	log, err := t.git.Line(ctx, "log", "--first-parent", "--max-count=20", "--format=%cI %ce", t.Commit)
+	for line := range strings.SplitSeq(log, "\n") {
+		if date, committer, _ := strings.Cut(line, " "); committer != "pipeproof@localhost" {
+			return time.Parse(time.RFC3339, date)
+		}
+	}
+	return time.Now(), err
 }
 
 // Git gives read access to the private repository.

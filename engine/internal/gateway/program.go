@@ -1,4 +1,4 @@
-package siege
+package gateway
 
 import (
 	"fmt"
@@ -14,6 +14,24 @@ import (
 
 // programDir is where a sandbox finds the copies of an agent's own files.
 const programDir = "/opt/agent"
+
+// Equip makes an agent's command work in a sandbox that already has some mounts, and returns all
+// that it then needs. extra are paths of the host that the operator named.
+func Equip(command, dir, scratch string, extra []string, shown []sandbox.Mount) (string, []sandbox.Mount, error) {
+	shown = slices.Clone(shown)
+	for _, name := range extra {
+		if _, err := os.Stat(name); err != nil {
+			return "", nil, err
+		}
+		shown = append(shown, sandbox.Mount{Source: name, Target: name})
+	}
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", nil, err
+	}
+	command, copies, err := importProgram(command, dir, scratch, shown)
+	return command, append(shown, copies...), err
+}
 
 // importProgram makes a command work in a sandbox. Each program that it names by a path, and each
 // script that it gives an interpreter, is copied there from dir or the host, unless shown already
