@@ -18,6 +18,7 @@ import (
 
 	"github.com/VictoriaMetrics/metrics"
 	"github.com/rs/zerolog"
+	"golang.org/x/net/netutil"
 
 	"github.com/pipeproof/pipeproof/app/executor"
 	"github.com/pipeproof/pipeproof/app/forge"
@@ -40,7 +41,12 @@ const (
 	closeTimeout = time.Minute
 	pruneEvery   = time.Hour
 	// refreshVaultEvery bounds how long an operator's change on another server goes unseen.
-	refreshVaultEvery = 10 * time.Second
+	refreshVaultEvery   = 10 * time.Second
+	revivePostgresEvery = 2 * time.Second
+
+	// These two bound what strangers can make the server hold, before any of them is known.
+	maxConnections = 1024
+	maxHeaderBytes = 64 << 10
 )
 
 // ErrSettings marks a failure to start that the operator's settings caused.
@@ -116,13 +122,14 @@ func (a *App) start(ctx context.Context, options Options, redactor *record.Redac
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrSettings, err)
 	}
+	identity.Waits = a.waits
 	a.onClose(func(context.Context) error { identity.HTTP.CloseIdleConnections(); return nil })
 	// A port in use should be reported before a database is started for nothing.
 	listener, err := a.listen(options.Addr)
 	if err != nil {
 		return err
 	}
-	if err := a.openStore(ctx); err != nil {
+	if err := a.openStore(ctx, store.Open); err != nil {
 		return err
 	}
 	a.vault, err = vault.Open(ctx, a.auth, a.settings, identity, redactor)
@@ -165,7 +172,7 @@ func (a *App) start(ctx context.Context, options Options, redactor *record.Redac
 	return nil
 }
 
-func (a *App) openStore(ctx context.Context) (err error) {
+func (a *App) openStore(ctx context.Context, open func(ctx context.Context, url string) (*store.Store, error)) (err error) {
 	url := a.settings.DatabaseURL
 	if url == "" {
 		private, err := localpg.Open(ctx, filepath.Join(a.settings.Host.DataDir, "postgres"))
@@ -173,9 +180,10 @@ func (a *App) openStore(ctx context.Context) (err error) {
 			return err
 		}
 		a.onClose(func(context.Context) error { return private.Close() })
+		a.every(a.waits.Of(revivePostgresEvery), "The private Postgres could not be started again", private.Revive)
 		url = private.URL("postgres")
 	}
-	if a.store, err = store.Open(ctx, url); err != nil {
+	if a.store, err = open(ctx, url); err != nil {
 		return err
 	}
 	a.dashboard, a.auth = dashboard.New(a.store), auth.New(a.store)
@@ -223,9 +231,10 @@ func (a *App) serve(listener net.Listener, routes http.Handler) {
 		ErrorLog:          serverLogger(a.log),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       30 * time.Second,
-		IdleTimeout:       2 * time.Minute,
+		IdleTimeout:       time.Minute,
+		MaxHeaderBytes:    maxHeaderBytes,
 	}
-	go func() { a.failed <- server.Serve(listener) }()
+	go func() { a.failed <- server.Serve(netutil.LimitListener(listener, maxConnections)) }()
 	a.onClose(server.Shutdown)
 	a.log.Info().Msg("Listening on " + a.URL)
 }

@@ -41,7 +41,7 @@ func (a *App) ready(w http.ResponseWriter, r *http.Request) {
 }
 
 func (a *App) showMetrics(w http.ResponseWriter, r *http.Request) {
-	if !a.isOperator(r) && !isLocal(r) {
+	if !a.isOperator(r) && !a.isLocal(r) {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, "send PIPEPROOF_OPERATOR_TOKEN as a bearer token", http.StatusUnauthorized)
 		return

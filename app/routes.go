@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -44,7 +45,7 @@ func (a *App) routes(pages web.Options) http.Handler {
 // only public repositories, since a tunnel can make a stranger look local.
 func (a *App) listRuns(w http.ResponseWriter, r *http.Request) {
 	operator := a.isOperator(r)
-	anonymousAndLocal := r.Header.Get("Authorization") == "" && isLocal(r)
+	anonymousAndLocal := r.Header.Get("Authorization") == "" && a.isLocal(r)
 	if !operator && !anonymousAndLocal {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, "send the server's PIPEPROOF_OPERATOR_TOKEN as a bearer token", http.StatusUnauthorized)
@@ -66,10 +67,21 @@ func (a *App) isOperator(r *http.Request) bool {
 	return a.settings.OperatorToken != "" && subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
 }
 
-// isLocal checks the Host header too, since a web page can point its own name at loopback.
-func isLocal(r *http.Request) bool {
-	proxied := slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header.Get(name) != "" })
-	return !proxied && web.IsLoopback(r.RemoteAddr) && web.IsLoopback(r.Host)
+// isLocal is false once the server has a public address, since a reverse proxy with default settings
+// sends a stranger's request from loopback with no header of its own. nginx then also speaks HTTP/1.0.
+// The Host header counts too, since a web page can point its own name at loopback.
+func (a *App) isLocal(r *http.Request) bool {
+	proxied := !r.ProtoAtLeast(1, 1) || slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header.Get(name) != "" })
+	return !a.isPublic() && !proxied && web.IsLoopback(r.RemoteAddr) && web.IsLoopback(r.Host)
+}
+
+func (a *App) isPublic() bool {
+	address := a.settings.URL
+	if a.vault != nil {
+		address = a.vault.URL()
+	}
+	parsed, err := url.Parse(address)
+	return address != "" && (err != nil || !web.IsLoopback(parsed.Host))
 }
 
 func (a *App) databaseFailed(w http.ResponseWriter, err error) {

@@ -125,7 +125,7 @@ func assertUsedForOneReply(t *testing.T, w *apptest.World, token fakehub.Token) 
 	granted := maps.Clone(token.Permissions)
 	delete(granted, "metadata")
 	if token.Access == "read" {
-		assert.Contains(t, []map[string]string{{"contents": "read", "pull_requests": "read"}, {"contents": "read"}, {"actions": "read"}}, granted)
+		assert.Contains(t, []map[string]string{{"contents": "read", "pull_requests": "read"}, {"contents": "read"}, {"actions": "read"}, {"security_events": "read"}}, granted)
 		return
 	}
 	used := map[string]string{}

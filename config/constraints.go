@@ -20,6 +20,7 @@ var constraints = map[string]constraint{
 	"rules.*":            {values: []string{"low", "medium", "high", "critical", Off}},
 	"fail_below":         {max: 100},
 	"comment":            {values: []string{"auto", "always", "never"}},
+	"sarif":              {values: []string{"always", "default-branch", "never"}},
 	"audit.exclude":      {glob: true},
 	"audit.trusted_uses": {glob: true},
 	"audit.allow_uses":   {glob: true},

@@ -16,6 +16,8 @@ type Repo struct {
 	FailBelow int `json:"fail_below,omitempty" yaml:"fail_below"`
 	// Comment says when the pull request comment is posted: auto, always or never.
 	Comment string `json:"comment,omitempty" yaml:"comment"`
+	// SARIF says which findings go to code scanning: always, default-branch or never.
+	SARIF string `json:"sarif,omitempty" yaml:"sarif"`
 	// RequiredChecks names the checks that must pass before a merge, where branch rules do not.
 	RequiredChecks []string `json:"required_checks,omitempty" yaml:"required_checks"`
 	// ThreatModel is the path, from the repository's root, of a Threat Dragon file to validate.

@@ -19,7 +19,8 @@ const (
 	osvURL       = "https://api.osv.dev"
 
 	minOperatorTokenBytes = 16
-	minSecretKeyBytes     = 32
+	// MinSecretKeyBytes is the least length of the key to stored secrets.
+	MinSecretKeyBytes = 32
 
 	// DefaultDailyAttacks is the cap of an operator who sets none.
 	DefaultDailyAttacks = 100
@@ -114,8 +115,8 @@ func ServerFromEnv() (Server, error) {
 			return Server{}, fmt.Errorf("PIPEPROOF_URL: %w", err)
 		}
 	}
-	if server.SecretKey != "" && len(server.SecretKey) < minSecretKeyBytes {
-		return Server{}, fmt.Errorf("PIPEPROOF_SECRET_KEY must have at least %d characters", minSecretKeyBytes)
+	if server.SecretKey != "" && len(server.SecretKey) < MinSecretKeyBytes {
+		return Server{}, fmt.Errorf("PIPEPROOF_SECRET_KEY must have at least %d characters", MinSecretKeyBytes)
 	}
 	if os.Getenv("PIPEPROOF_OSV_URL") != Off {
 		if server.OSVURL, err = urlFromEnv("PIPEPROOF_OSV_URL", osvURL); err != nil {

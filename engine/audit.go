@@ -114,7 +114,13 @@ func auditCommit(ctx context.Context, req AuditRequest, run *record.Run) (_ *rec
 	if err != nil {
 		return nil, err
 	}
-	return gather(run, []*target{t}, []*record.Run{part}), nil
+	return gather(run, []*target{t}, []*record.Run{part}), Request{Settings: req.settingsOver(req.Settings)}.noteCircumstances(run)
+}
+
+func (req AuditRequest) settingsOver(settings config.Repo) config.Repo {
+	settings.Audit.Pedantic = settings.Audit.Pedantic || req.Pedantic
+	settings.RequiredChecks = slices.Concat(settings.RequiredChecks, req.RequiredChecks)
+	return settings
 }
 
 // audit returns what the rules found, with paths relative to the target.
@@ -127,8 +133,7 @@ func (t *target) audit(ctx context.Context, req AuditRequest, fsys, base fs.FS) 
 			part.Skipped = append(part.Skipped, *skipped)
 		}
 	}
-	settings.Audit.Pedantic = settings.Audit.Pedantic || req.Pedantic
-	settings.RequiredChecks = slices.Concat(settings.RequiredChecks, req.RequiredChecks)
+	settings = req.settingsOver(settings)
 
 	out, err := rules.Run(ctx, rules.Input{FS: fsys, Named: t.files, OnlyNamed: t.loose, Settings: settings, Base: base, Lookup: req.Lookup})
 	if err != nil {

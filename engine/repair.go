@@ -67,6 +67,9 @@ func (e *Engine) repairMerge(ctx context.Context, req Request, project runner.Pr
 	}
 	result := run.Repair
 	run.Commit = head.Commit
+	if err := placeInHead(ctx, result.Suspects, merge, head); err != nil {
+		return nil, err
+	}
 	switch {
 	case conflicts:
 		result.Limits = append(result.Limits, "The pull request does not merge into its base without conflicts, so its head was tested.")
@@ -77,6 +80,18 @@ func (e *Engine) repairMerge(ctx context.Context, req Request, project runner.Pr
 		}
 	}
 	return run, ctx.Err()
+}
+
+// placeInHead gives lines of a merge the numbers that they have in the head, which is the commit that links lead to.
+func placeInHead(ctx context.Context, suspects []record.Suspect, merge, head *worktree.Tree) error {
+	for i := range suspects {
+		line, found, err := merge.LineIn(ctx, head, suspects[i].File, suspects[i].Line)
+		if err != nil {
+			return err
+		}
+		suspects[i].Line, suspects[i].InMergeOnly = line, !found
+	}
+	return nil
 }
 
 func (e *Engine) repair(ctx context.Context, req Request) (*record.Run, error) {

@@ -23,18 +23,11 @@ func (e *Engine) Replay(ctx context.Context, req Request) ([]record.Replayed, er
 	if len(req.Only) == 0 {
 		return nil, fmt.Errorf("run %s injected no fault, so there is nothing to replay", req.Attack.ID)
 	}
-	var again *record.Run
-	_, err := e.withProject(ctx, record.KindAttack, req, func(run *record.Run, project runner.Project) (err error) {
-		if run.Commit != req.Attack.Commit {
-			return fmt.Errorf("the files in %s have changed since run %s, and git does not have them as they were", req.Source.Dir, req.Attack.ID)
-		}
-		planned := req.planned().on(project, run.Commit)
+	again, err := e.again(ctx, req, func(req Request) (*record.Run, error) {
 		if req.Attack.Kind == record.KindProve {
-			again, err = e.Prove(ctx, planned)
-		} else {
-			again, err = e.Attack(ctx, planned)
+			return e.Prove(ctx, req.planned())
 		}
-		return err
+		return e.Attack(ctx, req.planned())
 	})
 	if err != nil {
 		return nil, err
@@ -44,6 +37,21 @@ func (e *Engine) Replay(ctx context.Context, req Request) ([]record.Replayed, er
 		results = append(results, again.Repeats(recorded))
 	}
 	return results, nil
+}
+
+// again does work on the files of the request's Attack, and in its circumstances.
+func (e *Engine) again(ctx context.Context, req Request, work func(Request) (*record.Run, error)) (again *record.Run, err error) {
+	if req, err = req.asRecorded(); err != nil {
+		return nil, err
+	}
+	_, err = e.withProject(ctx, req.Attack.Kind, req, func(run *record.Run, project runner.Project) (err error) {
+		if run.Commit != req.Attack.Commit {
+			return fmt.Errorf("the files in %s have changed since run %s, and git does not have them as they were", req.Source.Dir, req.Attack.ID)
+		}
+		again, err = work(req.on(project, run.Commit))
+		return err
+	})
+	return again, err
 }
 
 func worthReplaying(all []record.Experiment) []record.Experiment {

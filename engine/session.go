@@ -60,7 +60,7 @@ func (e *Engine) withProject(ctx context.Context, kind record.Kind, req Request,
 	if err := safely.Call(func() error { return work(run, project) }); err != nil {
 		return nil, interrupted(ctx, run, err)
 	}
-	return run.Finish(), nil
+	return run.Finish(), req.noteCircumstances(run)
 }
 
 // withSession prepares a request for the sandbox, and does the work.

@@ -5,7 +5,6 @@
 package handlers
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -62,6 +61,7 @@ func New(inbox Inbox, secrets func() []string) http.Handler {
 		on(inbox, "ping", func(context.Context, queue.Intake, *github.PingEvent) error { return nil }),
 	}, "", githubapp.WithErrorCallback(dispatchFailed))
 
+	payloads := newReceiver()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		accepted := slices.DeleteFunc(secrets(), func(secret string) bool { return secret == "" })
 		switch {
@@ -74,35 +74,18 @@ func New(inbox Inbox, secrets func() []string) http.Handler {
 		case !deliveryPattern().MatchString(github.DeliveryID(r)):
 			refuse(w, r, http.StatusBadRequest, "the header X-GitHub-Delivery is missing or malformed")
 		default:
-			if authenticate(w, r, accepted) {
+			body, signature := http.MaxBytesReader(w, r.Body, maxPayloadBytes), r.Header.Get(github.SHA256SignatureHeader)
+			err := payloads.receive(r.Context(), body, signature, accepted, func(payload io.Reader) {
+				r.Header.Del(github.SHA256SignatureHeader)
+				r.Header.Del(github.SHA1SignatureHeader)
+				r.Body = io.NopCloser(payload)
 				dispatcher.ServeHTTP(w, r)
+			})
+			if err != nil {
+				dispatchFailed(w, r, err)
 			}
 		}
 	})
-}
-
-// authenticate answers a delivery that none of the secrets signed. It leaves any other ready to be read again.
-func authenticate(w http.ResponseWriter, r *http.Request, secrets []string) bool {
-	// The sender may lie about the length, so no more is reserved than a usual payload takes.
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 64<<10)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, maxPayloadBytes))
-	payload := body.Bytes()
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		dispatchFailed(w, r, err)
-		return false
-	} else if err != nil {
-		refuse(w, r, http.StatusRequestTimeout, "the payload did not arrive whole")
-		return false
-	}
-	signature := r.Header.Get(github.SHA256SignatureHeader)
-	if !slices.ContainsFunc(secrets, func(secret string) bool { return github.ValidateSignature(signature, payload, []byte(secret)) == nil }) {
-		refuse(w, r, http.StatusUnauthorized, "the signature is not that of the server's webhook secret")
-		return false
-	}
-	r.Header.Del(github.SHA256SignatureHeader)
-	r.Header.Del(github.SHA1SignatureHeader)
-	r.Body = io.NopCloser(bytes.NewReader(payload))
-	return true
 }
 
 func dispatchFailed(w http.ResponseWriter, r *http.Request, err error) {
@@ -113,6 +96,12 @@ func dispatchFailed(w http.ResponseWriter, r *http.Request, err error) {
 	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
 	case tooLarge:
 		refuse(w, r, http.StatusRequestEntityTooLarge, "the payload is larger than 25 MiB")
+	case errors.Is(err, errUnsigned):
+		refuse(w, r, http.StatusUnauthorized, err.Error())
+	case errors.Is(err, errCutShort):
+		refuse(w, r, http.StatusRequestTimeout, errCutShort.Error())
+	case errors.Is(err, errBusy):
+		refuse(w, r, http.StatusServiceUnavailable, err.Error())
 	case isInvalid || errors.Is(err, errMalformed) || errors.Is(err, queue.ErrUnstorable):
 		refuse(w, r, http.StatusBadRequest, err.Error())
 	default:
@@ -160,6 +149,9 @@ func (h handler[E, P]) Handle(ctx context.Context, _, guid string, payload []byt
 	delivery := queue.Delivery{GUID: guid, Event: h.name, InstallationID: decoded.GetInstallation().GetID()}
 	if acted, ok := any(decoded).(interface{ GetAction() string }); ok && namePattern().MatchString(acted.GetAction()) {
 		delivery.Action = acted.GetAction()
+	}
+	if inRepo, ok := any(decoded).(interface{ repo() task.Repo }); ok && checkRepo(inRepo.repo()) == nil {
+		delivery.Repo = inRepo.repo()
 	}
 	return h.inbox.Accept(ctx, delivery, func(in queue.Intake) error {
 		// Without an installation there is no token, and so nothing to do.

@@ -23,31 +23,29 @@ func installation(ctx context.Context, in queue.Intake, e *github.InstallationEv
 	if action := e.GetAction(); action == "unsuspend" || action == "new_permissions_accepted" {
 		return in.Republish(ctx, id)
 	}
-	return addRepos(ctx, in, e.Installation, e.Repositories)
+	return in.AddRepos(ctx, listedRepos(e.Installation, e.Repositories))
 }
 
 func installationRepositories(ctx context.Context, in queue.Intake, e *github.InstallationRepositoriesEvent) error {
-	for _, removed := range e.RepositoriesRemoved {
-		if err := in.RemoveRepo(ctx, listedRepo(e.Installation, removed), "The App was uninstalled."); err != nil {
+	// When an owner goes from all repositories to a selection, GitHub lists none as removed.
+	if e.GetRepositorySelection() == "selected" && e.GetAction() == "removed" && len(e.RepositoriesRemoved) == 0 {
+		if err := in.ConfirmRepos(ctx, e.Installation.GetID()); err != nil {
 			return err
 		}
 	}
-	return addRepos(ctx, in, e.Installation, e.RepositoriesAdded)
+	if err := in.RemoveRepos(ctx, listedRepos(e.Installation, e.RepositoriesRemoved), "The App was uninstalled."); err != nil {
+		return err
+	}
+	return in.AddRepos(ctx, listedRepos(e.Installation, e.RepositoriesAdded))
 }
 
-func addRepos(ctx context.Context, in queue.Intake, installation *github.Installation, repos []*github.Repository) error {
-	for _, repo := range repos {
-		if err := in.AddRepo(ctx, listedRepo(installation, repo)); err != nil {
-			return err
-		}
+// listedRepos reads the short form that these events use, which has no owner.
+func listedRepos(installation *github.Installation, listed []*github.Repository) (repos []task.Repo) {
+	for _, repo := range listed {
+		repos = append(repos, task.Repo{
+			ID: repo.GetID(), InstallationID: installation.GetID(), Owner: installation.GetAccount().GetLogin(), Name: repo.GetName(),
+			Private: repo.GetPrivate(), DefaultBranch: repo.GetDefaultBranch(),
+		})
 	}
-	return nil
-}
-
-// listedRepo reads the short form that these events use, which has no owner.
-func listedRepo(installation *github.Installation, listed *github.Repository) task.Repo {
-	return task.Repo{
-		ID: listed.GetID(), InstallationID: installation.GetID(), Owner: installation.GetAccount().GetLogin(), Name: listed.GetName(),
-		Private: listed.GetPrivate(), DefaultBranch: listed.GetDefaultBranch(),
-	}
+	return repos
 }

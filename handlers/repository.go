@@ -3,6 +3,7 @@ package handlers
 import (
 	"context"
 
+	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
@@ -16,7 +17,7 @@ func repository(ctx context.Context, in queue.Intake, e *envelope) error {
 	case "archived":
 		return in.CancelRepo(ctx, repo, "The repository was archived.")
 	case "deleted":
-		return in.RemoveRepo(ctx, repo, "The repository was deleted.")
+		return in.RemoveRepos(ctx, []task.Repo{repo}, "The repository was deleted.")
 	case "publicized":
 		return in.MakePublic(ctx, repo.ID)
 	}

@@ -111,7 +111,7 @@ func workers(o Options, q *queue.Queue) *river.Workers {
 	worker := &work.Worker{
 		Store: o.Store, Queue: q, Forge: o.Forge, Runner: runner, Redactor: o.Redactor, DailyAttacks: o.DailyAttacks, DailyProofs: o.DailyProofs, Waits: o.Waits,
 	}
-	replier := &reply.Replier{Store: o.Store, Queue: q, Forge: o.Forge, Publisher: o.Publisher, Redactor: o.Redactor, DashboardURL: o.DashboardURL}
+	replier := &reply.Replier{Store: o.Store, Queue: q, Forge: o.Forge, Publisher: o.Publisher, Redactor: o.Redactor, DashboardURL: o.DashboardURL, Waits: o.Waits}
 	periodic := &upkeep.Jobs{
 		Store: o.Store, Queue: q, Forge: o.Forge, Publisher: o.Publisher, Log: o.Log, DailyAttacks: o.DailyAttacks, RetentionDays: o.RetentionDays,
 	}
@@ -147,13 +147,28 @@ func workers(o Options, q *queue.Queue) *river.Workers {
 		log := o.Log.With().Str("job", job.Kind).Str("delivery", job.Args.Delivery).Str("repository", job.Args.Repo.FullName()).Logger()
 		return r.attempt(log.WithContext(ctx), job.JobRow, func(ctx context.Context) error { return gate.Command(ctx, job.Args) }, nil)
 	})
+	inRepo := func(ctx context.Context, job *rivertype.JobRow, repo task.Repo) context.Context {
+		return o.Log.With().Str("job", job.Kind).Str("repository", repo.FullName()).Logger().WithContext(ctx)
+	}
 	addFunc(r, func(ctx context.Context, job *river.Job[args.FirstAudit]) error {
-		log := o.Log.With().Str("job", job.Kind).Str("repository", job.Args.Repo.FullName()).Logger()
-		return r.attempt(log.WithContext(ctx), job.JobRow,
-			func(ctx context.Context) error { return worker.FirstAudit(ctx, job.Args.Repo) },
-			func(ctx context.Context, reason string) error {
-				return worker.GiveUpFirstAudit(ctx, job.Args.Repo, reason)
-			})
+		repo := job.Args.Repo
+		if wait := o.Forge.WaitForAllowance(repo.InstallationID); wait > 0 {
+			return river.JobSnooze(wait)
+		}
+		return r.attempt(inRepo(ctx, job.JobRow, repo), job.JobRow,
+			func(ctx context.Context) error { return worker.FirstAudit(ctx, repo) },
+			func(ctx context.Context, reason string) error { return worker.GiveUpFirstAudit(ctx, repo, reason) })
+	})
+	addFunc(r, func(ctx context.Context, job *river.Job[args.Confirm]) error {
+		repo := job.Args.Repo
+		return r.attempt(inRepo(ctx, job.JobRow, repo), job.JobRow, func(ctx context.Context) error { return periodic.Confirm(ctx, repo) }, nil)
+	})
+	addFunc(r, func(ctx context.Context, job *river.Job[args.FollowSARIF]) error {
+		if wait := time.Until(job.Args.NotBefore); wait > 0 {
+			return river.JobSnooze(wait)
+		}
+		follow := func(ctx context.Context) error { return replier.FollowSARIF(ctx, job.Args.Repo, job.Args.Upload) }
+		return r.attempt(inRepo(ctx, job.JobRow, job.Args.Repo), job.JobRow, follow, nil)
 	})
 
 	addFunc(r, func(ctx context.Context, _ *river.Job[args.Sweep]) error { return periodic.Sweep(ctx) })

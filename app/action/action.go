@@ -141,7 +141,8 @@ func (a *Action) Publish(ctx context.Context, result *Result) error {
 		attempt("The comment was not posted", a.comment(ctx, pull, result))
 	}
 	if result.SARIF != nil {
-		attempt("The SARIF was not uploaded", a.publisher.SARIF(ctx, a.repo, ref, commit, result.SARIF))
+		_, err := a.publisher.SARIF(ctx, a.repo, ref, commit, result.SARIF)
+		attempt("The SARIF was not uploaded", err)
 	}
 	if run := a.event.WorkflowRun; run != nil && result.Fix != nil {
 		// The branch comes from the event, never from the step that ran sandboxes.

@@ -50,8 +50,8 @@ type Report struct {
 	Checks []Check `json:"checks"`
 }
 
-// Examine runs every check. With no databaseURL, it tries a private Postgres.
-func Examine(ctx context.Context, host config.Host, databaseURL string) Report {
+// Examine runs every check of the machine, and any more that it is given. With no databaseURL, it tries a private Postgres.
+func Examine(ctx context.Context, host config.Host, databaseURL string, more ...func() []Check) Report {
 	groups := []func() []Check{
 		func() []Check { return []Check{git(ctx)} },
 		func() []Check {
@@ -62,6 +62,7 @@ func Examine(ctx context.Context, host config.Host, databaseURL string) Report {
 		func() []Check { return registries(ctx, host) },
 		func() []Check { return []Check{micromamba(ctx)} },
 	}
+	groups = append(groups, more...)
 	results := make([][]Check, len(groups))
 	var running sync.WaitGroup
 	for i, group := range groups {

@@ -20,6 +20,7 @@ const (
 	// Of a longer log the end is kept, where the failure is.
 	maxLogBytes = 16 << 20
 	logTimeout  = 5 * time.Minute
+	logLag      = 3 * time.Second
 )
 
 // Job is a failed job of a workflow run.
@@ -51,13 +52,13 @@ func (f *Forge) Jobs(ctx context.Context, repo task.Repo, run int64, attempt int
 	return failed, passed, err
 }
 
-// Log returns a job's raw log, or nil if it has expired.
+// Log returns a job's raw log, or nil if it has expired or was never written.
 func (f *Forge) Log(ctx context.Context, repo task.Repo, job Job) (log []byte, err error) {
 	err = f.read(ctx, repo, "actions", "the job's log", func(client *github.Client) error {
 		link, response, err := client.Actions.GetWorkflowJobLogs(ctx, repo.Owner, repo.Name, job.ID, 1)
 		switch {
 		case err == nil:
-			log, err = f.download(ctx, link)
+			log, err = f.downloadLog(ctx, link)
 			return err
 		case response == nil:
 			return err
@@ -69,6 +70,21 @@ func (f *Forge) Log(ctx context.Context, repo task.Repo, job Job) (log []byte, e
 	})
 	return log, err
 }
+
+// downloadLog takes a log that its storage lacks twice for one that was never written, as when a runner is lost.
+func (f *Forge) downloadLog(ctx context.Context, link *url.URL) ([]byte, error) {
+	log, err := f.download(ctx, link)
+	if errors.Is(err, errNoLog) {
+		time.Sleep(f.app.Waits.Of(logLag))
+		log, err = f.download(ctx, link)
+	}
+	if errors.Is(err, errNoLog) {
+		return nil, nil
+	}
+	return log, err
+}
+
+var errNoLog = errors.New("the storage has no such log")
 
 // download sends no token, since the link leads to another host.
 func (f *Forge) download(ctx context.Context, link *url.URL) ([]byte, error) {
@@ -84,6 +100,9 @@ func (f *Forge) download(ctx context.Context, link *url.URL) ([]byte, error) {
 		return nil, fmt.Errorf("%w at %s: %w", ghapp.ErrUnreachable, link.Host, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
+	if response.StatusCode == http.StatusNotFound {
+		return nil, errNoLog
+	}
 	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("%w: %s answered %s", ghapp.ErrUnreachable, link.Host, response.Status)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,9 +52,17 @@ func (f *Forge) remote(repo task.Repo) Remote {
 // ReadOnlyRemote returns a remote whose token can only read one repository's contents, until revoke is called.
 func (f *Forge) ReadOnlyRemote(ctx context.Context, repo task.Repo) (remote Remote, revoke func(), err error) {
 	token, err := f.app.Mint(ctx, repo, ghapp.Permissions{"contents": "read"})
+	if err != nil {
+		return Remote{}, nil, err
+	}
+	revoke = func() { f.app.Revoke(ctx, token) }
+	if err := f.app.AwaitToken(ctx, token); err != nil {
+		revoke()
+		return Remote{}, nil, err
+	}
 	remote = f.remote(repo)
 	remote.Token = token.Secret
-	return remote, func() { f.app.Revoke(ctx, token) }, err
+	return remote, revoke, nil
 }
 
 // Fetch returns a bare repository that holds the commits and their history. A
@@ -61,9 +70,12 @@ func (f *Forge) ReadOnlyRemote(ctx context.Context, repo task.Repo) (remote Remo
 func (f *Forge) Fetch(ctx context.Context, repo task.Repo, commits ...string) (Mirror, error) {
 	mirror, err := f.remote(repo).fetch(ctx, f.settings.Host.CacheDir, cmp.Or(f.settings.MaxRepositoryMiB, config.DefaultMaxRepositoryMiB), commits, func() (string, error) {
 		token, err := f.token(ctx, repo, "contents")
-		return token.Secret, err
+		if err != nil {
+			return "", err
+		}
+		return token.Secret, f.app.AwaitToken(ctx, token)
 	})
-	if errors.Is(err, ghapp.ErrUnreachable) {
+	if errors.Is(err, ghapp.ErrUnreachable) || ghapp.Status(err) == http.StatusUnauthorized {
 		f.forgetToken(repo, "contents")
 	}
 	return mirror, err

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -150,11 +151,40 @@ func (f *Forge) Lookup(ctx context.Context, repo task.Repo) (lookup.Source, erro
 		return nil, err
 	}
 	return &lookup.Client{
-		GitHubURL:  f.app.Settings().APIURL,
-		Token:      token.Secret,
-		OSVURL:     f.settings.OSVURL,
-		CacheDir:   filepath.Join(f.settings.Host.CacheDir, "lookup"),
-		CacheScope: fmt.Sprint(f.app.Settings().APIURL, "/", repo.ID),
-		HTTP:       f.app.HTTP,
+		PublicScope: f.app.Settings().APIURL,
+		GitHubURL:   f.app.Settings().APIURL,
+		Token:       token.Secret,
+		OSVURL:      f.settings.OSVURL,
+		CacheDir:    filepath.Join(f.settings.Host.CacheDir, "lookup"),
+		CacheScope:  fmt.Sprint(f.app.Settings().APIURL, "/", repo.ID),
+		HTTP:        f.app.HTTP,
 	}, nil
+}
+
+// WaitForAllowance says how long work that nobody waits for should leave an installation's requests to checks. It is mostly 0.
+func (f *Forge) WaitForAllowance(installationID int64) time.Duration {
+	if allowance := f.app.Allowance(installationID); allowance.IsLow() {
+		return time.Until(allowance.Reset)
+	}
+	return 0
+}
+
+// IsInstalledOn asks GitHub whether a repository is part of its installation.
+func (f *Forge) IsInstalledOn(ctx context.Context, repo task.Repo) (bool, error) {
+	return f.app.IsInstalledOn(ctx, repo)
+}
+
+// SARIFErrors returns why GitHub could not process an upload that it took. It returns nothing until GitHub has tried.
+func (f *Forge) SARIFErrors(ctx context.Context, repo task.Repo, id string) (reasons []string, err error) {
+	var upload struct {
+		Status string `json:"processing_status"`
+		Errors []string
+	}
+	err = f.read(ctx, repo, "security_events", "the state of the SARIF", func(client *github.Client) error {
+		return ghapp.Call(ctx, client, http.MethodGet, "repos/"+repo.FullName()+"/code-scanning/sarifs/"+url.PathEscape(id), nil, &upload)
+	})
+	if upload.Status == "failed" && len(upload.Errors) == 0 {
+		upload.Errors = []string{"it gave no reason"}
+	}
+	return upload.Errors, err
 }

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/pipeproof/pipeproof/sandbox"
 )
 
 const (
@@ -33,8 +35,9 @@ const (
 // on the cluster's folder is held by Postgres itself. A pid file cannot say
 // that, since after a crash its pid may belong to another process.
 type Server struct {
-	dir       string
-	temporary bool
+	dir string
+	// temporary is nil for a server whose data is kept.
+	temporary *sandbox.Scratch
 	cluster   *cluster
 	use       *os.File
 	close     func() error
@@ -48,13 +51,13 @@ func Open(ctx context.Context, dir string) (*Server, error) {
 // OpenTemporary starts a server that trades durability for speed and does not
 // outlive this process. Close removes its data.
 func OpenTemporary(ctx context.Context) (*Server, error) {
-	dir, err := os.MkdirTemp("", "pipeproof-postgres-")
+	folder, err := sandbox.NewTemporary("pipeproof-postgres-")
 	if err != nil {
 		return nil, err
 	}
-	server, err := open(ctx, &Server{dir: dir, temporary: true})
+	server, err := open(ctx, &Server{dir: folder.Dir, temporary: folder})
 	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(dir))
+		return nil, errors.Join(err, folder.Close())
 	}
 	return server, nil
 }
@@ -78,7 +81,7 @@ func (s *Server) join(ctx context.Context) error {
 		return err
 	}
 	defer turn.Close()
-	if s.cluster, err = openCluster(s.dir, s.temporary); err != nil {
+	if s.cluster, err = openCluster(s.dir, s.temporary != nil); err != nil {
 		return err
 	}
 	if s.use, err = s.lock(ctx, "use.lock", syscall.LOCK_SH); err != nil {
@@ -97,6 +100,21 @@ func (s *Server) URL(database string) string {
 	return "postgres:///" + url.PathEscape(database) + "?" + query.Encode()
 }
 
+// Revive starts the server again if it has crashed.
+func (s *Server) Revive(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	turn, err := s.lock(ctx, "start.lock", syscall.LOCK_EX)
+	if err != nil {
+		return err
+	}
+	defer turn.Close()
+	if alive, err := s.cluster.alive(); alive || err != nil {
+		return err
+	}
+	return s.ensureRunning(ctx)
+}
+
 // Close ends this use of the server, and stops it if there is no other.
 func (s *Server) Close() error { return s.close() }
 
@@ -108,8 +126,8 @@ func (s *Server) leave() error {
 		return err
 	}
 	defer turn.Close()
-	if err = s.release(ctx); s.temporary {
-		err = errors.Join(err, os.RemoveAll(s.dir))
+	if err = s.release(ctx); s.temporary != nil {
+		err = errors.Join(err, s.temporary.Close())
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/task"
@@ -26,12 +27,24 @@ const (
 	CommentNever  = "never"
 )
 
+// UploadsSARIF applies the sarif setting.
+func UploadsSARIF(setting string, isPull bool) bool {
+	return setting != "never" && (setting != "default-branch" || !isPull)
+}
+
+// maxAuditTime is far more than any real repository needs. It keeps a few pull requests from holding every worker.
+const maxAuditTime = 2 * time.Minute
+
+const errAuditTooLong = forge.Refusal("reading the pipeline took more than 2 minutes")
+
 // Audit audits the change's commit and its base. base is nil for a change that has none.
 func (c *Change) Audit(ctx context.Context, f *forge.Forge) (base, head *record.Run, err error) {
 	lookup, err := f.Lookup(ctx, c.Task.Repo)
 	if err != nil {
 		return nil, nil, err
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, maxAuditTime, errAuditTooLong)
+	defer cancel()
 	request := engine.AuditRequest{
 		Source: engine.Source{Dir: c.Mirror.Dir, Commit: c.Base}, Repository: c.Task.Repo.FullName(), Settings: c.Settings, Lookup: lookup,
 	}
@@ -43,12 +56,6 @@ func (c *Change) Audit(ctx context.Context, f *forge.Forge) (base, head *record.
 	request.Source.Commit, request.BaseCommit = c.Task.Commit, c.Base
 	if head, err = engine.Audit(ctx, request); err != nil {
 		return nil, nil, err
-	}
-	// The engine's advice is to give it a token, which is not what is lacking here.
-	if lookup == nil {
-		for i := range head.NotRun {
-			head.NotRun[i].Reason = "Pipeproof is running offline"
-		}
 	}
 	return base, head, nil
 }
@@ -75,7 +82,7 @@ func (c *Change) AuditResult(
 	ctx context.Context, base, head *record.Run, attackFollows bool, origin markdown.Origin, redactor *record.Redactor,
 ) (task.Result, error) {
 	compared := Compare(base, head)
-	result := task.Result{Run: head.ID, Comment: c.Settings.Comment, Annotations: annotations(compared.Findings, compared.Skipped)}
+	result := task.Result{Run: head.ID, Comment: c.Settings.Comment, SARIF: c.Settings.SARIF, Annotations: annotations(compared.Findings, compared.Skipped)}
 	result.Conclusion, result.Title = c.auditVerdict(compared)
 	broken, err := c.brokenSettings(ctx)
 	if err != nil {

@@ -36,7 +36,7 @@ func (c *Change) NewFix(patch Patch, rejected []string) *task.Fix {
 	case patch.NeedsBase:
 		fix.State, fix.Note = task.FixOffered, "The patch is for the merge with the base branch. Merge that in, then apply the patch below with `git apply`."
 	case whyWait != "":
-		fix.State, fix.Note = task.FixWaiting, "The patch "+whyWait+`, so it waits until someone with write access presses "Open the fix".`
+		fix.State, fix.Note = task.FixWaiting, "The patch "+whyWait+", so it waits until someone with write access approves it."
 	}
 	return fix
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -47,20 +48,49 @@ func jobOfLeg(shown string, declared []string) string {
 	return own + rest
 }
 
-// declaredJobNames lists the `name` of a workflow's jobs. It lists none if the file cannot be read.
-func declaredJobNames(workflow []byte) []string {
+// A declaredJob is what a workflow's file says of a job.
+type declaredJob struct {
+	// name is its id where it has no other, and tolerated the text of its continue-on-error.
+	name, tolerated string
+}
+
+func declaredJobs(workflow []byte) (jobs []declaredJob) {
 	// Decoding into a struct would compare every pair of keys, which a hostile file can make very costly.
 	var document yaml.Node
 	if err := yaml.Unmarshal(workflow, &document); err != nil || len(document.Content) == 0 {
 		return nil
 	}
+	entries := member(document.Content[0], "jobs").Content
+	for i := 0; i+1 < len(entries); i += 2 {
+		job := entries[i+1]
+		jobs = append(jobs, declaredJob{cmp.Or(member(job, "name").Value, entries[i].Value), member(job, "continue-on-error").Value})
+	}
+	return jobs
+}
+
+// jobsToRepair puts last the jobs that GitHub shows as failed although continue-on-error let them. Where an
+// expression decides that for each leg, the other legs follow too, since the first may be a tolerated one.
+func jobsToRepair(failed []forge.Job, declared []declaredJob) []forge.Job {
 	var names []string
-	for _, job := range member(document.Content[0], "jobs").Content {
-		if name := member(job, "name").Value; name != "" {
-			names = append(names, name)
+	tolerated := map[string]string{}
+	for _, job := range declared {
+		names, tolerated[job.name] = append(names, job.name), job.tolerated
+	}
+	chosen := oneLegEach(failed, names)
+	var first, others, last []forge.Job
+	for _, leg := range chosen {
+		if tolerated[jobOfLeg(leg.Name, names)] == "true" {
+			last = append(last, leg)
+		} else {
+			first = append(first, leg)
 		}
 	}
-	return names
+	for _, leg := range failed {
+		if strings.Contains(tolerated[jobOfLeg(leg.Name, names)], "${{") && !slices.Contains(chosen, leg) {
+			others = append(others, leg)
+		}
+	}
+	return slices.Concat(first, others, last)
 }
 
 // member returns a mapping's value for a key, or an empty node.

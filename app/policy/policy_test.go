@@ -29,6 +29,8 @@ jobs:
 		"values in the job's own name": {workflow, "lint (a), lint (b)", "lint (a)"},
 		"a called workflow":            {workflow, "docs (site) / a (1), docs (site) / a (2), docs (site) / b", "docs (site) / a (1), docs (site) / b"},
 		"many repeated keys":           {strings.Repeat("a:\n", 80_000), "test (1), test (2)", "test (1)"},
+		"a tolerated job":              {"jobs: {canary: {continue-on-error: true}}", "canary, test", "test, canary"},
+		"a tolerated leg":              {"jobs: {test: {continue-on-error: '${{ matrix.new }}'}}", "test (new), test (old)", "test (new), test (old)"},
 		"an unreadable workflow":       {"jobs: [", "test (1), test (2)", "test (1)"},
 	} {
 		var failed []forge.Job
@@ -36,7 +38,7 @@ jobs:
 			failed = append(failed, forge.Job{Name: job})
 		}
 		var kept []string
-		for _, job := range oneLegEach(failed, declaredJobNames([]byte(c.workflow))) {
+		for _, job := range jobsToRepair(failed, declaredJobs([]byte(c.workflow))) {
 			kept = append(kept, job.Name)
 		}
 		assert.Equal(t, c.want, strings.Join(kept, ", "), name)
@@ -47,7 +49,7 @@ func FuzzJobOfLeg(f *testing.F) {
 	f.Add("jobs: {a: {name: test (unit)}}", "test (unit) (1)")
 	f.Add("jobs: &a {b: *a}", "b (")
 	f.Fuzz(func(t *testing.T, workflow, shown string) {
-		assert.True(t, strings.HasPrefix(shown, jobOfLeg(shown, declaredJobNames([]byte(workflow)))))
+		assert.Equal(t, []forge.Job{{Name: shown}}, jobsToRepair([]forge.Job{{Name: shown}}, declaredJobs([]byte(workflow))))
 	})
 }
 

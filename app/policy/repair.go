@@ -64,7 +64,7 @@ func (c *Change) PlanRepair(ctx context.Context, f *forge.Forge, redactor *recor
 		return RepairPlan{}, err
 	}
 	var plan RepairPlan
-	for _, job := range oneLegEach(failed, declaredJobNames(workflow)) {
+	for _, job := range jobsToRepair(failed, declaredJobs(workflow)) {
 		if len(plan.Requests) == maxRepairedJobs {
 			plan.leftOut = append(plan.leftOut, job.Name)
 			continue
@@ -134,7 +134,8 @@ func (plan RepairPlan) Run(repair func(engine.Request) (*record.Run, error)) (Re
 			return Repairs{}, err
 		}
 		done.runs = append(done.runs, run)
-		fixed = usefulnessOf(run.Repair) == verifiedPatch
+		// A tolerated job is not what made the run fail.
+		fixed = usefulnessOf(run.Repair) == verifiedPatch && !run.Repair.Tolerated
 	}
 	done.untried = append(done.untried, plan.leftOut...)
 	return done, nil
@@ -166,7 +167,13 @@ func usefulnessOf(repair *record.Repair) usefulness {
 
 // Best returns the run that the check is about.
 func (r Repairs) Best() *record.Run {
-	return slices.MaxFunc(r.runs, func(a, b *record.Run) int { return cmp.Compare(usefulnessOf(a.Repair), usefulnessOf(b.Repair)) })
+	worth := func(run *record.Run) usefulness {
+		if run.Repair.Tolerated {
+			return 2 * usefulnessOf(run.Repair)
+		}
+		return 2*usefulnessOf(run.Repair) + 1
+	}
+	return slices.MaxFunc(r.runs, func(a, b *record.Run) int { return cmp.Compare(worth(a), worth(b)) })
 }
 
 // Patch returns the best run's patch, if it has one to propose.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -21,6 +20,7 @@ import (
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
@@ -46,7 +46,7 @@ type Options struct {
 // shares nothing with a server that runs on the same machine.
 type Stage struct {
 	options Options
-	dir     string
+	folder  *sandbox.Scratch
 	hub     *fakehub.Hub
 	db      *localpg.Server
 	app     *app.App
@@ -62,11 +62,11 @@ type Result struct {
 
 // Start sets a stage.
 func Start(ctx context.Context, options Options) (*Stage, error) {
-	dir, err := os.MkdirTemp("", "pipeproof-preview-")
+	folder, err := sandbox.NewTemporary("pipeproof-preview-")
 	if err != nil {
 		return nil, err
 	}
-	s := &Stage{options: options, dir: dir}
+	s := &Stage{options: options, folder: folder}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -78,13 +78,13 @@ func (s *Stage) start(ctx context.Context) (err error) {
 	if s.db, err = localpg.OpenTemporary(ctx); err != nil {
 		return err
 	}
-	if s.hub, err = fakehub.Start(fakehub.Options{Dir: filepath.Join(s.dir, "github"), Permissions: app.Permissions()}); err != nil {
+	if s.hub, err = fakehub.Start(fakehub.Options{Dir: filepath.Join(s.folder.Dir, "github"), Permissions: app.Permissions()}); err != nil {
 		return err
 	}
 	s.app, err = app.Start(ctx, app.Options{
 		Addr: "127.0.0.1:0", Engine: s.options.Engine, Models: s.options.Models, Log: s.options.Log,
 		Settings: config.Server{
-			Host:        config.Host{DataDir: s.dir, CacheDir: s.dir},
+			Host:        config.Host{DataDir: s.folder.Dir, CacheDir: s.folder.Dir},
 			DatabaseURL: s.db.URL("postgres"),
 			LogLevel:    s.options.LogLevel,
 			Pace:        firstRetry,
@@ -117,7 +117,7 @@ func (s *Stage) Close() (err error) {
 	if s.db != nil {
 		err = errors.Join(err, s.db.Close())
 	}
-	return errors.Join(err, os.RemoveAll(s.dir))
+	return errors.Join(err, s.folder.Close())
 }
 
 // Play opens a pull request for a change. With runJobs it then runs the change's

@@ -28,7 +28,7 @@ func startStage(t *testing.T) *Stage {
 	t.Cleanup(func() {
 		assert.NoError(t, stage.Close())
 		assert.NoError(t, sandboxes.Close())
-		assert.NoDirExists(t, stage.dir)
+		assert.NoDirExists(t, stage.folder.Dir)
 	})
 	return stage
 }

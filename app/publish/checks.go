@@ -43,6 +43,9 @@ type CheckRun struct {
 	// Button and DetailsURL are empty for none.
 	Button     task.Button
 	DetailsURL string
+
+	// replaces is the ID of an earlier run that this one hides.
+	replaces int64
 }
 
 // checkRequest serves for creating and updating. go-github's own types cannot
@@ -91,7 +94,13 @@ func (s session) check(ctx context.Context, run *CheckRun) error {
 			method, path, request.HeadSHA = http.MethodPost, fmt.Sprintf("repos/%s/%s/check-runs", s.owner, s.name), run.Commit
 		}
 		var written github.CheckRun
-		if err := ghapp.Call(ctx, s.Client, method, path, request, &written); err != nil {
+		err := ghapp.Call(ctx, s.Client, method, path, request, &written)
+		wasIgnored := err == nil && written.GetStatus() == "completed" && request.Conclusion != "" && written.GetConclusion() != request.Conclusion
+		wasRefused := ghapp.Status(err) == http.StatusUnprocessableEntity && len(batch) == 0
+		if run.ID != 0 && run.replaces == 0 && (wasIgnored || wasRefused) {
+			return s.replace(ctx, run)
+		}
+		if err != nil {
 			return err
 		}
 		run.ID = written.GetID()
@@ -99,6 +108,16 @@ func (s session) check(ctx context.Context, run *CheckRun) error {
 			return nil
 		}
 	}
+}
+
+// replace makes a new check run in place of a completed one that GitHub would not change. Reports differ
+// on whether it does. It shows the newest run of a name, so either way works.
+func (s session) replace(ctx context.Context, run *CheckRun) error {
+	replacement := *run
+	replacement.ID, replacement.replaces, replacement.MayExist = 0, run.ID, true
+	err := s.check(ctx, &replacement)
+	run.ID = cmp.Or(replacement.ID, run.ID)
+	return err
 }
 
 // findCheck learns what earlier tries left: the run's ID, and how many
@@ -120,7 +139,7 @@ func (s session) findCheck(ctx context.Context, run *CheckRun) (annotations int,
 		return list.CheckRuns, response, nil
 	})
 	for _, existing := range namesakes {
-		if existing.GetExternalID() == run.ExternalID {
+		if existing.GetExternalID() == run.ExternalID && existing.GetID() > run.replaces {
 			run.ID = existing.GetID()
 			return existing.GetOutput().GetAnnotationsCount(), nil
 		}

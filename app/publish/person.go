@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -15,7 +16,11 @@ import (
 
 // CloseAs closes a pull request with a person's own token.
 func (p *Publisher) CloseAs(ctx context.Context, person ghapp.Token, repo task.Repo, number int) error {
-	_, _, err := p.app.Client(person).PullRequests.Edit(ctx, repo.Owner, repo.Name, number, &github.PullRequest{State: new("closed")})
+	client := p.app.Client(person)
+	if _, err := openPull(ctx, client, repo, number); err != nil {
+		return err
+	}
+	_, _, err := client.PullRequests.Edit(ctx, repo.Owner, repo.Name, number, &github.PullRequest{State: new("closed")})
 	return err
 }
 
@@ -23,16 +28,14 @@ func (p *Publisher) CloseAs(ctx context.Context, person ghapp.Token, repo task.R
 // would on GitHub. It refuses a branch that no longer holds just the verified patch.
 func (p *Publisher) MergeAs(ctx context.Context, person ghapp.Token, repo task.Repo, number int) error {
 	client := p.app.Client(person)
-	pull, _, err := client.PullRequests.Get(ctx, repo.Owner, repo.Name, number)
-	if err != nil || pull.GetMerged() {
+	pull, err := openPull(ctx, client, repo, number)
+	if err != nil {
 		return err
 	}
 	head, _, err := client.Git.GetCommit(ctx, repo.Owner, repo.Name, pull.GetHead().GetSHA())
 	switch {
 	case err != nil:
 		return err
-	case pull.GetState() != "open":
-		return forge.Refusal("the pull request is closed")
 	case !isAsPushed(pull, head):
 		return forge.Refusal("the pull request has changed since its patch was verified, so review and merge it on GitHub")
 	case pull.GetDraft():
@@ -48,7 +51,28 @@ func (p *Publisher) MergeAs(ctx context.Context, person ghapp.Token, repo task.R
 			break
 		}
 	}
+	if err != nil && pull.GetDraft() && ghapp.Status(err) != http.StatusUnauthorized {
+		return forge.Refusal(strings.TrimSuffix(ghapp.Explain(err), ".") + ". It was marked ready for review first, and is no longer a draft")
+	}
 	return err
+}
+
+// AlreadyEnded says how a pull request had ended before a person asked for that.
+type AlreadyEnded string
+
+func (e AlreadyEnded) Error() string { return string(e) }
+
+func openPull(ctx context.Context, client *github.Client, repo task.Repo, number int) (*github.PullRequest, error) {
+	pull, _, err := client.PullRequests.Get(ctx, repo.Owner, repo.Name, number)
+	switch {
+	case err != nil:
+		return nil, err
+	case pull.GetMerged():
+		return nil, AlreadyEnded("Already merged by " + cmp.Or(pull.GetMergedBy().GetLogin(), "someone") + " on GitHub.")
+	case pull.GetState() != "open":
+		return nil, AlreadyEnded("Already closed on GitHub.")
+	}
+	return pull, nil
 }
 
 // isAsPushed reports whether a fix's branch still holds just the verified commit. The branch's

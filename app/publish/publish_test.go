@@ -219,5 +219,6 @@ func TestSARIFWithoutCodeScanningIsRefusedForGood(t *testing.T) {
 	f := newFixture(t, fakehub.RepoOptions{NoCodeScanning: true})
 	document, err := report.SARIF(record.New(record.KindAudit))
 	require.NoError(t, err)
-	assert.ErrorIs(t, f.SARIF(t.Context(), f.repo, "refs/heads/change", f.head, document), ErrNoCodeScanning)
+	_, refusal := f.SARIF(t.Context(), f.repo, "refs/heads/change", f.head, document)
+	assert.ErrorIs(t, refusal, ErrNoCodeScanning)
 }

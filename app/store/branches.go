@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -27,6 +28,8 @@ type BranchReport struct {
 	AttackRun string           `json:"attack_run_id,omitempty"`
 	Findings  []record.Finding `json:"findings,omitempty"`
 	Skipped   []record.Skipped `json:"skipped,omitempty"`
+	// Carried are earlier findings that the latest audit could not judge. They keep their alerts open.
+	Carried []record.Finding `json:"carried,omitempty"`
 	// JobsNotRun were not green in the sandbox, and so were not attacked.
 	JobsNotRun []record.Job     `json:"jobs_not_run,omitempty"`
 	Fitness    []record.Fitness `json:"fitness,omitempty"`
@@ -101,10 +104,14 @@ func (s *Store) SaveBranchReport(ctx context.Context, t *task.Task, report *Bran
 
 // addScore returns the trend that ends in the new score.
 func (s *Store) addScore(ctx context.Context, t *task.Task, report *BranchReport) ([]int, error) {
+	scoredRun := report.AuditRun
+	if !report.Score.StaticOnly {
+		scoredRun = cmp.Or(report.AttackRun, scoredRun)
+	}
 	if err := query.Exec(ctx, s.db, `
 		INSERT INTO scores (repository_id, task_id, run_id, commit_sha, scored_at, value, basis) VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (repository_id, task_id) DO UPDATE SET run_id = $3, commit_sha = $4, scored_at = $5, value = $6, basis = $7`,
-		t.Repo.ID, t.ID, report.AuditRun, report.Commit, report.Time, report.Score.Value, report.Basis()); err != nil {
+		t.Repo.ID, t.ID, scoredRun, report.Commit, report.Time, report.Score.Value, report.Basis()); err != nil {
 		return nil, err
 	}
 	if report.Basis() == PartialBasis {

@@ -7,22 +7,33 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pipeproof/pipeproof/app/store/internal/query"
+	"github.com/pipeproof/pipeproof/app/task"
 )
 
 // Delivery is a webhook.
 type Delivery struct {
 	GUID, Event, Action string
 	InstallationID      int64
+	// Repo is the one that it is about, if any.
+	Repo task.Repo
 }
 
-// AddDelivery records a delivery, and reports whether to act on it. It reports false for
-// one that was seen before, and for one whose installation has been removed.
-func (s *Store) AddDelivery(ctx context.Context, d Delivery) (wanted bool, err error) {
+// Standing says what to do with a delivery.
+type Standing struct {
+	// IsNew is false for one that was seen before, and for one whose installation has been removed.
+	IsNew bool
+	// RepoWasRemoved is set when the App has left its repository.
+	RepoWasRemoved bool
+}
+
+// AddDelivery records a delivery.
+func (s *Store) AddDelivery(ctx context.Context, d Delivery) (standing Standing, err error) {
 	err = s.db.QueryRow(ctx, `
 		WITH added AS (INSERT INTO deliveries (guid, event, action) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING guid)
-		SELECT EXISTS (SELECT FROM added) AND NOT EXISTS (SELECT FROM uninstalled WHERE installation_id = $4)`,
-		d.GUID, d.Event, d.Action, d.InstallationID).Scan(&wanted)
-	return wanted, err
+		SELECT EXISTS (SELECT FROM added) AND NOT EXISTS (SELECT FROM uninstalled WHERE installation_id = $4),
+			EXISTS (SELECT FROM removed_repositories WHERE installation_id = $4 AND repository_id = $5)`,
+		d.GUID, d.Event, d.Action, d.InstallationID, d.Repo.ID).Scan(&standing.IsNew, &standing.RepoWasRemoved)
+	return standing, err
 }
 
 // Unseen returns those of the GUIDs that no recorded delivery has.
@@ -46,6 +57,7 @@ func (s *Store) SaveReconciled(ctx context.Context, upTo time.Time) error {
 // is 3 days on github.com and 7 on Enterprise Server.
 func (s *Store) ForgetOldDeliveries(ctx context.Context) error {
 	return query.Exec(ctx, s.db, `
-		WITH removed AS (DELETE FROM uninstalled WHERE removed_at < now() - interval '8 days')
+		WITH removed AS (DELETE FROM uninstalled WHERE removed_at < now() - interval '8 days'),
+			left_repositories AS (DELETE FROM removed_repositories WHERE removed_at < now() - interval '8 days')
 		DELETE FROM deliveries WHERE received_at < now() - interval '8 days'`)
 }

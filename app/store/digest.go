@@ -81,7 +81,7 @@ func findingsStatus(run *record.Run) Status {
 	if !scored(run) || len(run.Skipped) > 0 {
 		return Inconclusive
 	}
-	noExperimentConcluded := len(run.Experiments) > 0 && run.Score.StaticOnly
+	noExperimentConcluded := run.Score.StaticOnly && (len(run.Experiments) > 0 || run.Kind == record.KindAttack)
 	if noExperimentConcluded {
 		return Inconclusive
 	}

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/pipeproof/pipeproof/app/store/internal/query"
 	"github.com/pipeproof/pipeproof/app/task"
 )
@@ -51,10 +53,39 @@ func (s *Store) MakePublic(ctx context.Context, id int64) error {
 	return query.Exec(ctx, s.db, `UPDATE repositories SET private = false WHERE id = $1`, id)
 }
 
-// DeleteRepo deletes everything about a repository, unless it has since moved
-// to another installation.
-func (s *Store) DeleteRepo(ctx context.Context, r task.Repo) error {
-	return query.Exec(ctx, s.db, `DELETE FROM repositories WHERE id = $1 AND installation_id = $2`, r.ID, r.InstallationID)
+// AddRepos adds or updates many repositories of one installation at once, and makes each due for an attack.
+// It returns the IDs of those that had been removed.
+func (s *Store) AddRepos(ctx context.Context, installationID int64, owner string, repos []task.Repo) (returned []int64, err error) {
+	var names, branches []string
+	var private []bool
+	for _, r := range repos {
+		names, branches, private = append(names, r.Name), append(branches, r.DefaultBranch), append(private, r.Private)
+	}
+	return query.Rows(ctx, s.db, pgx.RowTo[int64], `
+		WITH installation AS (INSERT INTO installations (id, account) VALUES ($1, $2) ON CONFLICT DO NOTHING),
+		added AS (
+			INSERT INTO repositories (id, installation_id, owner, name, private, default_branch, attack_due)
+			SELECT DISTINCT ON (id) id, $1, $2, name, private, branch, now()
+			FROM unnest($3::bigint[], $4::text[], $5::boolean[], $6::text[]) AS listed (id, name, private, branch)
+			ON CONFLICT (id) DO UPDATE SET installation_id = $1, owner = $2, name = excluded.name, attack_due = now(),
+				private = repositories.private OR excluded.private,
+				default_branch = coalesce(nullif(excluded.default_branch, ''), repositories.default_branch))
+		DELETE FROM removed_repositories WHERE installation_id = $1 AND repository_id = ANY ($3) RETURNING repository_id`,
+		installationID, owner, task.IDs(repos), names, private, branches)
+}
+
+// DeleteRepos deletes everything about some repositories, except those that have since moved
+// to another installation. It notes them as removed from this one.
+func (s *Store) DeleteRepos(ctx context.Context, installationID int64, ids []int64) error {
+	return query.Exec(ctx, s.db, `
+		WITH mark AS (INSERT INTO removed_repositories SELECT unnest($2::bigint[]), $1 ON CONFLICT DO NOTHING)
+		DELETE FROM repositories WHERE installation_id = $1 AND id = ANY ($2)`, installationID, ids)
+}
+
+// ReposOf lists an installation's repositories.
+func (s *Store) ReposOf(ctx context.Context, installationID int64) ([]task.Repo, error) {
+	return query.Rows(ctx, s.db, pgx.RowToStructByPos[task.Repo],
+		`SELECT id, installation_id, owner, name, private, default_branch FROM repositories WHERE installation_id = $1 ORDER BY id`, installationID)
 }
 
 // HasRepo reports whether the App is installed on a repository.

@@ -72,7 +72,7 @@ func TestRenamedRepositoryKeepsItsTasksAndDefaultBranch(t *testing.T) {
 	s, _ := open(t)
 	added := addTask(t, s)
 	require.NoError(t, s.SaveRepo(t.Context(), task.Repo{ID: 1, InstallationID: 8, Owner: "other", Name: "store", Private: true}))
-	require.NoError(t, s.DeleteRepo(t.Context(), shop), "a late removal from the old installation")
+	require.NoError(t, s.DeleteRepos(t.Context(), shop.InstallationID, []int64{shop.ID}), "a late removal from the old installation")
 
 	added, err := s.Task(t.Context(), added.ID)
 	require.NoError(t, err)

@@ -17,6 +17,10 @@ import (
 // runs on both push and pull_request fails twice for one commit.
 func (s *Store) ClaimFailure(ctx context.Context, t *task.Task) (bool, error) {
 	key := record.Fingerprint(t.Commit, string(t.Lane()), t.Failure.Workflow, fmt.Sprint(t.Failure.Attempt))
+	// A nightly run may fail on the same commit each day, and for a new reason.
+	if event := t.Failure.Event; event != task.Push && event != task.PullRequest {
+		key = record.Fingerprint(key, fmt.Sprint(t.Failure.RunID))
+	}
 	err := query.Exec(ctx, s.db, `UPDATE tasks SET once = $2 WHERE id = $1`, t.ID, key)
 	if hasCode(err, uniqueViolation) {
 		return false, nil

@@ -3,6 +3,7 @@ package task
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -15,6 +16,30 @@ const CheckPrefix = "Pipeproof / "
 // CheckName is the name that branch rules know a check by.
 func CheckName(kind record.Kind) string {
 	return CheckPrefix + cmp.Or(CheckOf(kind).Name, string(kind))
+}
+
+// CheckName is the name of one of the task's checks.
+func (t *Task) CheckName(kind record.Kind) string {
+	if t.CheckSuffix == "" {
+		return CheckName(kind)
+	}
+	return CheckName(kind) + " (" + t.CheckSuffix + ")"
+}
+
+// NameChecks tells the task's checks from those of the commit's other tasks, which come newest first.
+// GitHub shows only the newest check of a name. The first task of a kind keeps the plain one.
+func (t *Task) NameChecks(atCommit []*Task) {
+	target := t.Kind.Traits().Target
+	t.CheckSuffix = ""
+	for _, first := range slices.Backward(atCommit) {
+		if target == nil || first.Kind != t.Kind || target(first) == "" {
+			continue
+		}
+		if target(t) != "" && target(t) != target(first) {
+			t.CheckSuffix = path.Base(target(t))
+		}
+		return
+	}
 }
 
 // Conclusion is how a check run ends, in GitHub's words.
@@ -76,6 +101,8 @@ type Result struct {
 	Suggestions []record.Finding `json:"suggestions,omitempty"`
 	// Comment is the repository's comment setting.
 	Comment string `json:"comment,omitempty"`
+	// SARIF is its sarif setting.
+	SARIF string `json:"sarif,omitempty"`
 	// TouchesCI is set when the change edits a pipeline file.
 	TouchesCI bool   `json:"touches_ci,omitempty"`
 	Button    Button `json:"button,omitempty"`

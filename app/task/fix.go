@@ -34,3 +34,8 @@ type Fix struct {
 
 // IsLive reports whether the fix is an open pull request, or waits for approval.
 func (f *Fix) IsLive() bool { return f.State == FixOpened || f.State == FixWaiting }
+
+// AwaitsDecision holds for a fix that waits, and for an approved one that GitHub then refused, which may be tried again.
+func AwaitsDecision(state FixState, approvedBy string) bool {
+	return state == FixWaiting || state == FixRefused && approvedBy != ""
+}

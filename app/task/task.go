@@ -42,6 +42,15 @@ type Repo struct {
 // FullName is owner/name.
 func (r Repo) FullName() string { return r.Owner + "/" + r.Name }
 
+// IDs lists the IDs of some repositories.
+func IDs(repos []Repo) []int64 {
+	ids := make([]int64, len(repos))
+	for i, repo := range repos {
+		ids[i] = repo.ID
+	}
+	return ids
+}
+
 // Task is the work that one event asked for on one commit.
 type Task struct {
 	ID int64
@@ -78,6 +87,8 @@ type Subject struct {
 	Draft  bool   `json:"draft,omitempty"`
 	// ApprovedBy is the maintainer who let an outsider's commit run.
 	ApprovedBy string `json:"approved_by,omitempty"`
+	// CheckSuffix is set where another task of the commit has the plain names of the checks.
+	CheckSuffix string `json:"check_suffix,omitempty"`
 
 	// Failure is the run to repair. It is nil if a comment asked for a fix and no run had failed.
 	Failure *Run `json:"failure,omitempty"`

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pipeproof/pipeproof/app"
 	"github.com/pipeproof/pipeproof/app/doctor"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/report"
@@ -18,14 +19,20 @@ func doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Try what Pipeproof needs of this machine, and say how to mend it",
-		Long:  "Doctor starts a sandbox and a database, and asks each package registry for a page. It exits with 3 if a check fails, and with 0 on warnings.",
+		Long:  "Doctor starts a sandbox and a database, and asks each package registry for a page. With an App's credentials it checks that App on GitHub.\nIt exits with 3 if a check fails, and with 0 on warnings.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			host, err := config.HostFromEnv()
 			if err != nil {
 				return err
 			}
-			result := doctor.Examine(cmd.Context(), host, os.Getenv("DATABASE_URL"))
+			result := doctor.Examine(cmd.Context(), host, os.Getenv("DATABASE_URL"), func() []doctor.Check {
+				settings, err := config.ServerFromEnv()
+				if err != nil {
+					return []doctor.Check{{Name: "server-settings", Status: doctor.Fail, Detail: err.Error(), Mend: "Correct that variable"}}
+				}
+				return app.ExamineInstallation(cmd.Context(), settings)
+			})
 			if err := cmd.Context().Err(); err != nil {
 				return err
 			}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"syscall"
 
 	"github.com/pipeproof/pipeproof/engine"
 )
@@ -30,7 +32,9 @@ func exitCode(err error) int {
 		return int(code)
 	}
 	_, machine := errors.AsType[cannotRun](err)
-	if machine || errors.Is(err, engine.ErrNoSandbox) || errors.Is(err, engine.ErrNoModel) || errors.Is(err, context.Canceled) {
+	// Git's errors carry only its words.
+	isDiskFull := strings.Contains(strings.ToLower(err.Error()), syscall.ENOSPC.Error()) || errors.Is(err, syscall.EDQUOT)
+	if machine || isDiskFull || errors.Is(err, engine.ErrNoSandbox) || errors.Is(err, engine.ErrNoModel) || errors.Is(err, context.Canceled) {
 		return exitCannotRun
 	}
 	return exitBadInput

@@ -87,6 +87,7 @@ func commands() []*cobra.Command {
 		previewCommand(),
 		demoCommand(),
 		doctorCommand(),
+		rotateKeyCommand(),
 		actionCommand(),
 	}
 }

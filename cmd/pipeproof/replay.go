@@ -17,7 +17,7 @@ import (
 func replayCommand() *cobra.Command {
 	var ids []string
 	cmd := &cobra.Command{
-		Use: "replay RUN", Short: "Run recorded experiments again, or judge a siege again, and say whether their results held", Args: cobra.ExactArgs(1),
+		Use: "replay RUN", Short: "Do a recorded run again, and say whether its results held", Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			run, err := runStore{cmd}.find(args[0])
 			if err != nil {
@@ -29,6 +29,9 @@ func replayCommand() *cobra.Command {
 			req, err := replayRequest(cmd, run, ids)
 			if err != nil {
 				return err
+			}
+			if len(run.Experiments) == 0 {
+				return repeat(cmd, req)
 			}
 			var results []record.Replayed
 			if _, err := withEngine(cmd, false, func(e *engine.Engine) (_ *record.Run, err error) {
@@ -50,6 +53,32 @@ func replayCommand() *cobra.Command {
 	return cmd
 }
 
+func repeat(cmd *cobra.Command, req engine.Request) error {
+	lookup, err := lookupFromEnv(false)
+	if err != nil {
+		return err
+	}
+	var result engine.Repeated
+	if _, err := withEngine(cmd, false, func(e *engine.Engine) (_ *record.Run, err error) {
+		result, err = e.Repeat(cmd.Context(), req, lookup)
+		return req.Attack, err
+	}); err != nil {
+		return err
+	}
+	text := "The result held: " + result.Now + "."
+	if !result.Same {
+		text = "The result did not hold. The record says: " + result.Recorded + ". Now: " + result.Now + "."
+	}
+	err = answer(cmd, map[string]any{"schema": record.Schema, "run_id": req.Attack.ID, "result": result}, func(w io.Writer) error {
+		_, err := fmt.Fprintln(w, report.Printable(text))
+		return err
+	})
+	if err == nil && !result.Same {
+		return reported(exitFailed)
+	}
+	return err
+}
+
 func replayRequest(cmd *cobra.Command, run *record.Run, ids []string) (req engine.Request, err error) {
 	for _, id := range ids {
 		i := slices.IndexFunc(run.Experiments, func(e record.Experiment) bool { return e.ID == id && id != "" })
@@ -62,6 +91,10 @@ func replayRequest(cmd *cobra.Command, run *record.Run, ids []string) (req engin
 	git := hostgit.Repo{Dir: run.Plan.Folder}
 	if req.Source.Commit, err = git.Resolve(cmd.Context(), run.Commit); err == nil {
 		req.Settings, err = settingsAt(cmd.Context(), git, cmp.Or(run.Plan.SettingsCommit, run.Commit))
+		// The record's own settings apply, also where the change under test broke the file.
+		if run.Plan.Circumstances != nil {
+			err = nil
+		}
 		return req, err
 	}
 	// The run had uncommitted changes. The engine checks that the files are still the same.

@@ -16,6 +16,7 @@ import (
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/config/bounded"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
 
 // Records past these limits are not read.
@@ -44,6 +45,10 @@ func (s runStore) keep(run *record.Run, folder string) {
 	run.Plan = cmp.Or(run.Plan, &record.Plan{})
 	if folder != "" {
 		run.Plan.Folder = folder
+	}
+	if folder != "" && run.Commit != "" {
+		_, unknown := hostgit.Repo{Dir: folder}.Resolve(s.cmd.Context(), run.Commit)
+		run.Plan.Uncommitted = unknown != nil
 	}
 	if err := writeRun(run); err != nil {
 		s.warn("the run was not recorded", err)

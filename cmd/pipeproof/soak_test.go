@@ -132,7 +132,10 @@ func startSoak(t *testing.T) *soak {
 	s := &soak{T: t}
 	self, err := os.Executable()
 	require.NoError(t, err)
-	s.Rig, err = rig.Start(t.Context(), t.TempDir(), self, fakehub.Options{Chaos: s.chaos(rand.New(rand.NewPCG(*soakSeed, 1)))})
+	s.Rig, err = rig.Start(t.Context(), t.TempDir(), self, fakehub.Options{
+		Chaos:  s.chaos(rand.New(rand.NewPCG(*soakSeed, 1))),
+		Unkind: fakehub.Unkindness{TokenLag: 40 * time.Millisecond, FrozenChecks: true, RateLimit: 10_000_000},
+	})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 
@@ -233,7 +236,7 @@ func (s *soak) open(repo *soakRepo, branch string, files fakehub.Files) *soakPul
 
 func (s *soak) breakPull(repo *soakRepo, pull *soakPull) {
 	pull.broken = true
-	s.count(repo.FinishRun(s.Context(), fakehub.WorkflowRun{Path: ciPath, Pull: pull.number, Jobs: []fakehub.Job{{Name: "test", Conclusion: "failure"}}}))
+	s.count(repo.FinishRun(s.Context(), fakehub.WorkflowRun{Path: ciPath, Pull: pull.number, Jobs: []fakehub.Job{{Name: "test", Conclusion: "failure", LogIsLost: true}}}))
 }
 
 func (s *soak) await(what string, done func(unfinished []string) bool) {
@@ -269,7 +272,8 @@ func (s *soak) checkGitHub() (checks, fixes int) {
 			seen[key] = true
 		}
 		for _, run := range activity.CheckRuns {
-			once([2]string{run.Name, run.ExternalID})
+			// A check that must change its conclusion is replaced.
+			once([3]string{run.Name, run.ExternalID, run.Conclusion})
 			for _, annotation := range run.Annotations {
 				once(fmt.Sprint(run.ID, annotation))
 			}
@@ -278,6 +282,9 @@ func (s *soak) checkGitHub() (checks, fixes int) {
 			if run.Title != "Cancelled" {
 				titles[[2]string{run.Commit, strings.TrimPrefix(run.Name, "Pipeproof / ")}] = run.Title + "\n" + run.Summary
 			}
+		}
+		for _, upload := range activity.SARIFUploads {
+			assert.False(s, upload.Failed, "%s: the SARIF of %s", repo.Name, upload.Ref)
 		}
 		for _, comment := range activity.Comments {
 			once(comment.Pull)
@@ -291,6 +298,7 @@ func (s *soak) checkGitHub() (checks, fixes int) {
 		assert.True(s, repo.pushed == "" || judged(repo.pushed), "%s: main's newest commit has its checks", repo.Name)
 		for _, pull := range repo.pulls {
 			assert.True(s, pull.closed || judged(pull.head), "%s: the head of %s has its checks", repo.Name, pull.branch)
+			assert.True(s, pull.closed || titles[[2]string{pull.head, "tests"}] != "", "%s: the head of %s has its check of the tests", repo.Name, pull.branch)
 			assert.Equal(s, pull.flawed, seen[pull.number], "%s: %s has a comment", repo.Name, pull.branch)
 			assert.Equal(s, pull.broken, seen[pull.branch], "%s: %s has a fix: %s", repo.Name, pull.branch, titles[[2]string{pull.head, "repair"}])
 		}

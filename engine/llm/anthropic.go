@@ -62,6 +62,12 @@ func (m messagesAPI) complete(ctx context.Context, e *exchange, req Request) (Re
 	} else if message == nil || !message.JSON.Content.Valid() {
 		return Reply{}, errors.New("no content")
 	}
+	switch message.StopReason {
+	case anthropic.StopReasonRefusal:
+		return Reply{}, errDeclined
+	case "model_context_window_exceeded":
+		return Reply{}, errContextFull
+	}
 	usage := message.Usage
 	reply := Reply{Cut: message.StopReason == anthropic.StopReasonMaxTokens, Usage: record.Usage{
 		InputTokens:  int(usage.InputTokens + usage.CacheReadInputTokens + usage.CacheCreationInputTokens),

@@ -3,6 +3,7 @@ package llm
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,9 @@ import (
 const (
 	// triesEach is how often one request goes to one model.
 	triesEach = 3
+	// triesWhenBusy is for a model that is rate-limited or overloaded and does not say for how long. They take half a minute.
+	triesWhenBusy    = 7
+	statusOverloaded = 529
 	// firstRest doubles with each failure in a row, unless the endpoint says how long to wait.
 	firstRest = 500 * time.Millisecond
 	// longestWait is how long a request waits when every model is resting.
@@ -57,12 +61,12 @@ func NewChain(models []config.Model, secrets ...string) (*Chain, error) {
 // Complete asks each model in turn. When none answers, the error wraps [ErrUnavailable].
 func (c *Chain) Complete(ctx context.Context, req Request) (Reply, error) {
 	req = c.prepare(req)
-	tries := make([]int, len(c.links))
+	tries, isDone, tooLong := make([]int, len(c.links)), make([]bool, len(c.links)), false
 	for {
 		var passed []string
 		wait := longestWait + 1
 		for i, l := range c.links {
-			if tries[i] < triesEach && l.rest() <= 0 {
+			if !isDone[i] && l.rest() <= 0 {
 				reply, refused := l.complete(ctx, req)
 				if refused == nil {
 					l.answered()
@@ -72,14 +76,16 @@ func (c *Chain) Complete(ctx context.Context, req Request) (Reply, error) {
 					return Reply{}, ctx.Err()
 				}
 				l.failed(refused, c.redactor)
-				if tries[i]++; !refused.passing() {
-					tries[i] = triesEach
-				}
+				tries[i]++
+				isDone[i], tooLong = tries[i] >= refused.tries(), tooLong || refused.tooLong
 			}
 			passed = append(passed, l.excuse())
-			if tries[i] < triesEach {
+			if !isDone[i] {
 				wait = min(wait, l.rest())
 			}
+		}
+		if wait > longestWait && tooLong {
+			return Reply{}, fmt.Errorf("%w answered, as %w: %s", ErrUnavailable, ErrTooLong, strings.Join(passed, "; "))
 		}
 		if wait > longestWait {
 			return Reply{}, fmt.Errorf("%w answered: %s", ErrUnavailable, strings.Join(passed, "; "))
@@ -90,6 +96,18 @@ func (c *Chain) Complete(ctx context.Context, req Request) (Reply, error) {
 			return Reply{}, ctx.Err()
 		}
 	}
+}
+
+// tries is how often a request that meets this refusal is sent.
+func (r *refusal) tries() int {
+	isBusy := r.status == http.StatusTooManyRequests || r.status == statusOverloaded
+	switch {
+	case !r.passing():
+		return 1
+	case isBusy && r.retryAfter == 0:
+		return triesWhenBusy
+	}
+	return triesEach
 }
 
 // prepare redacts a copy of the request, and fills in the empty messages that endpoints refuse.

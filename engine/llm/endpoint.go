@@ -43,6 +43,23 @@ func stallOf(model config.Model) time.Duration {
 type endpoint struct {
 	config.Model
 	refusedTools atomic.Bool
+	quirks       quirks
+}
+
+// quirks are what an OpenAI-compatible endpoint has asked for in its refusals.
+type quirks struct {
+	// noReasoning is set for a model that takes tools only with its reasoning off.
+	noReasoning atomic.Bool
+	// newCapName is set for one that wants max_completion_tokens.
+	newCapName atomic.Bool
+}
+
+// learn reports whether a refusal has taught it something new, so that the request is worth sending again.
+func (q *quirks) learn(refused *refusal) bool {
+	asksFor := func(field string, known *atomic.Bool) bool {
+		return refused.status == http.StatusBadRequest && strings.Contains(refused.message, field) && !known.Swap(true)
+	}
+	return asksFor("reasoning_effort", &q.noReasoning) || asksFor("max_completion_tokens", &q.newCapName)
 }
 
 // complete fails with a [*refusal].
@@ -54,6 +71,9 @@ func (p *endpoint) complete(ctx context.Context, req Request) (Reply, *refusal) 
 		req = req.inPlainText()
 	}
 	reply, refused := p.send(ctx, req)
+	for refused != nil && p.quirks.learn(refused) {
+		reply, refused = p.send(ctx, req)
+	}
 	if refused != nil && len(req.Tools) > 0 && refused.meansNoTools() {
 		p.refusedTools.Store(true)
 		req = req.inPlainText()
@@ -76,7 +96,7 @@ func (p *endpoint) complete(ctx context.Context, req Request) (Reply, *refusal) 
 func (p *endpoint) send(ctx context.Context, req Request) (Reply, *refusal) {
 	ctx, cancel := context.WithTimeout(ctx, stallOf(p.Model))
 	defer cancel()
-	var e exchange
+	e := exchange{quirks: &p.quirks}
 	reply, err := apiOf(p.Model).complete(ctx, &e, req)
 	switch {
 	case err == nil:

@@ -13,6 +13,7 @@ import (
 	openai "github.com/sashabaranov/go-openai"
 
 	"github.com/pipeproof/pipeproof/config/bounded"
+	"github.com/pipeproof/pipeproof/config/lazy"
 )
 
 // Replies past these limits are refused.
@@ -26,6 +27,8 @@ const (
 type exchange struct {
 	// amend, when set, rewrites the request's body.
 	amend func(body []byte) []byte
+	// quirks is nil for a request that is no conversation.
+	quirks *quirks
 
 	status     int
 	retryAfter time.Duration
@@ -81,12 +84,25 @@ type refusal struct {
 	message    string
 	// toolless is set when the client library knows that the model takes no tools here.
 	toolless bool
+	// isFinal is set when the model itself has declined, and tooLong when the conversation is beyond its context.
+	isFinal, tooLong bool
 }
+
+// These are answers with the status 200 that are none.
+var (
+	errDeclined    = errors.New("it declined to answer")
+	errContextFull = errors.New("its context window is full")
+)
+
+var saysTooLong = lazy.Regexp(`(?i)context[ _](?:length|window|size)|prompt is too long|too many (?:input )?tokens`)
 
 func (r *refusal) Error() string { return r.message }
 
 // passing reports whether the same request may be answered later.
 func (r *refusal) passing() bool {
+	if r.isFinal {
+		return false
+	}
 	return r.status < http.StatusMultipleChoices || r.status >= http.StatusInternalServerError ||
 		r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout
 }
@@ -95,7 +111,10 @@ func (r *refusal) passing() bool {
 func (e *exchange) refuse(err error) *refusal {
 	words := strings.Join(strings.Fields(strings.ToValidUTF8(string(e.body[:min(len(e.body), 2000)]), "")), " ")
 	r := &refusal{status: e.status, retryAfter: e.retryAfter, toolless: errors.Is(err, openai.ErrReasoningToolsRequireResponses)}
+	r.tooLong = errors.Is(err, errContextFull) || e.status/100 == 4 && saysTooLong().MatchString(words)
 	switch {
+	case errors.Is(err, errDeclined) || errors.Is(err, errContextFull):
+		r.message, r.isFinal = err.Error(), true
 	case e.status == 0:
 		r.message = err.Error()
 	case e.status < http.StatusMultipleChoices:

@@ -19,6 +19,9 @@ type Model interface {
 // ErrUnavailable means that no model is set, or that none would answer.
 var ErrUnavailable = errors.New("no model")
 
+// ErrTooLong comes with [ErrUnavailable] when a conversation has outgrown a model's context. A shorter one may be answered.
+var ErrTooLong = errors.New("the conversation is too long")
+
 // Request is a conversation so far.
 type Request struct {
 	System   string

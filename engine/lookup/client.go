@@ -35,6 +35,8 @@ type Client struct {
 	// CacheScope names who may share those replies. It defaults to the token; a
 	// caller whose tokens are short-lived gives the repository that they are for.
 	CacheScope string
+	// PublicScope, when set, names the GitHub among whose callers the replies about public repositories are shared.
+	PublicScope string
 	// HTTP defaults to a client of its own.
 	HTTP *http.Client
 }
@@ -47,6 +49,8 @@ type request struct {
 	body []byte
 	// keep is how long the reply stays true.
 	keep time.Duration
+	// isPublic is set when anyone would get the same reply.
+	isPublic bool
 }
 
 func (c *Client) getJSON(ctx context.Context, r request, into any) error {
@@ -70,21 +74,41 @@ func (c *Client) get(ctx context.Context, r request) ([]byte, error) {
 	}
 	r.url = strings.TrimSuffix(base, "/") + r.url
 	entry := c.cacheEntry(r)
-	if data, ok := entry.load(r.keep); ok {
-		return data, nil
+	known, isFresh := entry.load(r.keep)
+	if !isFresh {
+		var err error
+		if known, err = c.ask(ctx, r, known); err != nil {
+			return nil, fmt.Errorf("%s: %w", service, err)
+		}
+		// What a token may not see today, it may be given tomorrow.
+		if !known.isMissing || r.isPublic {
+			entry.store(known)
+		}
 	}
-	data, err := c.send(ctx, r)
-	if errors.Is(err, ErrNotFound) {
-		return nil, err
+	if known.isMissing {
+		return nil, ErrNotFound
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", service, err)
-	}
-	entry.store(data)
-	return data, nil
+	return known.body, nil
 }
 
-func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
+var errForbidden = errors.New("403 Forbidden")
+
+// ask tries again with no token after a refusal. An organisation with an IP allow list refuses a token even for its public repositories.
+func (c *Client) ask(ctx context.Context, r request, known reply) (reply, error) {
+	token := ""
+	if r.github {
+		token = c.Token
+	}
+	answer, err := c.send(ctx, r, token, known)
+	if errors.Is(err, errForbidden) && token != "" {
+		if open, failed := c.send(ctx, r, "", known); failed == nil {
+			return open, nil
+		}
+	}
+	return answer, err
+}
+
+func (c *Client) send(ctx context.Context, r request, token string, known reply) (reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	method := http.MethodGet
@@ -93,33 +117,41 @@ func (c *Client) send(ctx context.Context, r request) ([]byte, error) {
 	}
 	req, err := http.NewRequestWithContext(ctx, method, r.url, bytes.NewReader(r.body))
 	if err != nil {
-		return nil, err
+		return reply{}, err
 	}
 	req.Header.Set("User-Agent", "pipeproof")
 	req.Header.Set("Accept", cmp.Or(r.accept, "application/json"))
 	if r.body != nil {
 		req.Header.Set("Content-Type", "application/json")
 	}
-	if r.github && c.Token != "" {
-		req.Header.Set("Authorization", "Bearer "+c.Token)
+	if token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
+	}
+	if known.etag != "" && r.body == nil {
+		req.Header.Set("If-None-Match", known.etag)
 	}
 	resp, err := cmp.Or(c.HTTP, &http.Client{}).Do(req)
 	if err != nil {
-		return nil, err
+		return reply{}, err
 	}
 	defer resp.Body.Close()
+	isForbidden := resp.StatusCode == http.StatusForbidden
+	asksToWait := resp.Header.Get("X-RateLimit-Remaining") == "0" || resp.Header.Get("Retry-After") != ""
 	switch {
+	case resp.StatusCode == http.StatusNotModified:
+		return known, nil
 	case resp.StatusCode == http.StatusNotFound:
-		return nil, ErrNotFound
-	case resp.StatusCode == http.StatusTooManyRequests,
-		resp.StatusCode == http.StatusForbidden && resp.Header.Get("X-RateLimit-Remaining") == "0":
-		return nil, errors.New("the rate limit is used up")
+		return reply{isMissing: true}, nil
+	case resp.StatusCode == http.StatusTooManyRequests, isForbidden && asksToWait:
+		return reply{}, errors.New("the rate limit is used up")
+	case isForbidden:
+		return reply{}, fmt.Errorf("%s answered %w", req.URL.Path, errForbidden)
 	case resp.StatusCode != http.StatusOK:
-		return nil, fmt.Errorf("%s answered %s", req.URL.Path, resp.Status)
+		return reply{}, fmt.Errorf("%s answered %s", req.URL.Path, resp.Status)
 	}
 	data, err := io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes+1))
 	if len(data) > maxReplyBytes {
-		return nil, fmt.Errorf("the reply to %s is larger than %d MiB", req.URL.Path, maxReplyBytes>>20)
+		return reply{}, fmt.Errorf("the reply to %s is larger than %d MiB", req.URL.Path, maxReplyBytes>>20)
 	}
-	return data, err
+	return reply{body: data, etag: resp.Header.Get("ETag")}, err
 }

@@ -14,8 +14,33 @@ const (
 	maxPages = 20
 )
 
-func (c *Client) github(ctx context.Context, path string, keep time.Duration, into any) error {
-	return c.getJSON(ctx, request{url: path, github: true, accept: "application/vnd.github+json", keep: keep}, into)
+const githubJSON = "application/vnd.github+json"
+
+// github reads a path below a repository.
+func (c *Client) github(ctx context.Context, repo, path string, keep time.Duration, into any) error {
+	return c.getJSON(ctx, c.about(ctx, repo, path, githubJSON, keep), into)
+}
+
+func (c *Client) about(ctx context.Context, repo, path, accept string, keep time.Duration) request {
+	return request{url: "/repos/" + escape(repo) + path, github: true, accept: accept, keep: keep, isPublic: c.isPublic(ctx, repo)}
+}
+
+// isPublic asks once an hour for all who share the cache, and about a private repository once an hour for each.
+func (c *Client) isPublic(ctx context.Context, repo string) bool {
+	if c.PublicScope == "" || c.CacheDir == "" {
+		return false
+	}
+	mark := c.cacheEntry(request{url: "public " + repo, isPublic: true})
+	if _, isFresh := mark.load(briefly); isFresh {
+		return true
+	}
+	var found struct{ Private *bool }
+	err := c.getJSON(ctx, request{url: "/repos/" + escape(repo), github: true, accept: githubJSON, keep: briefly}, &found)
+	isPublic := err == nil && found.Private != nil && !*found.Private
+	if isPublic {
+		mark.store(reply{})
+	}
+	return isPublic
 }
 
 // escape keeps text from a workflow from naming another endpoint.
@@ -33,7 +58,7 @@ func escape(path string) string {
 // Archived implements [Source].
 func (c *Client) Archived(ctx context.Context, repo string) (bool, error) {
 	var reply struct{ Archived bool }
-	err := c.github(ctx, "/repos/"+escape(repo), daily, &reply)
+	err := c.github(ctx, repo, "", daily, &reply)
 	return reply.Archived, err
 }
 
@@ -50,8 +75,8 @@ func (c *Client) Refs(ctx context.Context, repo string) (Refs, error) {
 				Name   string
 				Commit struct{ SHA string }
 			}
-			path := fmt.Sprintf("/repos/%s/%s?per_page=%d&page=%d", escape(repo), kind, pageSize, page)
-			if err := c.github(ctx, path, briefly, &reply); err != nil {
+			path := fmt.Sprintf("/%s?per_page=%d&page=%d", kind, pageSize, page)
+			if err := c.github(ctx, repo, path, briefly, &reply); err != nil {
 				return Refs{}, err
 			}
 			for _, ref := range reply {
@@ -67,8 +92,8 @@ func (c *Client) Refs(ctx context.Context, repo string) (Refs, error) {
 func (c *Client) Contains(ctx context.Context, repo, tip, commit string) (bool, error) {
 	var reply struct{ Status string }
 	// Only the first page of a comparison carries its files, which can be megabytes.
-	path := fmt.Sprintf("/repos/%s/compare/%s...%s?per_page=1&page=2", escape(repo), url.PathEscape(tip), url.PathEscape(commit))
-	err := c.github(ctx, path, daily, &reply)
+	path := fmt.Sprintf("/compare/%s...%s?per_page=1&page=2", url.PathEscape(tip), url.PathEscape(commit))
+	err := c.github(ctx, repo, path, daily, &reply)
 	if errors.Is(err, ErrNotFound) {
 		return false, nil // the two share no history
 	}
@@ -78,7 +103,7 @@ func (c *Client) Contains(ctx context.Context, repo, tip, commit string) (bool, 
 // Commit implements [Source].
 func (c *Client) Commit(ctx context.Context, repo, hash string) (string, error) {
 	var reply struct{ Object struct{ SHA string } }
-	err := c.github(ctx, "/repos/"+escape(repo)+"/git/tags/"+url.PathEscape(hash), weekly, &reply)
+	err := c.github(ctx, repo, "/git/tags/"+url.PathEscape(hash), weekly, &reply)
 	if errors.Is(err, ErrNotFound) {
 		return hash, nil
 	}
@@ -91,10 +116,8 @@ func (c *Client) File(ctx context.Context, repo, ref, path string) ([]byte, erro
 	if len(ref) == 40 && strings.Trim(ref, "0123456789abcdef") == "" {
 		keep = weekly
 	}
-	return c.get(ctx, request{
-		url:    fmt.Sprintf("/repos/%s/contents/%s?ref=%s", escape(repo), escape(path), url.QueryEscape(ref)),
-		github: true, accept: "application/vnd.github.raw+json", keep: keep,
-	})
+	file := fmt.Sprintf("/contents/%s?ref=%s", escape(path), url.QueryEscape(ref))
+	return c.get(ctx, c.about(ctx, repo, file, "application/vnd.github.raw+json", keep))
 }
 
 // actionAdvisories asks GitHub, since OSV cannot order the versions of an action.
@@ -110,7 +133,7 @@ func (c *Client) actionAdvisories(ctx context.Context, action Package) ([]Adviso
 		}
 	}
 	query := url.Values{"ecosystem": {"actions"}, "affects": {action.Name + "@" + action.Version}, "per_page": {"100"}}
-	if err := c.github(ctx, "/advisories?"+query.Encode(), briefly, &reply); err != nil {
+	if err := c.getJSON(ctx, request{url: "/advisories?" + query.Encode(), github: true, accept: githubJSON, keep: briefly, isPublic: true}, &reply); err != nil {
 		return nil, err
 	}
 	var advisories []Advisory

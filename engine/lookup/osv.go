@@ -34,36 +34,64 @@ func (c *Client) Advisories(ctx context.Context, packages []Package) ([][]Adviso
 	return found, nil
 }
 
+// maxOSVPages bounds the pages of one batch. OSV starts a new one past 3,000 results.
+const maxOSVPages = 20
+
 // osvBatch fills found at the given indexes.
-func (c *Client) osvBatch(ctx context.Context, packages []Package, indexes []int, found [][]Advisory) error {
-	var queries []any
-	for _, i := range indexes {
-		p := packages[i]
-		queries = append(queries, map[string]any{"version": p.Version, "package": map[string]string{"name": p.Name, "ecosystem": p.Ecosystem}})
-	}
-	body, err := json.Marshal(map[string]any{"queries": queries})
-	if err != nil {
-		return err
-	}
-	var reply struct {
-		Results []struct{ Vulns []struct{ ID string } }
-	}
-	if err := c.getJSON(ctx, request{url: "/v1/querybatch", body: body, keep: briefly}, &reply); err != nil {
-		return err
-	}
-	if len(reply.Results) != len(indexes) {
-		return fmt.Errorf("OSV answered %d of %d queries", len(reply.Results), len(indexes))
-	}
-	for n, i := range indexes {
-		var ids []string
-		for _, vuln := range reply.Results[n].Vulns {
-			ids = append(ids, vuln.ID)
+func (c *Client) osvBatch(ctx context.Context, packages []Package, indexes []int, found [][]Advisory) (err error) {
+	ids, pages := map[int][]string{}, map[int]string{}
+	for page, unfinished := 0, indexes; len(unfinished) > 0; page++ {
+		if page == maxOSVPages {
+			return fmt.Errorf("OSV's answer has more than %d pages", maxOSVPages)
 		}
-		if found[i], err = c.osvAdvisories(ctx, packages[i], ids); err != nil {
+		if unfinished, err = c.osvPage(ctx, packages, unfinished, pages, ids); err != nil {
+			return err
+		}
+	}
+	for _, i := range indexes {
+		if found[i], err = c.osvAdvisories(ctx, packages[i], ids[i]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// osvPage adds to ids, and returns the indexes that have another page, whose tokens it puts in pages.
+func (c *Client) osvPage(ctx context.Context, packages []Package, indexes []int, pages map[int]string, ids map[int][]string) (unfinished []int, err error) {
+	var queries []any
+	for _, i := range indexes {
+		p := packages[i]
+		query := map[string]any{"version": p.Version, "package": map[string]string{"name": p.Name, "ecosystem": p.Ecosystem}}
+		if pages[i] != "" {
+			query["page_token"] = pages[i]
+		}
+		queries = append(queries, query)
+	}
+	body, err := json.Marshal(map[string]any{"queries": queries})
+	if err != nil {
+		return nil, err
+	}
+	var reply struct {
+		Results []struct {
+			Vulns []struct{ ID string }
+			Next  string `json:"next_page_token"`
+		}
+	}
+	if err := c.getJSON(ctx, request{url: "/v1/querybatch", body: body, keep: briefly}, &reply); err != nil {
+		return nil, err
+	}
+	if len(reply.Results) != len(indexes) {
+		return nil, fmt.Errorf("OSV answered %d of %d queries", len(reply.Results), len(indexes))
+	}
+	for n, i := range indexes {
+		for _, vuln := range reply.Results[n].Vulns {
+			ids[i] = append(ids[i], vuln.ID)
+		}
+		if pages[i] = reply.Results[n].Next; pages[i] != "" {
+			unfinished = append(unfinished, i)
+		}
+	}
+	return unfinished, nil
 }
 
 type osvRecord struct {

@@ -63,6 +63,25 @@ func Compare(base, head *Run) *Run {
 	return run.Finish()
 }
 
+// Unjudged returns those of some earlier findings that a run could not have found again,
+// since it did not read their file or did not run their rule.
+func (r *Run) Unjudged(earlier []Finding) []Finding {
+	unread, unrun, found := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	for _, skipped := range r.Skipped {
+		unread[skipped.File] = true
+	}
+	for _, notRun := range r.NotRun {
+		unrun[notRun.Rule] = true
+	}
+	for _, f := range r.Findings {
+		found[f.Fingerprint] = true
+	}
+	return slices.DeleteFunc(slices.Clone(earlier), func(f Finding) bool {
+		wasJudged := !unread[f.File] && !unrun[f.Rule]
+		return wasJudged || found[f.Fingerprint]
+	})
+}
+
 // match pairs findings by ever looser likeness, so that an exact twin is never
 // taken by a distant one.
 func match(base, head []Finding) (pairs [][2]Finding, gone, added []Finding) {
@@ -101,7 +120,43 @@ func match(base, head []Finding) (pairs [][2]Finding, gone, added []Finding) {
 		}
 		gone, added = stillGone, stillAdded
 	}
+	renamed, gone, added := matchEditedJobs(gone, added)
+	return append(pairs, renamed...), gone, added
+}
+
+// matchEditedJobs pairs the findings about a job that was renamed and edited at once. It is the same job if it has kept at least half of its steps.
+func matchEditedJobs(base, head []Finding) (pairs [][2]Finding, gone, added []Finding) {
+	// A step that many jobs share says nothing, so each stands for one job only.
+	withStep, taken := map[[3]string]int{}, map[int]bool{}
+	for i, f := range base {
+		for _, step := range f.JobSteps {
+			withStep[[3]string{f.Rule, f.File, step}] = i
+		}
+	}
+	for _, f := range head {
+		twin := -1
+		for _, step := range f.JobSteps {
+			if i, found := withStep[[3]string{f.Rule, f.File, step}]; found && !taken[i] && keepsHalf(base[i].JobSteps, f.JobSteps) {
+				twin = i
+			}
+		}
+		if twin < 0 {
+			added = append(added, f)
+			continue
+		}
+		pairs, taken[twin] = append(pairs, [2]Finding{base[twin], f}), true
+	}
+	for i, f := range base {
+		if !taken[i] {
+			gone = append(gone, f)
+		}
+	}
 	return pairs, gone, added
+}
+
+func keepsHalf(before, after []string) bool {
+	lost := slices.DeleteFunc(slices.Clone(before), func(step string) bool { return slices.Contains(after, step) })
+	return 2*len(lost) <= len(before)
 }
 
 // couldJudge reports whether r would have had the other run's finding, had the fault been there.

@@ -1,5 +1,7 @@
 package record
 
+import "encoding/json"
+
 // Experiment is one fault injected into one job, and what came of it.
 type Experiment struct {
 	// ID is the same for the same fault in the same job, in every run.
@@ -60,6 +62,10 @@ type Plan struct {
 	SettingsCommit string `json:"settings_commit,omitempty"`
 	// Paths are those that an audit was limited to.
 	Paths []string `json:"paths,omitempty"`
+	// Circumstances are the fields of the engine's request that shaped the run, such as its event and settings.
+	Circumstances json.RawMessage `json:"circumstances,omitempty"`
+	// Uncommitted is set when the run was of edits that no commit holds.
+	Uncommitted bool `json:"uncommitted,omitempty"`
 	// Folder is the repository on the machine that ran the command line.
 	Folder string `json:"folder,omitempty"`
 }

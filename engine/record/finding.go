@@ -75,6 +75,9 @@ type Finding struct {
 	// ContentHash identifies a finding that the audit made by its content alone,
 	// so that it is recognised after its file, job or step is renamed.
 	ContentHash string `json:"content_hash,omitempty"`
+	// JobSteps are hashes of a job's first steps, for a finding about the job as a whole.
+	// By them the job is recognised after it is renamed and edited at once.
+	JobSteps []string `json:"job_steps,omitempty"`
 	// Fingerprint identifies the finding across commits, wherever its line moves.
 	Fingerprint string `json:"fingerprint"`
 }

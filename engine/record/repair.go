@@ -57,6 +57,8 @@ type Repair struct {
 	Advice string `json:"advice,omitempty"`
 	// BaseFails is set when the base commit was seen to fail in the same way.
 	BaseFails bool `json:"base_fails,omitempty"`
+	// Tolerated is set for a job with continue-on-error, whose failure does not fail its run.
+	Tolerated bool `json:"tolerated,omitempty"`
 	// BrokenBy is set when a new release of a package was seen to break code that had not changed.
 	BrokenBy *BreakingRelease `json:"broken_by,omitempty"`
 	// Flake is what the reruns showed. It is nil for a failure that needs none.
@@ -134,6 +136,8 @@ type Suspect struct {
 	// InTrace is set when the log names the line, and Changed when it differs from the last green commit.
 	InTrace bool `json:"in_trace,omitempty"`
 	Changed bool `json:"changed,omitempty"`
+	// InMergeOnly marks a line that a pull request's head lacks. Its number is then the merge's.
+	InMergeOnly bool `json:"in_merge_only,omitempty"`
 }
 
 // Observation is what a sandbox showed, in a sentence and the lines behind it.

@@ -76,8 +76,9 @@ func sarifLog(run *record.Run, findings []record.Finding) sarifObject {
 			"language":          "en-US",
 			"newlineSequences":  []string{"\r\n", "\n", "\r"},
 			"columnKind":        "unicodeCodePoints",
-			"invocations":       []any{sarifObject{"executionSuccessful": len(run.Skipped) == 0, "toolExecutionNotifications": notes}},
-			"results":           results,
+			// GitHub drops all results of a run that is not successful, so an unread file is only a notification.
+			"invocations": []any{sarifObject{"executionSuccessful": true, "toolExecutionNotifications": notes}},
+			"results":     results,
 		}},
 	}
 }

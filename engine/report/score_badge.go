@@ -15,7 +15,9 @@ func ScoreBadge(score record.Score) string {
 	if color != "" {
 		text += " " + score.Grade
 	}
-	if score.StaticOnly {
+	if score.Partial {
+		text += ", partial"
+	} else if score.StaticOnly {
 		text += ", static only"
 	}
 	left, right := perLetter*len(label)+padding, perLetter*len(text)+padding

@@ -99,6 +99,8 @@ func (e *episode) conclude(ctx context.Context, err error) string {
 		return "it was stopped"
 	case err == nil:
 		return "it stopped, and the verifier had not accepted"
+	case errors.Is(err, llm.ErrTooLong):
+		// The next episode starts afresh.
 	case !errors.Is(err, gateway.ErrOutOfTurns):
 		e.mu.Lock()
 		e.modelError = err

@@ -24,6 +24,12 @@ func in(queue task.Queue) river.InsertOpts {
 	return river.InsertOpts{Queue: string(queue), MaxAttempts: attempts[queue]}
 }
 
+func whenIdle(queue task.Queue) river.InsertOpts {
+	opts := in(queue)
+	opts.Priority = LowestPriority
+	return opts
+}
+
 // periodic jobs are not retried, since the next period comes soon.
 func periodic() river.InsertOpts {
 	return river.InsertOpts{Queue: string(task.GitHubQueue), MaxAttempts: 1}
@@ -139,12 +145,26 @@ type FirstAudit struct {
 	Repo task.Repo `json:"repository"`
 }
 
-func (FirstAudit) Kind() string { return "survey" }
-func (FirstAudit) InsertOpts() river.InsertOpts {
-	opts := in(task.AuditQueue)
-	opts.Priority = LowestPriority
-	return opts
+func (FirstAudit) Kind() string                 { return "survey" }
+func (FirstAudit) InsertOpts() river.InsertOpts { return whenIdle(task.AuditQueue) }
+
+// Confirm asks GitHub whether the App is installed on a repository, where events leave that open.
+type Confirm struct {
+	Repo task.Repo `json:"repository"`
 }
+
+func (Confirm) Kind() string                 { return "confirm" }
+func (Confirm) InsertOpts() river.InsertOpts { return whenIdle(task.GitHubQueue) }
+
+// FollowSARIF asks what became of an upload.
+type FollowSARIF struct {
+	Repo      task.Repo `json:"repository"`
+	Upload    string    `json:"upload"`
+	NotBefore time.Time `json:"not_before"`
+}
+
+func (FollowSARIF) Kind() string                 { return "follow_sarif" }
+func (FollowSARIF) InsertOpts() river.InsertOpts { return whenIdle(task.GitHubQueue) }
 
 // Sweep concludes the checks that no job will, and deletes old rows.
 type Sweep struct{}

@@ -27,7 +27,7 @@ func (q *Queue) decide(ctx context.Context, t *task.Task, change func(*task.Fix)
 		if err != nil {
 			return err
 		}
-		if fix == nil || fix.State != task.FixWaiting {
+		if fix == nil || !task.AwaitsDecision(fix.State, fix.ApprovedBy) {
 			return ErrNotWaiting
 		}
 		change(fix)

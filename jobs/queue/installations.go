@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/riverqueue/river"
+
 	"github.com/pipeproof/pipeproof/app/store"
 	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/jobs/args"
@@ -49,15 +51,43 @@ func (in Intake) Republish(ctx context.Context, installationID int64) error {
 	return err
 }
 
-// AddRepo has a repository audited, and makes it due for its first attack.
-func (in Intake) AddRepo(ctx context.Context, repo task.Repo) error {
-	if err := in.tx.Store.SaveRepo(ctx, repo); err != nil {
+// AddRepos has repositories of one installation audited, and makes them due for their first attack.
+func (in Intake) AddRepos(ctx context.Context, repos []task.Repo) error {
+	return in.tx.AddRepos(ctx, repos)
+}
+
+// AddRepos takes a few round trips however many there are, since GitHub waits only 10 seconds for its answer.
+func (tx *Tx) AddRepos(ctx context.Context, repos []task.Repo) error {
+	if len(repos) == 0 {
+		return nil
+	}
+	returned, err := tx.Store.AddRepos(ctx, repos[0].InstallationID, repos[0].Owner, repos)
+	if err != nil {
 		return err
 	}
-	if err := in.tx.Store.ScheduleAttack(ctx, repo.ID, 0); err != nil {
+	slices.Sort(returned)
+	var jobs []river.JobArgs
+	for _, repo := range repos {
+		jobs = append(jobs, args.FirstAudit{Repo: repo})
+		// This event may be older than the removal.
+		if _, wasRemoved := slices.BinarySearch(returned, repo.ID); wasRemoved {
+			jobs = append(jobs, args.Confirm{Repo: repo})
+		}
+	}
+	return tx.Enqueue(ctx, jobs...)
+}
+
+// ConfirmRepos has GitHub asked about each of an installation's repositories, when it has not said which ones went.
+func (in Intake) ConfirmRepos(ctx context.Context, installationID int64) error {
+	repos, err := in.tx.Store.ReposOf(ctx, installationID)
+	if len(repos) == 0 {
 		return err
 	}
-	return in.tx.Enqueue(ctx, args.FirstAudit{Repo: repo})
+	var jobs []river.JobArgs
+	for _, repo := range repos {
+		jobs = append(jobs, args.Confirm{Repo: repo})
+	}
+	return in.tx.Enqueue(ctx, jobs...)
 }
 
 // UpdateRepo follows a known repository's name, owner and default branch. It can make one private, but not public.
@@ -75,17 +105,29 @@ func (in Intake) MakePublic(ctx context.Context, repoID int64) error {
 
 // CancelRepo stops a repository's work.
 func (in Intake) CancelRepo(ctx context.Context, repo task.Repo, why string) error {
-	tasks, err := in.tx.Store.UnfinishedInInstallation(ctx, repo.InstallationID)
+	return in.tx.cancelRepos(ctx, repo.InstallationID, []int64{repo.ID}, why)
+}
+
+func (tx *Tx) cancelRepos(ctx context.Context, installationID int64, ids []int64, why string) error {
+	tasks, err := tx.Store.UnfinishedInInstallation(ctx, installationID)
 	if err != nil {
 		return err
 	}
-	return in.tx.Cancel(ctx, slices.DeleteFunc(tasks, func(t *task.Task) bool { return t.Repo.ID != repo.ID }), why)
+	return tx.Cancel(ctx, slices.DeleteFunc(tasks, func(t *task.Task) bool { return !slices.Contains(ids, t.Repo.ID) }), why)
 }
 
-// RemoveRepo stops a repository's work, and deletes its data.
-func (in Intake) RemoveRepo(ctx context.Context, repo task.Repo, why string) error {
-	if err := in.CancelRepo(ctx, repo, why); err != nil {
+// RemoveRepos stops the work of repositories of one installation, and deletes their data.
+func (in Intake) RemoveRepos(ctx context.Context, repos []task.Repo, why string) error {
+	return in.tx.RemoveRepos(ctx, repos, why)
+}
+
+// RemoveRepos is [Intake.RemoveRepos] for a job.
+func (tx *Tx) RemoveRepos(ctx context.Context, repos []task.Repo, why string) error {
+	if len(repos) == 0 {
+		return nil
+	}
+	if err := tx.cancelRepos(ctx, repos[0].InstallationID, task.IDs(repos), why); err != nil {
 		return err
 	}
-	return in.tx.Store.DeleteRepo(ctx, repo)
+	return tx.Store.DeleteRepos(ctx, repos[0].InstallationID, task.IDs(repos))
 }

@@ -18,6 +18,8 @@ var ErrUnstorable = errors.New("the payload cannot be stored")
 type Delivery struct {
 	GUID, Event, Action string
 	InstallationID      int64
+	// Repo is the one that it is about, if any.
+	Repo task.Repo
 }
 
 // Intake is all that a webhook's handler may do. It acts in the transaction that records the delivery.
@@ -27,11 +29,16 @@ type Intake struct {
 }
 
 // Accept records a delivery and handles it, in one transaction. It does not handle one
-// that was seen before, or one whose installation has been removed.
+// that was seen before, or one whose installation or repository has been removed.
 func (q *Queue) Accept(ctx context.Context, delivery Delivery, handle func(Intake) error) error {
 	err := q.Transact(ctx, func(tx *Tx) error {
-		if wanted, err := tx.Store.AddDelivery(ctx, store.Delivery(delivery)); !wanted {
+		standing, err := tx.Store.AddDelivery(ctx, store.Delivery(delivery))
+		if !standing.IsNew {
 			return err
+		}
+		// Either this event is late or the removal was, and only GitHub can say which.
+		if standing.RepoWasRemoved {
+			return tx.Enqueue(ctx, args.Confirm{Repo: delivery.Repo})
 		}
 		return handle(Intake{tx, delivery.GUID})
 	})

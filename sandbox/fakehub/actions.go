@@ -29,6 +29,9 @@ type Job struct {
 	Steps            []Step
 	// Log is the raw log. An empty one has expired.
 	Log string
+	// LogIsLost leaves a link that its storage answers with 404, as for a job whose log was never written.
+	// See Digital-Process-Tools/claude-supertool issue 723.
+	LogIsLost bool
 
 	id int64
 }
@@ -124,7 +127,7 @@ func redirectToLog(c *call) reply {
 			if job.id != c.number("job_id") {
 				continue
 			}
-			if job.Log == "" {
+			if job.Log == "" && !job.LogIsLost {
 				return refuse(http.StatusGone, "The log has expired.")
 			}
 			link := rand.Text()
@@ -143,6 +146,10 @@ func (h *Hub) downloadLog(w http.ResponseWriter, r *http.Request) {
 	h.mu.Unlock()
 	if !ok || r.Header.Get("Authorization") != "" {
 		http.Error(w, "The link is unknown, or came with credentials.", http.StatusForbidden)
+		return
+	}
+	if log == "" {
+		http.Error(w, "<Error><Code>BlobNotFound</Code></Error>", http.StatusNotFound)
 		return
 	}
 	w.Header().Set("Content-Type", "text/plain")

@@ -84,6 +84,11 @@ const (
 func (h *Hub) routes() []route {
 	return []route{
 		{"GET /app", asApp, h.getApp},
+		{"GET /app/installations", asApp, h.listInstallations},
+		{"GET /advisories", "metadata:read", listAdvisories},
+		{"GET " + repoRoute + "/tags", "metadata:read", listRefs("tags")},
+		{"GET " + repoRoute + "/branches", "contents:read", listRefs("heads")},
+		{"GET " + repoRoute + "/code-scanning/sarifs/{sarif_id}", "security_events:read", getSARIF},
 		{"GET /app/installations/{installation_id}", asApp, h.getInstallation},
 		{"POST /app/installations/{installation_id}/access_tokens", asApp, h.mintToken},
 		{"DELETE /installation/token", "metadata:read", revokeToken},
@@ -149,8 +154,9 @@ func (h *Hub) serve(r route) http.HandlerFunc {
 	return func(w http.ResponseWriter, request *http.Request) {
 		body, err := io.ReadAll(http.MaxBytesReader(w, request.Body, maxRequestBytes))
 		answer := refuse(http.StatusRequestEntityTooLarge, "The request is too large.")
+		c := &call{Request: request, body: body, header: w.Header()}
 		if err == nil {
-			answer = h.answer(name, r, &call{Request: request, body: body, header: w.Header()})
+			answer = h.answer(name, r, c)
 		}
 		var encoded bytes.Buffer
 		if answer.body != nil {
@@ -159,6 +165,10 @@ func (h *Hub) serve(r route) http.HandlerFunc {
 		}
 		if h.options.Observe != nil {
 			h.options.Observe(Exchange{name, request, body, answer.status, w.Header(), encoded.Bytes()})
+		}
+		if request.Method == http.MethodGet && answer.status == http.StatusOK && h.isUnchanged(c, encoded.Bytes()) {
+			w.WriteHeader(http.StatusNotModified)
+			return
 		}
 		w.WriteHeader(answer.status)
 		_, _ = encoded.WriteTo(w) // the client may have gone

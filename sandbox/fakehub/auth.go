@@ -29,8 +29,10 @@ type Token struct {
 	Revoked      bool     `json:"revoked"`
 	Secret       string   `json:"-"`
 
-	owner   string
-	expires time.Time
+	owner           string
+	minted, expires time.Time
+	// number is its place among the hub's tokens.
+	number int
 }
 
 // ExpireTokens ends the life of every token that exists.
@@ -68,10 +70,16 @@ func (h *Hub) authorise(c *call, needs string) (refusal reply, ok bool) {
 	if c.token = h.liveToken(secret); c.token == nil || needs == asPerson {
 		return refuse(http.StatusUnauthorized, "Bad credentials"), false
 	}
+	c.repo = h.repos[c.PathValue("owner")+"/"+c.PathValue("repo")]
+	if refusal, isYoung := h.refuseYoung(c); isYoung {
+		return refusal, false
+	}
+	if !h.charge(c) {
+		return refuse(http.StatusForbidden, "API rate limit exceeded for installation"), false
+	}
 	if c.PathValue("repo") == "" {
 		return reply{}, true
 	}
-	c.repo = h.repos[c.PathValue("owner")+"/"+c.PathValue("repo")]
 	return c.permit(needs)
 }
 
@@ -142,7 +150,9 @@ func (h *Hub) mintToken(c *call) reply {
 		Permissions: request.Permissions,
 		Secret:      fmt.Sprintf("ghs_%d_%s.%s-%s", AppID, rand.Text(), rand.Text(), rand.Text()),
 		owner:       h.installedOwner(c.number("installation_id")),
+		minted:      time.Now(),
 		expires:     time.Now().Add(tokenLife),
+		number:      len(h.tokens),
 	}
 	if token.owner == "" {
 		return notFound()

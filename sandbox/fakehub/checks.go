@@ -147,7 +147,9 @@ func updateCheckRun(c *call) reply {
 	if problem := request.problem(); problem != "" {
 		return invalid("%s", problem)
 	}
-	run.apply(request)
+	if !c.repo.hub.options.Unkind.FrozenChecks || run.Status != statusCompleted || request.Conclusion == run.Conclusion {
+		run.apply(request)
+	}
 	return reply{http.StatusOK, c.repo.checkRunJSON(run)}
 }
 

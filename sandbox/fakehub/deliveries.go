@@ -58,6 +58,15 @@ func (h *Hub) redeliver(c *call) reply {
 	return reply{http.StatusAccepted, object{}}
 }
 
+func (h *Hub) changeHook(c *call) reply {
+	var request struct{ URL string }
+	if !c.decode(&request) {
+		return badJSON()
+	}
+	h.webhookURL = request.URL
+	return reply{http.StatusOK, object{"url": request.URL, "content_type": "json"}}
+}
+
 // Deliveries lists the GUID of each try at sending a webhook.
 func (h *Hub) Deliveries() (guids []string) {
 	h.mu.Lock()

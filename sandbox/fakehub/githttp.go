@@ -58,6 +58,9 @@ func (h *Hub) authoriseGit(r *http.Request, name string) (*Repo, int) {
 	if c.token == nil {
 		return nil, http.StatusUnauthorized
 	}
+	if refusal, isYoung := h.refuseYoung(c); isYoung {
+		return nil, refusal.status
+	}
 	if refusal, ok := c.permit("contents:read"); !ok {
 		return nil, refusal.status
 	}

@@ -40,6 +40,8 @@ type Options struct {
 	Key *rsa.PrivateKey
 	// Chaos, when set, may give a fault for any REST request. The hub is locked meanwhile.
 	Chaos func() *Fault
+	// Unkind turns on more of GitHub's ways.
+	Unkind Unkindness
 	// Observe is told of every REST request and its reply.
 	Observe func(Exchange)
 	// Pushed, when set, lets git push, and is told of each ref that a push names.
@@ -70,6 +72,9 @@ type Hub struct {
 	// grants are OAuth codes, and people the logins behind their tokens.
 	grants map[string]grant
 	people map[string]string
+	// requests counts, by owner, those that the rate limit has been charged since started.
+	requests map[string]int
+	started  time.Time
 }
 
 // Start serves a hub on a free loopback port.
@@ -96,6 +101,8 @@ func Start(options Options) (*Hub, error) {
 		grants:        map[string]grant{},
 		people:        map[string]string{},
 		ClientSecret:  rand.Text(),
+		requests:      map[string]int{},
+		started:       time.Now(),
 	}
 	hub.SetPermissions(options.Permissions)
 	hub.server = &http.Server{Handler: hub.handler(), ReadHeaderTimeout: 10 * time.Second}

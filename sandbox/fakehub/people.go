@@ -12,6 +12,7 @@ import (
 func (h *Hub) dashboardRoutes() []route {
 	return []route{
 		{"POST /app-manifests/{code}/conversions", asAnyone, h.convertManifest},
+		{"PATCH /app/hook/config", asApp, h.changeHook},
 		{"GET /app/hook/deliveries", asApp, h.listDeliveries},
 		{"POST /app/hook/deliveries/{delivery_id}/attempts", asApp, h.redeliver},
 		{"GET /user", asPerson, h.getUser},

@@ -136,15 +136,19 @@ func (r *Repo) pullJSON(ctx context.Context, p *Pull) object {
 	side := func(repo *Repo, ref, sha string) object {
 		return object{"label": repo.Owner + ":" + ref, "ref": ref, "sha": sha, "repo": repo.json(), "user": r.hub.userJSON(repo.Owner)}
 	}
+	var merger any
+	if p.MergedBy != "" {
+		merger = r.hub.userJSON(p.MergedBy)
+	}
 	return with(
 		urls(url, "comments commits diff issue patch review_comment review_comments statuses"),
-		each("assignee closed_at merge_commit_sha merged_at merged_by milestone auto_merge mergeable", nil),
+		each("assignee closed_at merge_commit_sha merged_at milestone auto_merge mergeable", nil),
 		each("additions deletions changed_files comments commits review_comments", 0),
 		each("locked maintainer_can_modify", false),
 		r.hub.authorship(p.Author, int64(p.Number), url),
 		object{
 			"number": p.Number, "title": p.Title, "body": p.Body, "draft": p.Draft, "state": p.state(),
-			"merged": p.MergedBy != "", "node_id": r.pullNode(p),
+			"merged": p.MergedBy != "", "merged_by": merger, "node_id": r.pullNode(p),
 			"html_url": r.webURL(fmt.Sprint("/pull/", p.Number)), "labels": []object{}, "mergeable_state": "unknown",
 			"_links": each("comments commits statuses html issue review_comments review_comment self", object{"href": url}),
 			"base":   side(r, p.Base, r.Head(ctx, p.Base)), "head": side(p.From, p.Head, p.commit),

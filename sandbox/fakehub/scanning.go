@@ -26,6 +26,11 @@ type SARIFUpload struct {
 	// Results counts the results in Document.
 	Results  int    `json:"results"`
 	Document []byte `json:"-"`
+	// Failed is set for one that is taken and then dropped, since it says that its run was not successful.
+	// See github/codeql-action pull request 1732.
+	Failed bool `json:"failed,omitempty"`
+
+	id string
 }
 
 func uploadSARIF(c *call) reply {
@@ -51,8 +56,18 @@ func uploadSARIF(c *call) reply {
 		return refuse(http.StatusBadRequest, "Invalid SARIF: "+err.Error())
 	}
 	c.repo.uploads = append(c.repo.uploads, upload)
-	id := fmt.Sprint(c.repo.hub.nextID())
-	return reply{http.StatusAccepted, object{"id": id, "url": c.repo.url("/code-scanning/sarifs/" + id)}}
+	upload.id = fmt.Sprint(c.repo.hub.nextID())
+	return reply{http.StatusAccepted, object{"id": upload.id, "url": c.repo.url("/code-scanning/sarifs/" + upload.id)}}
+}
+
+func getSARIF(c *call) reply {
+	switch upload := find(c.repo.uploads, func(u *SARIFUpload) bool { return u.id == c.PathValue("sarif_id") }); {
+	case upload == nil:
+		return notFound()
+	case upload.Failed:
+		return reply{http.StatusOK, object{"processing_status": "failed", "errors": []string{"unsuccessful execution"}}}
+	}
+	return reply{http.StatusOK, object{"processing_status": "complete"}}
 }
 
 func (u *SARIFUpload) read(packed []byte) error {
@@ -80,6 +95,12 @@ func (u *SARIFUpload) read(packed []byte) error {
 			}
 		}
 		u.Results += len(run.Results)
+		for _, invocation := range run.Invocations {
+			u.Failed = u.Failed || invocation.ExecutionSuccessful != nil && !*invocation.ExecutionSuccessful
+		}
+	}
+	if u.Failed {
+		u.Results = 0
 	}
 	return nil
 }

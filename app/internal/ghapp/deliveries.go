@@ -68,3 +68,8 @@ func (a *App) Redeliver(ctx context.Context, id int64) error {
 	}
 	return err
 }
+
+// SetWebhookURL says where GitHub delivers the App's events.
+func (a *App) SetWebhookURL(ctx context.Context, address string) error {
+	return a.send(ctx, http.MethodPatch, "app/hook/config", map[string]string{"url": address}, nil)
+}

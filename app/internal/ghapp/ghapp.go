@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/palantir/go-githubapp/githubapp"
 	"github.com/rs/zerolog"
 
+	"github.com/pipeproof/pipeproof/app/timescale"
 	"github.com/pipeproof/pipeproof/config"
 )
 
@@ -30,9 +32,13 @@ const (
 type App struct {
 	// HTTP carries no credentials.
 	HTTP *http.Client
+	// Waits scales the waits for a new token.
+	Waits timescale.Factor
 
-	identity atomic.Pointer[identity]
-	given    *Given
+	// allowances holds an [Allowance] for each installation.
+	allowances sync.Map
+	identity   atomic.Pointer[identity]
+	given      *Given
 }
 
 type identity struct {
@@ -46,7 +52,7 @@ type identity struct {
 // New checks the App's key. Without one, every call that needs it is refused.
 func New(settings config.GitHub) (*App, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute}
-	app := &App{HTTP: &http.Client{Transport: transport}}
+	app := &App{HTTP: &http.Client{Transport: transport}, Waits: 1}
 	if err := app.SetIdentity(settings); err != nil {
 		return nil, err
 	}
@@ -93,11 +99,11 @@ func (a *App) Settings() config.GitHub { return a.identity.Load().settings }
 // Client returns a client that acts with a token from [App.Mint], or with a person's.
 func (a *App) Client(token Token) *github.Client {
 	logged := githubapp.ClientLogging(zerolog.DebugLevel)(a.HTTP.Transport)
-	return clientOf(a.Settings().APIURL, propertyFilter{logged}).WithAuthToken(token.Secret)
+	return clientOf(a.Settings().APIURL, &http.Client{Transport: tokenTransport{a, logged, token}}).WithAuthToken(token.Secret)
 }
 
-func clientOf(apiURL string, transport http.RoundTripper) *github.Client {
-	client := github.NewClient(&http.Client{Transport: transport, Timeout: requestTimeout})
+func clientOf(apiURL string, sender *http.Client) *github.Client {
+	client := github.NewClient(sender)
 	client.BaseURL, _ = url.Parse(apiURL + "/") // the settings have checked it
 	client.UserAgent = userAgent
 	return client
@@ -134,11 +140,15 @@ func (a *App) Login(ctx context.Context) (string, error) {
 }
 
 func (a *App) call(ctx context.Context, method, path string, reply any) error {
+	return a.send(ctx, method, path, nil, reply)
+}
+
+func (a *App) send(ctx context.Context, method, path string, body, reply any) error {
 	client := a.identity.Load().client
 	if client == nil {
 		return ErrNoCredentials
 	}
-	return Call(ctx, client, method, path, nil, reply)
+	return Call(ctx, client, method, path, body, reply)
 }
 
 // Call makes a request that go-github has no method for, or lacks a field of.

@@ -15,7 +15,7 @@ import (
 func (a *App) Convert(ctx context.Context, webURL, apiURL, code string) (config.GitHub, error) {
 	var made github.AppConfig
 	// This client logs nothing, since the path holds the code.
-	if err := Call(ctx, clientOf(apiURL, a.HTTP.Transport), http.MethodPost, "app-manifests/"+url.PathEscape(code)+"/conversions", nil, &made); err != nil {
+	if err := Call(ctx, clientOf(apiURL, &http.Client{Transport: a.HTTP.Transport, Timeout: requestTimeout}), http.MethodPost, "app-manifests/"+url.PathEscape(code)+"/conversions", nil, &made); err != nil {
 		if failed, ok := errors.AsType[*url.Error](err); ok {
 			err = failed.Err
 		}

@@ -25,6 +25,8 @@ type Permissions map[string]string
 type Token struct {
 	Secret  string
 	Expires time.Time
+	// minted is nil for a person's token, and for one that a workflow gave.
+	minted *minting
 }
 
 // Mint returns a token for one repository, named by its ID or else by its name,
@@ -43,6 +45,7 @@ func (a *App) Mint(ctx context.Context, repo task.Repo, permissions Permissions)
 		return Token{}, err
 	}
 	token, err := a.requestToken(ctx, repo.InstallationID, options)
+	token.minted = &minting{at: time.Now(), installation: repo.InstallationID, repo: repo.FullName()}
 	switch {
 	case Status(err) != http.StatusUnprocessableEntity:
 		return token, err
@@ -118,16 +121,21 @@ func (a *App) explainRefusal(ctx context.Context, repo task.Repo, wanted Permiss
 	if err := a.call(ctx, http.MethodGet, fmt.Sprint("app/installations/", repo.InstallationID), &granted); err != nil {
 		return err
 	}
-	var missing MissingPermissions
+	missing := wanted.Lacking(granted.Permissions)
+	if missing == nil {
+		return fmt.Errorf("the App's access to %s: %w", repo.FullName(), ErrNotFound)
+	}
+	return missing
+}
+
+// Lacking lists the permissions that are wanted and not granted, or nil.
+func (wanted Permissions) Lacking(granted Permissions) (missing MissingPermissions) {
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		level := granted.Permissions[name]
+		level := granted[name]
 		onlyReads := level == "read" && wanted[name] != "read"
 		if level == "" || onlyReads {
 			missing = append(missing, name+": "+wanted[name])
 		}
-	}
-	if missing == nil {
-		return fmt.Errorf("the App's access to %s: %w", repo.FullName(), ErrNotFound)
 	}
 	return missing
 }

@@ -22,7 +22,7 @@ var ErrWrongKey = errors.New("the stored secrets were encrypted with another key
 func newCipher(key, dataDir string) (cipher.AEAD, error) {
 	if key == "" {
 		var err error
-		if key, err = keyIn(dataDir); err != nil {
+		if key, err = keyAt(filepath.Join(dataDir, keyFile)); err != nil {
 			return nil, fmt.Errorf("the key for stored secrets, which PIPEPROOF_SECRET_KEY can give instead: %w", err)
 		}
 	}
@@ -34,8 +34,7 @@ func newCipher(key, dataDir string) (cipher.AEAD, error) {
 	return cipher.NewGCMWithRandomNonce(block)
 }
 
-func keyIn(dir string) (string, error) {
-	path := filepath.Join(dir, keyFile)
+func keyAt(path string) (string, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		if err := createKey(path); err != nil {
 			return "", err

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/publish"
 	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -76,6 +77,15 @@ func (a approvalScreen) refreshEvery() time.Duration {
 	return 0
 }
 
+func (a approvalScreen) belies(done string) bool {
+	return done == "approved" && a.Fix.State == task.FixRefused
+}
+
+// AwaitsDecision reports whether to offer Approve and Reject.
+func (a approvalScreen) AwaitsDecision() bool {
+	return task.AwaitsDecision(a.Fix.State, a.Fix.ApprovedBy)
+}
+
 // Accepted returns the version that a search ended with, or nil.
 func (a approvalScreen) Accepted() *record.Version { return a.version(a.Record.Search.Best) }
 
@@ -137,7 +147,9 @@ func (s *server) decide(done string, decide decision) func(*call) error {
 		if errors.Is(err, queue.ErrNotWaiting) {
 			err = problem{http.StatusConflict, "This fix no longer waits for approval."}
 		}
-		if err != nil {
+		if errors.Is(err, errWithdrawn) {
+			return s.signInAgain(c, "/approvals/"+t.Key)
+		} else if err != nil {
 			return pageAfter(c, "approval", s.approval, err)
 		}
 		if err := c.audit(t.Repo.ID, done+" the fix for "+markdown.Short(t.Commit), detail); err != nil {
@@ -171,8 +183,12 @@ func (s *server) endPull(c *call, t *task.Task, fix *task.Fix, verb string, end 
 	if fix.State != task.FixOpened {
 		return "", problem{http.StatusConflict, "This fix has no open pull request."}
 	}
-	if err := end(); err != nil {
-		return "", s.fromGitHub(verb+" the pull request", err)
+	err := end()
+	if ended, ok := errors.AsType[publish.AlreadyEnded](err); ok {
+		// The webhook that would have said so was lost.
+		return "", cmp.Or[error](s.Queue.ReviewFixPull(c.ctx, t.Repo.ID, fix.Pull), problem{http.StatusConflict, ended.Error()})
+	} else if err != nil {
+		return "", s.asPerson(verb+" the pull request", err)
 	}
 	return fmt.Sprint("Pull request ", fix.Pull), s.Queue.ReviewFixPull(c.ctx, t.Repo.ID, fix.Pull)
 }

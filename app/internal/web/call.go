@@ -46,6 +46,7 @@ var (
 	// What is hidden looks just like what is not there.
 	errNotFound  = problem{http.StatusNotFound, "There is nothing here, or you may not see it."}
 	errSignedOut = problem{http.StatusUnauthorized, "Sign in, or send an API token as a bearer token."}
+	errWithdrawn = problem{http.StatusUnauthorized, "GitHub no longer accepts your sign-in. Sign in again."}
 	errForged    = forbidden("This form is out of date, or came from another site. Reload the page and try again.")
 )
 
@@ -56,6 +57,14 @@ func (s *server) fromGitHub(doing string, err error) error {
 		status = http.StatusConflict
 	}
 	return problem{status, s.Redactor.Text(fmt.Sprintf("Could not %s: %s.", doing, strings.TrimSuffix(ghapp.Explain(err), ".")))}
+}
+
+// asPerson is [server.fromGitHub] for a request that was made with the viewer's own token.
+func (s *server) asPerson(doing string, err error) error {
+	if ghapp.Status(err) == http.StatusUnauthorized {
+		return errWithdrawn
+	}
+	return s.fromGitHub(doing, err)
 }
 
 func (s *server) serve(r route) http.HandlerFunc {
@@ -84,7 +93,9 @@ func (s *server) admit(c *call, needs audience) error {
 	}
 	// The API has no forms, and "/" is the route for unknown addresses.
 	isForm := c.Method == http.MethodPost && !c.isAPI() && c.Pattern != "/"
-	if !isForm {
+	// Another tab may have signed out already, and then there is nothing to forge.
+	signedOutAlready := c.URL.Path == "/logout" && c.cookie(sessionCookie) == ""
+	if !isForm || signedOutAlready {
 		return nil
 	}
 	c.Body = http.MaxBytesReader(c.w, c.Body, maxFormBytes)
@@ -128,6 +139,7 @@ func (c *call) fail(err error) {
 			c.w.Header().Set("WWW-Authenticate", "Bearer")
 		}
 		_ = c.json(p.status, map[string]string{"error": p.message}) // strings always encode
+	case p == errWithdrawn && c.server.signInAgain(c, "/") == nil:
 	case p == errSignedOut && c.Method == http.MethodPost:
 		_ = c.redirect("/login")
 	case p == errSignedOut:

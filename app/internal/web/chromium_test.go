@@ -135,7 +135,7 @@ func (b *browser) inspect(name string) {
 	for _, look := range []struct {
 		width  int64
 		scheme string
-	}{{360, "dark"}, {360, "light"}, {1280, "dark"}, {1280, "light"}} {
+	}{{320, "dark"}, {360, "light"}, {1280, "dark"}, {1280, "light"}} {
 		b.become(look.width, look.scheme)
 		b.until(fmt.Sprintf(`innerWidth === %d && matchMedia('(prefers-color-scheme: %s)').matches`, look.width, look.scheme))
 		assert.Empty(b.t, act(b, chromedp.Evaluate[[]string](pageFaults)), "%s at %v", name, look)

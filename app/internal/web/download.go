@@ -3,11 +3,13 @@ package web
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/pipeproof/pipeproof/app/store"
 	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -32,6 +34,7 @@ func (s *server) downloadPatch(c *call) error {
 	if *task.PatchOf(run) == "" {
 		return errNotFound
 	}
+	c.w.Header().Set("Content-Disposition", `attachment; filename="`+run.ID+`.patch"`)
 	c.send(http.StatusOK, plainText, []byte(*task.PatchOf(run)))
 	return nil
 }
@@ -49,27 +52,31 @@ func (s *server) downloadLog(c *call) error {
 	return nil
 }
 
-// Replay returns the command that repeats a run in a clone. The word replay needs the downloaded record.
-func (r runScreen) Replay() string {
-	run, checkout := r.Record, ""
-	if run.Commit != "" {
-		checkout = shellLine("git", "checkout", run.Commit) + " && "
-	}
-	switch {
-	case r.ReplaysRecord():
-		return shellLine("pipeproof", "replay", run.ID+".json")
-	case run.Repair != nil && run.Repair.Workflow != "":
-		return checkout + shellLine("pipeproof", "fix", "--workflow", run.Repair.Workflow, "--job", run.Repair.Job)
-	case run.Kind == record.KindAudit || run.Kind == record.KindAttack || run.Kind == record.KindHarden || run.Kind == record.KindRun:
-		return checkout + shellLine("pipeproof", string(run.Kind))
-	}
-	return shellLine("pipeproof", "show", run.ID+".json")
-}
+// replay says how to repeat a run.
+type replay struct{ Advice, Command string }
 
-// ReplaysRecord reports whether pipeproof replay has anything to do with the record.
-func (r runScreen) ReplaysRecord() bool {
-	hasExperiments := (r.Record.Kind == record.KindAttack || r.Record.Kind == record.KindProve) && len(r.Record.Experiments) > 0
-	return hasExperiments || r.Record.Siege != nil
+// Replay returns the command that repeats the run, or else the one that shows it.
+func (r runScreen) Replay() replay {
+	run, file := r.Record, r.Record.ID+".json"
+	again := shellLine("pipeproof", "replay", file)
+	hasExperiments := (run.Kind == record.KindAttack || run.Kind == record.KindProve) && slices.ContainsFunc(run.Experiments, func(e record.Experiment) bool {
+		return e.ID != "" && !e.OutOfBudget
+	})
+	ranJobs := run.Kind == record.KindRun || run.Repair != nil && run.Repair.Workflow != ""
+	switch {
+	case run.Siege != nil:
+		return replay{"Download the record, then run this.", again}
+	case run.Kind == record.KindAudit && run.Commit == "":
+		return replay{"Run this in a clone. It reads the files as they are there.", shellLine("pipeproof", "audit")}
+	case !hasExperiments && !ranJobs && run.Kind != record.KindAudit:
+		return replay{"There is nothing to run again. Download the record, then read it with this.", shellLine("pipeproof", "show", file)}
+	case run.Plan != nil && run.Plan.Uncommitted:
+		return replay{"The run was of edits that no commit holds. Download the record, then run this in the folder that still has them.", again}
+	case r.Summary.Source != store.FromApp:
+		return replay{"Download the record, then run this in a clone that has the commit.", again}
+	}
+	// A clone lacks the commits of a fork, and those of a branch that is gone.
+	return replay{"Download the record into a clone, then run this there.", shellLine("git", "fetch", "origin", run.Commit) + " && " + again}
 }
 
 // shellLine quotes each word, since a pull request chooses the names of its jobs.

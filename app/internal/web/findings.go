@@ -8,7 +8,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
-const maxFindingsPerRule = 20
+const maxFindingsPerRule, maxLinksPerRule = 20, 500
 
 // findingList is findings by rule, the worst first.
 type findingList struct {
@@ -23,6 +23,8 @@ type ruleFindings struct {
 	Count, New int
 	// Shown are the first of Count.
 	Shown []shownFinding
+	// Rest are listed by their place alone.
+	Rest []shownFinding
 }
 
 type shownFinding struct {
@@ -64,6 +66,8 @@ func listFindings(findings []record.Finding, isNew map[string]bool, blob string)
 		}
 		if rule.Count <= maxFindingsPerRule {
 			rule.Shown = append(rule.Shown, f)
+		} else if rule.Count <= maxLinksPerRule {
+			rule.Rest = append(rule.Rest, f)
 		}
 	}
 	return list

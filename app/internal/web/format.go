@@ -5,6 +5,7 @@ import (
 	"html/template"
 	"math"
 	"net/url"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -23,8 +24,9 @@ func functions() template.FuncMap {
 		"share": func(part, whole int) float64 { return float64(part) / float64(max(1, whole)) },
 		"ratio": func(part, whole float64) float64 { return min(1, max(0, part/whole)) },
 		"add":   func(a, b int) int { return a + b },
-		"list":  func(items ...any) []any { return items },
-		"text":  func(text string) string { return text }, // follows a pointer
+		"clip":  markdown.Clip, "base": path.Base,
+		"list": func(items ...any) []any { return items },
+		"text": func(text string) string { return text }, // follows a pointer
 	}
 }
 

@@ -27,6 +27,9 @@ type screen interface{ Title() string }
 // refresher is a screen that keeps itself up to date, unless it returns 0.
 type refresher interface{ refreshEvery() time.Duration }
 
+// witness is a screen that may show that what a notice announces came to nothing.
+type witness interface{ belies(done string) bool }
+
 // frame is what every template is given.
 type frame struct {
 	Data    screen
@@ -49,6 +52,8 @@ var notices = map[string]string{
 	"badge":       "The badge's visibility has changed.",
 	"revoked":     "The token no longer works.",
 	"redelivered": "GitHub was asked to send them again.",
+	"address":     "The address has changed, here and for GitHub's webhooks.",
+	"withdrawn":   "Nothing was changed, as GitHub no longer accepts your sign-in. Sign in again.",
 	"approved":    "Approved.",
 	"rejected":    "Rejected. The patch will not be offered again from the cache.",
 	"merged":      "Merged in your name.",
@@ -103,6 +108,9 @@ func (c *call) render(name string, data screen, p problem) error {
 	}
 	if live, ok := data.(refresher); ok && c.Method == http.MethodGet {
 		f.RefreshMillis = live.refreshEvery().Milliseconds()
+	}
+	if w, ok := data.(witness); ok && w.belies(c.query("done")) {
+		f.Notice = ""
 	}
 	var out bytes.Buffer
 	if err := t.Execute(&out, f); err != nil {

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"net/http"
 	"strconv"
 	"time"
@@ -95,6 +96,7 @@ func (s *server) badge(c *call) error {
 		c.w.Header().Set("Cache-Control", "max-age=300")
 	}
 	score := record.Score{Value: *repo.Score, Grade: record.GradeOf(*repo.Score), StaticOnly: repo.Summary.Basis == store.StaticBasis}
+	score.Partial = repo.Summary.Basis == store.PartialBasis
 	c.send(http.StatusOK, "image/svg+xml", []byte(report.ScoreBadge(score)))
 	return nil
 }
@@ -132,7 +134,9 @@ func (s *server) createToken(c *call) error {
 		return pageAfter(c, "repository", s.repository, badInput("A token's name must have 1 to %d characters.", maxTokenName))
 	}
 	secret, err := s.Auth.NewAPIToken(c.ctx, repo.ID, name, c.viewer.Name)
-	if err != nil {
+	if errors.Is(err, store.ErrNotFound) {
+		return pageAfter(c, "repository", s.repository, problem{http.StatusConflict, "A token of that name exists, so none was made. Revoke it, or choose another name."})
+	} else if err != nil {
 		return err
 	}
 	if err := c.audit(repo.ID, "created an API token", name); err != nil {
@@ -153,7 +157,9 @@ func (s *server) revokeToken(c *call) error {
 	}
 	id, _ := strconv.ParseInt(c.PathValue("id"), 10, 64) // 0 names no token
 	name, err := s.Auth.RevokeAPIToken(c.ctx, repo.ID, id)
-	if err != nil {
+	if errors.Is(err, store.ErrNotFound) {
+		return c.redirect("/repos/" + repo.Name) // the form was sent twice
+	} else if err != nil {
 		return err
 	}
 	if err := c.audit(repo.ID, "revoked an API token", name); err != nil {

@@ -29,6 +29,8 @@ type runScreen struct {
 	Cursor int64          `json:"cursor,omitempty"`
 	// Compared is the record beside that of its base.
 	Compared *record.Run `json:"-"`
+	// FailedRun is the id on GitHub of the run that a repair is for.
+	FailedRun int64 `json:"-"`
 }
 
 func (r runScreen) Title() string {
@@ -79,6 +81,9 @@ func (r runScreen) Experiments() []record.Experiment {
 	return slices.SortedStableFunc(slices.Values(r.Record.Experiments), func(a, b record.Experiment) int { return order[a.Verdict] - order[b.Verdict] })
 }
 
+// JobsLeftOut counts the jobs that the graphs have no room for.
+func (r runScreen) JobsLeftOut() int { return max(0, len(r.Record.Jobs)-maxGraphJobs) }
+
 // Timeline is the end of the record's events.
 func (r runScreen) Timeline() []record.Event {
 	return r.Record.Events[max(0, len(r.Record.Events)-maxShownEvents):]
@@ -127,7 +132,13 @@ func (s *server) task(c *call) (r runScreen, err error) {
 
 // addTask also picks the run to show, if the address named none.
 func (s *server) addTask(c *call, r *runScreen, work dashboard.Work) error {
-	t := &task.Task{ID: work.ID}
+	t, err := s.Store.Task(c.ctx, work.ID)
+	if err != nil {
+		return err
+	}
+	if t.Failure != nil {
+		r.FailedRun = t.Failure.RunID
+	}
 	checks, err := s.Store.Checks(c.ctx, t)
 	if err != nil {
 		return err

@@ -19,6 +19,8 @@ type runsScreen struct {
 	// Next is the value of before for the next page.
 	Next    string           `json:"next,omitempty"`
 	Working []dashboard.Work `json:"working"`
+	// Previous is the value of after for the page before.
+	Previous string `json:"previous,omitempty"`
 }
 
 func (runsScreen) Title() string { return "Runs" }
@@ -34,15 +36,19 @@ func runKinds() []record.Kind {
 	return append(kinds, record.KindCompare, record.KindRun, record.KindValidate)
 }
 
-func runStatuses() []store.Status {
-	return []store.Status{store.Passed, store.Failed, store.Inconclusive}
+// runResults lists the statuses, and then the outcomes of repairs.
+func runResults() []string {
+	return []string{
+		string(store.Passed), string(store.Failed), string(store.Inconclusive),
+		string(record.Verified), string(record.NeedsReview), string(record.Flaky), string(record.NotReproduced), string(record.Exhausted),
+	}
 }
 
 // Kinds are the filter's choices.
 func (runsScreen) Kinds() []record.Kind { return runKinds() }
 
 // Statuses are the filter's choices.
-func (runsScreen) Statuses() []store.Status { return runStatuses() }
+func (runsScreen) Statuses() []string { return runResults() }
 
 // choice reads a parameter that is empty, or one of a few words.
 func choice[T ~string](c *call, name string, allowed ...T) (T, error) {
@@ -55,30 +61,51 @@ func choice[T ~string](c *call, name string, allowed ...T) (T, error) {
 
 func (s *server) runs(c *call) (r runsScreen, err error) {
 	kind, badKind := choice(c, "kind", runKinds()...)
-	status, badStatus := choice(c, "status", runStatuses()...)
+	status, badStatus := choice(c, "status", runResults()...)
 	source, badSource := choice(c, "source", store.FromApp, store.FromCommandLine)
 	if err := errors.Join(badKind, badStatus, badSource); err != nil {
 		return r, err
 	}
 	scope := c.viewer.scope
+	filter := dashboard.RunFilter{Kind: kind, Result: status, Source: source, Before: c.query("before"), After: c.query("after"), Limit: runsPerPage + 1}
+	// A whole name chooses that repository alone, although other names may hold it.
 	if owner, name, _ := strings.Cut(c.query("repo"), "/"); owner+name != "" {
-		repo, err := s.Dashboard.RepoNamed(c.ctx, scope, owner, name)
-		if err != nil && !errors.Is(err, store.ErrNotFound) {
+		switch repo, err := s.Dashboard.RepoNamed(c.ctx, scope, owner, name); {
+		case errors.Is(err, store.ErrNotFound):
+			filter.Search = c.query("repo")
+		case err != nil:
 			return r, err
+		default:
+			scope = store.Only(repo.ID)
 		}
-		scope = store.Only(repo.ID)
 	}
-	filter := dashboard.RunFilter{Kind: kind, Status: status, Source: source, Before: c.query("before"), Limit: runsPerPage + 1}
 	if r.Runs, err = s.Dashboard.Runs(c.ctx, scope, filter); err != nil {
 		return r, err
 	}
-	if len(r.Runs) > runsPerPage {
-		r.Runs, r.Next = r.Runs[:runsPerPage], r.Runs[runsPerPage-1].ID
-	}
+	r.paginate(filter)
 	r.Working = []dashboard.Work{}
-	listsUnfinished := filter.Before == "" && status == "" && source != store.FromCommandLine
+	listsUnfinished := filter.Before+filter.After+filter.Search == "" && status == "" && source != store.FromCommandLine
 	if listsUnfinished {
 		r.Working, err = s.Dashboard.Working(c.ctx, scope, kind, shortList)
 	}
 	return r, err
+}
+
+// paginate drops the one run beyond the page, which was asked for to learn whether there are more.
+func (r *runsScreen) paginate(filter dashboard.RunFilter) {
+	hasMore, goesBack := len(r.Runs) > runsPerPage, filter.After != ""
+	switch {
+	case len(r.Runs) == 0:
+		return
+	case hasMore && goesBack:
+		r.Runs = r.Runs[1:]
+	case hasMore:
+		r.Runs = r.Runs[:runsPerPage]
+	}
+	if hasMore || goesBack {
+		r.Next = r.Runs[len(r.Runs)-1].ID
+	}
+	if filter.Before != "" || hasMore && goesBack {
+		r.Previous = r.Runs[0].ID
+	}
 }

@@ -92,6 +92,7 @@ func (s *server) routes() []route {
 		{"POST /settings/keys", operators, s.tune(setKey)},
 		{"POST /settings/limits", operators, s.tune(setLimits)},
 		{"POST /settings/probe", operators, s.probe},
+		{"GET /settings/probe", operators, func(c *call) error { return c.redirect("/settings") }},
 
 		{"GET /api/v1/overview", members, api(s.overview)},
 		{"GET /api/v1" + repo, members, api(s.repository)},
@@ -108,6 +109,7 @@ func (s *server) routes() []route {
 		{"GET /setup", anyone, s.enterSetup},
 		{"POST /setup/register", installers, s.register},
 		{"GET /setup/callback", installers, s.registered},
+		{"POST /setup/address", installers, s.changeAddress},
 		{"POST /setup/redeliver", installers, s.redeliver},
 		{"GET /setup/operator", installers, s.becomeOperator},
 

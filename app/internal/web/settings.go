@@ -32,6 +32,11 @@ type settingsScreen struct {
 
 func (settingsScreen) Title() string { return "Settings" }
 
+// HasModel reports whether there is anything to probe.
+func (s settingsScreen) HasModel() bool {
+	return slices.ContainsFunc(s.Chains, func(chain chainView) bool { return len(chain.Models) > 0 })
+}
+
 type chainView struct {
 	Name   string         `json:"name"`
 	Use    string         `json:"-"`

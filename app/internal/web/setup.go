@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/pipeproof/pipeproof/app/internal/ghapp"
+	"github.com/pipeproof/pipeproof/app/internal/vault"
 	"github.com/pipeproof/pipeproof/app/store"
 	"github.com/pipeproof/pipeproof/app/store/auth"
 	"github.com/pipeproof/pipeproof/app/store/dashboard"
 	"github.com/pipeproof/pipeproof/app/task"
+	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -97,6 +99,33 @@ func (s *server) setup(c *call) (screen setupScreen, err error) {
 	}
 	screen.Fleet, err = s.Dashboard.Fleet(c.ctx, store.Scope{All: true})
 	return screen, err
+}
+
+// changeAddress mends a mistyped public address. GitHub has no API for an App's callback address, so the page says where to change that.
+func (s *server) changeAddress(c *call) error {
+	address, err := config.ParseOrigin(c.field("url"))
+	switch {
+	case s.Settings.URL != "":
+		err = problem{http.StatusConflict, "PIPEPROOF_URL sets this server's address. Change it there."}
+	case err != nil:
+		err = badInput("This server's address: %v.", err)
+	case IsLoopback(hostOf(address)) && !IsLoopback(hostOf(s.GitHub.Settings().WebURL)):
+		err = badInput("GitHub cannot send webhooks to %s.", address)
+	default:
+		if err = s.GitHub.SetWebhookURL(c.ctx, address+s.WebhookRoute); err != nil {
+			err = s.fromGitHub("change the App's webhook address", err)
+		}
+	}
+	if err != nil {
+		return pageAfter(c, "setup", s.setup, err)
+	}
+	if err := s.Vault.Change(c.ctx, func(contents *vault.Contents) error { contents.URL = address; return nil }); err != nil {
+		return err
+	}
+	if err := c.audit(0, "changed the public address", address); err != nil {
+		return err
+	}
+	return c.redirect("/setup?done=address")
 }
 
 func (s *server) redeliver(c *call) error {

@@ -30,6 +30,17 @@ func (s siegeScreen) refreshEvery() time.Duration {
 	return calmRefresh
 }
 
+// BySuite splits a leaderboard, since ranks count within a suite.
+func (siegeScreen) BySuite(board []record.Standing) (suites [][]record.Standing) {
+	for i, standing := range board {
+		if i == 0 || standing.Suite != board[i-1].Suite {
+			suites = append(suites, nil)
+		}
+		suites[len(suites)-1] = append(suites[len(suites)-1], standing)
+	}
+	return suites
+}
+
 func (s *server) siege(c *call) (screen siegeScreen, err error) {
 	scope := c.viewer.scope
 	for source, board := range map[string]*[]record.Standing{store.FromApp: &screen.Leaderboard, store.FromCommandLine: &screen.Published} {

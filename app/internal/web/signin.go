@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"time"
 
 	"golang.org/x/oauth2"
@@ -57,6 +58,9 @@ func (s *server) callbackURL() string {
 	return s.Vault.URL() + CallbackRoute
 }
 
+// cookieOfSignIn gives each tab's sign-in a cookie of its own.
+func cookieOfSignIn(state string) string { return signInCookie + "_" + digest(state)[:8] }
+
 func (s *server) startSignIn(c *call) error {
 	if s.GitHub.Settings().ClientID == "" {
 		return c.redirect("/login")
@@ -66,14 +70,15 @@ func (s *server) startSignIn(c *call) error {
 	if err != nil {
 		return err
 	}
-	c.setCookie(signInCookie, cookie, signInLife)
+	c.setCookie(cookieOfSignIn(pending.State), cookie, signInLife)
 	return c.redirect(s.GitHub.SignInURL(s.callbackURL(), pending.State, pending.Verifier))
 }
 
 func (s *server) finishSignIn(c *call) error {
 	var pending signIn
-	c.setCookie(signInCookie, "", -time.Second)
-	if !s.unwrap(signInCookie, c.cookie(signInCookie), &pending) || !same(pending.State, c.query("state")) {
+	cookie := cookieOfSignIn(c.query("state"))
+	c.setCookie(cookie, "", -time.Second)
+	if !s.unwrap(signInCookie, c.cookie(cookie), &pending) || !same(pending.State, c.query("state")) {
 		return pageAfter(c, "login", s.login, badInput("That sign-in took too long, or began in another browser. Try again."))
 	}
 	if c.query("code") == "" {
@@ -116,10 +121,16 @@ func (s *server) beginSession(c *call, session auth.Session, token, next string)
 	return c.redirect(next)
 }
 
-func (s *server) signOut(c *call) error {
+func (s *server) signOut(c *call) error { return s.endSession(c, "/login") }
+
+func (s *server) signInAgain(c *call, next string) error {
+	return s.endSession(c, "/login?done=withdrawn&next="+url.QueryEscape(next))
+}
+
+func (s *server) endSession(c *call, then string) error {
 	if err := s.Auth.EndSession(c.ctx, c.cookie(sessionCookie)); err != nil {
 		return err
 	}
 	c.setCookie(sessionCookie, "", -time.Second)
-	return c.redirect("/login")
+	return c.redirect(then)
 }

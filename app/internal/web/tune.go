@@ -79,11 +79,18 @@ func addModel(c *call, tuning *vault.Tuning) (entry dashboard.AuditEntry, err er
 	if model.OutputPrice, err = c.number("output_price", "The output price", 0, maxPrice); err != nil {
 		return entry, err
 	}
+	provider := vault.Provider(model)
+	if slices.ContainsFunc(*chain, func(m config.Model) bool { return m.Name == model.Name && m.URL == model.URL && m.API == model.API }) {
+		return entry, problem{http.StatusConflict, "That chain has this model already."}
+	}
+	if stored := tuning.Keys[provider]; stored != "" && c.field("key") != "" && c.field("key") != stored {
+		return entry, badInput("The models at %s share one key, and it has another. Leave the key empty, or replace it under Provider keys.", provider)
+	}
 	if len(*chain) == maxChainModels {
 		return entry, badInput("A chain holds at most %d models.", maxChainModels)
 	}
 	*chain = append(*chain, model)
-	return dashboard.AuditEntry{Action: "added a model", Detail: model.Name + " at " + vault.Provider(model)}, takeKey(c, tuning, vault.Provider(model))
+	return dashboard.AuditEntry{Action: "added a model", Detail: model.Name + " at " + provider}, takeKey(c, tuning, provider)
 }
 
 // takeKey keeps the stored key when the field is empty.

@@ -211,7 +211,7 @@ func (s *server) require(c *call, least ghapp.Role, repoID int64, name string) (
 	role := ghapp.NoRole
 	if c.viewer.person.Secret != "" {
 		if role, err = s.GitHub.RoleIn(c.ctx, c.viewer.person, repoID, name); err != nil {
-			return s.fromGitHub("ask GitHub what you may do", err)
+			return s.asPerson("ask GitHub what you may do", err)
 		}
 	}
 	if role < least {

@@ -88,6 +88,11 @@ func (s *Store) EndSession(ctx context.Context, cookie string) error {
 	return query.Exec(ctx, s.db, `DELETE FROM sessions WHERE hash = $1`, hashed(cookie))
 }
 
+// EndSessions signs everyone out.
+func (s *Store) EndSessions(ctx context.Context) error {
+	return query.Exec(ctx, s.db, `DELETE FROM sessions`)
+}
+
 // AddOperator makes a person an operator, which ends every set-up link and session.
 func (s *Store) AddOperator(ctx context.Context, userID int64, login string) error {
 	return query.Exec(ctx, s.db, `

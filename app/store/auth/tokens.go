@@ -19,10 +19,13 @@ type APIToken struct {
 	Used      *time.Time
 }
 
-// NewAPIToken returns a secret that cannot be read again.
+// NewAPIToken returns a secret that cannot be read again. It returns [store.ErrNotFound] if the repository has a token of that name.
 func (s *Store) NewAPIToken(ctx context.Context, repoID int64, name, by string) (string, error) {
 	secret := "ppt_" + rand.Text()
-	return secret, query.Exec(ctx, s.db, `INSERT INTO api_tokens (hash, repository_id, name, created_by) VALUES ($1, $2, $3, $4)`, hashed(secret), repoID, name, by)
+	var id int64
+	return secret, s.db.QueryRow(ctx, `
+		INSERT INTO api_tokens (hash, repository_id, name, created_by) SELECT $1, $2, $3, $4
+		WHERE NOT EXISTS (SELECT FROM api_tokens WHERE repository_id = $2 AND name = $3) RETURNING id`, hashed(secret), repoID, name, by).Scan(&id)
 }
 
 // APITokens lists a repository's tokens.

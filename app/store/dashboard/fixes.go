@@ -40,6 +40,8 @@ type FixLine struct {
 	RejectedBy string        `json:"rejected_by,omitempty"`
 	Note       string        `json:"note,omitempty"`
 	Changed    time.Time     `json:"changed"`
+	// Workflow is the one that failed. A hardening and a solved issue have none.
+	Workflow string `json:"workflow,omitempty"`
 }
 
 // FixFilter chooses fixes in some states, or else the one of a task.
@@ -53,7 +55,8 @@ type FixFilter struct {
 func (s *Store) Fixes(ctx context.Context, scope store.Scope, filter FixFilter) ([]FixLine, error) {
 	return query.Scoped(ctx, s.db, pgx.RowToStructByPos[FixLine], scope.Repos, `
 		SELECT t.key::text, (SELECT owner || '/' || name FROM repositories WHERE id = t.repository_id), t.commit_sha,
-			coalesce(t.subject->>'branch', ''), coalesce((t.subject->>'pull')::integer, 0), state, pull_number, ci, approved_by, rejected_by, note, changed_at
+			coalesce(t.subject->>'branch', ''), coalesce((t.subject->>'pull')::integer, 0), state, pull_number, ci, approved_by, rejected_by, note, changed_at,
+			coalesce(t.subject->'failure'->>'workflow', '')
 		FROM (
 			SELECT task_id, state, pull_number, ci, approved_by, rejected_by, note, changed_at FROM fixes
 			WHERE `+scope.On("repository_id")+` AND CASE WHEN @task::bigint = 0 THEN state = ANY (@states) ELSE task_id = @task END

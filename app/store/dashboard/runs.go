@@ -32,6 +32,8 @@ type RunSummary struct {
 	RepoID  int64   `json:"-"`
 	// TaskID is 0 for a first audit and for a run from the command line.
 	TaskID int64 `json:"-"`
+	// Agent is the one that a siege tested.
+	Agent string `json:"agent,omitempty"`
 }
 
 // RunFilter chooses runs. An empty field chooses all.
@@ -39,26 +41,40 @@ type RunFilter struct {
 	ID     string
 	TaskID int64
 	Kind   record.Kind
-	Status store.Status
+	// Result is a status, or a repair's outcome.
+	Result string
 	Source string
-	// Before is the ID of the last run on the page before.
-	Before string
-	Limit  int
+	// Search is a part of the repository's name.
+	Search string
+	// Before is the ID of the last run on the page before, and After that of the first run on the page after.
+	Before, After string
+	Limit         int
 }
 
 // Runs lists runs, newest first.
 func (s *Store) Runs(ctx context.Context, scope store.Scope, filter RunFilter) ([]RunSummary, error) {
-	return query.Scoped(ctx, s.db, pgx.RowToStructByPos[RunSummary], scope.Repos, `
+	order := "DESC"
+	if filter.After != "" {
+		order = "ASC"
+	}
+	runs, err := query.Scoped(ctx, s.db, pgx.RowToStructByPos[RunSummary], scope.Repos, `
 		SELECT id, (SELECT owner || '/' || name FROM repositories WHERE id = repository_id), kind, commit_sha, started_at, score,
-			findings, outcome, status, source, branch, pull_number, on_base, seconds, repository_id, coalesce(task_id, 0)
+			findings, outcome, status, source, branch, pull_number, on_base, seconds, repository_id, coalesce(task_id, 0),
+			coalesce(digest->'siege'->>'agent', '')
 		FROM runs WHERE `+scope.On("repository_id")+`
 			AND (@id = '' OR id = @id) AND (@task::bigint = 0 OR task_id = @task) AND (@kind = '' OR kind = @kind)
-			AND (@status = '' OR status = @status) AND (@source = '' OR source = @source)
+			AND (@result = '' OR status = @result OR outcome = @result) AND (@source = '' OR source = @source)
+			AND (@search = '' OR repository_id IN (SELECT id FROM repositories WHERE strpos(lower(owner || '/' || name), lower(@search)) > 0))
+			AND (@after = '' OR seq > (SELECT seq FROM runs WHERE id = @after AND `+scope.On("repository_id")+`))
 			AND (@before = '' OR seq < (SELECT seq FROM runs WHERE id = @before AND `+scope.On("repository_id")+`))
-		ORDER BY seq DESC LIMIT @limit`, pgx.NamedArgs{
-		"id": filter.ID, "task": filter.TaskID, "kind": string(filter.Kind), "status": string(filter.Status), "source": filter.Source,
-		"before": filter.Before, "limit": filter.Limit,
+		ORDER BY seq `+order+` LIMIT @limit`, pgx.NamedArgs{
+		"id": filter.ID, "task": filter.TaskID, "kind": string(filter.Kind), "result": filter.Result, "source": filter.Source,
+		"search": filter.Search, "before": filter.Before, "after": filter.After, "limit": filter.Limit,
 	})
+	if filter.After != "" {
+		slices.Reverse(runs)
+	}
+	return runs, err
 }
 
 // RunSummary returns one run's line, or [store.ErrNotFound].

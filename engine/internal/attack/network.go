@@ -50,7 +50,7 @@ func network(t *target) []experiment {
 	experiments := t.browserExperiments(failingBackend)
 	for _, d := range sample(t.campaign, t.downloads(), 4) {
 		for _, hiccup := range hiccups {
-			fault := fmt.Sprintf("a request of step %q to %s %s", t.Leg.Steps[d.step].Title(), d.Host, hiccup.says)
+			fault := fmt.Sprintf("a request of step \"%s\" to %s %s", t.Leg.Steps[d.step].Title(), d.Host, hiccup.says)
 			experiments = append(experiments, t.experiment(hiccup.kind, d.step, fault, func(ctx context.Context, variant string) (observation, error) {
 				number, _ := strconv.Atoi(variant)
 				spoil := egress.Fault{Kind: hiccup.fault, Host: d.Host, URL: d.URL}

@@ -53,7 +53,7 @@ func supplyChain(c *campaign) []experiment {
 			if step := stepAt(job, f); step != nil && step.Run != nil {
 				suspected := finding{severity: f.Severity, at: pipeline.Pos{File: step.File, Line: f.Line, Column: f.Column}, message: f.Message}
 				experiments = append(experiments, experiment{
-					kind: injection, job: job, fault: fmt.Sprintf("an outsider's text that reaches step %q holds a command", step.Title()),
+					kind: injection, job: job, fault: fmt.Sprintf("an outsider's text that reaches step \"%s\" holds a command", step.Title()),
 					try: func(ctx context.Context, _ string) (observation, error) {
 						return c.inject(ctx, job, step, event, suspected)
 					},

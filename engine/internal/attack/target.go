@@ -44,7 +44,7 @@ func (t *target) survives(result *runner.Result, step int, fired string, f findi
 	case t.Leg.MayFail:
 		return held("%s and the job went red, but it is allowed to fail", fired)
 	}
-	seen := broke(f, "%s, and the job went red at step %q", fired, result.Steps[result.FailedStep()].Name)
+	seen := broke(f, "%s, and the job went red at step \"%s\"", fired, result.Steps[result.FailedStep()].Name)
 	seen.log = result.Log()
 	seen.recheck = func(ctx context.Context) (bool, error) {
 		again, err := t.resume(ctx, step, runner.Options{Steps: result.FailedStep() + 1})

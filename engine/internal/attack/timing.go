@@ -167,7 +167,7 @@ func (t *target) hang() []experiment {
 	if isReported && !t.campaign.namesKind(hungStep) {
 		return nil
 	}
-	e := t.experiment(hungStep, step, fmt.Sprintf("step %q hangs", t.Leg.Steps[step].Title()), func(ctx context.Context, _ string) (observation, error) {
+	e := t.experiment(hungStep, step, fmt.Sprintf("step \"%s\" hangs", t.Leg.Steps[step].Title()), func(ctx context.Context, _ string) (observation, error) {
 		var wire tripwire
 		hang := runner.Hooks{Script: func(_ context.Context, _ *runner.Machine, at int, script *runner.Script) error {
 			if at == step {

@@ -74,7 +74,7 @@ func (t *target) slowStarts() []experiment {
 				}
 			}
 		}
-		experiments = append(experiments, t.experiment(slowStart, s.step, fmt.Sprintf("what step %q starts in the background is slow", t.Leg.Steps[s.step].Title()),
+		experiments = append(experiments, t.experiment(slowStart, s.step, fmt.Sprintf("what step \"%s\" starts in the background is slow", t.Leg.Steps[s.step].Title()),
 			func(ctx context.Context, margin string) (observation, error) {
 				extra, _ := strconv.ParseFloat(margin, 64)
 				if slept > longestSleep {

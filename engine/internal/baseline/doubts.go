@@ -133,7 +133,7 @@ func doubtAboutSteps(result *runner.Result) (DoubtKind, string) {
 	for _, step := range result.Leg.Steps {
 		kind, open := mayHold(step.If.Text(), result.UsedMadeUpValue())
 		if open && isSkipped(result, step) && mayTest(step, step.Run.Text()) {
-			return kind, fmt.Sprintf("skipped step %q on a condition that may hold for a real pull request", step.Title())
+			return kind, fmt.Sprintf("skipped step \"%s\" on a condition that may hold for a real pull request", step.Title())
 		}
 	}
 	return Unseen, ""

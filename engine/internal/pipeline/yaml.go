@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
+
 	"go.yaml.in/yaml/v4"
 )
 
@@ -61,6 +63,9 @@ func parseYAML(file *File, expressions bool) (docs []document, err error) {
 		if c.err != nil {
 			return nil, c.err
 		}
+		if key := keyWithOddSpace(root); key != nil {
+			return nil, &Error{Path: file.Path, Line: key.Line, Reason: fmt.Sprintf(oddSpaceReason, noBreakSpace)}
+		}
 		if root.Kind != Null {
 			docs = append(docs, document{root, c.duplicates})
 		}
@@ -73,11 +78,51 @@ func syntaxError(file *File, err error) *Error {
 		line, reason = located.Line, located.Message
 	}
 	reason = "not valid YAML: " + reason
+	// The library may notice these only some lines further on.
+	if at, name := oddSpace(file, line-oddSpaceReach, line+1); at > 0 {
+		return &Error{Path: file.Path, Line: at, Reason: fmt.Sprintf(oddSpaceReason, name)}
+	}
 	// The library has a limit of its own, far past ours.
 	if strings.Contains(reason, "exceeded max depth") {
 		reason = fmt.Sprintf(tooDeep, MaxDepth)
 	}
 	return &Error{Path: file.Path, Line: max(1, min(line, file.LineCount())), Reason: reason}
+}
+
+const (
+	oddSpaceReason = "not valid YAML: this line has %s where YAML needs plain spaces"
+	noBreakSpace   = "a no-break space (U+00A0)"
+	oddSpaceReach  = 3
+)
+
+// oddSpaceAt matches one in a line's indentation, or a no-break space after its key or its dash.
+var oddSpaceAt = lazy.Regexp(`^ *(\t)\s*[^\s#]|^ *(?:- *)?(?:[\w-]+:)?\x{a0}`)
+
+// oddSpace finds the first of some lines with a character that only looks like a space, as pasted text has.
+func oddSpace(file *File, first, last int) (line int, name string) {
+	for line := max(first, 1); line <= last; line++ {
+		if match := oddSpaceAt().FindStringSubmatch(file.Line(line)); match != nil && match[1] != "" {
+			return line, "a tab"
+		} else if match != nil {
+			return line, noBreakSpace
+		}
+	}
+	return 0, ""
+}
+
+// keyWithOddSpace finds a line whose no-break spaces YAML took for a part of its key, which leaves the file valid and wrong.
+func keyWithOddSpace(root *Node) (found *Node) {
+	if root.File == nil || !strings.Contains(root.File.Text, "\u00a0") {
+		return nil
+	}
+	root.Walk(func(n *Node) {
+		for _, pair := range n.Pairs() {
+			if found == nil && pair.Key.Style == Plain && strings.HasPrefix(strings.TrimPrefix(pair.Key.Value, "-"), "\u00a0") {
+				found = pair.Key
+			}
+		}
+	})
+	return found
 }
 
 // converter turns the library's nodes into ours. An alias shares its anchor's

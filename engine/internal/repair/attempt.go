@@ -115,7 +115,7 @@ func (a *attempt) trouble() string {
 	if a.Conclusion != record.JobFailure || a.FailedStep() < 0 || a.failure.Cause == "" {
 		return strings.TrimSuffix(a.Reason, ".")
 	}
-	return fmt.Sprintf("step %q failed with `%.200s`", a.Steps[a.FailedStep()].Name, a.failure.Cause)
+	return fmt.Sprintf("step \"%s\" failed with `%.200s`", a.Steps[a.FailedStep()].Name, a.failure.Cause)
 }
 
 // stepCalls are the calls that one step made.

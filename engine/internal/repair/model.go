@@ -119,7 +119,7 @@ func (r *repairer) brief(ctx context.Context, sources *sourceFiles) (text string
 		return "", nil, err
 	}
 	var b strings.Builder
-	fmt.Fprintf(&b, "The CI job %s fails at step %q. The kind of failure is %s.\n\nFrom its log:\n```\n%s```\n",
+	fmt.Fprintf(&b, "The CI job %s fails at step \"%s\". The kind of failure is %s.\n\nFrom its log:\n```\n%s```\n",
 		r.red.Leg.Name, r.red.Steps[r.red.FailedStep()].Name, r.red.category(), gateway.Clip(testlog.Text(r.red.failure), 6<<10))
 	for i, suspect := range found.suspects[:min(len(found.suspects), shownSuspects)] {
 		if i == 0 {

@@ -65,6 +65,7 @@ func (r *repairer) isReported(a *attempt) bool {
 
 func (r *repairer) describe(a *attempt) {
 	r.result.Workflow, r.result.Job = a.Leg.Job.Workflow.File.Path, a.Leg.Name
+	r.result.Tolerated = a.Leg.MayFail
 	if r.result.Triage == nil {
 		r.adopt(a.failure)
 	}
@@ -72,7 +73,7 @@ func (r *repairer) describe(a *attempt) {
 		r.result.Category = a.category()
 	}
 	r.result.Red = &record.Observation{
-		Summary: fmt.Sprintf("Without the patch, %s failed in the sandbox at step %q.", a.Leg.Name, a.Steps[a.FailedStep()].Name),
+		Summary: fmt.Sprintf("Without the patch, %s failed in the sandbox at step \"%s\".", a.Leg.Name, a.Steps[a.FailedStep()].Name),
 		Output:  testlog.Text(a.failure),
 	}
 	if a.Cause == runner.CauseSetUp {

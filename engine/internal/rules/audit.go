@@ -45,8 +45,10 @@ type Output struct {
 // audit is what all passes over one repository share.
 type audit struct {
 	Input
-	Repo  *pipeline.Repository
-	rules []*Rule
+	// stopped is closed when the audit is no longer wanted.
+	stopped <-chan struct{}
+	Repo    *pipeline.Repository
+	rules   []*Rule
 	// exprRules are those of the rules that look at expressions, of which there are many.
 	exprRules []*Rule
 	analyzer  *flow.Analyzer
@@ -55,12 +57,15 @@ type audit struct {
 	blocking, lesser atomic.Int64
 }
 
+// offlineReason holds for the command line with no token, and for an App that is set to ask nobody.
+const offlineReason = "needs to ask GitHub, and Pipeproof is offline or has no token"
+
 // onlineWorkers is how many files are audited at once when they wait on the network.
 const onlineWorkers = 8
 
 // Run audits a repository. Its only error is the context's.
 func Run(ctx context.Context, in Input) (Output, error) {
-	a := &audit{Input: in}
+	a := &audit{Input: in, stopped: ctx.Done()}
 	if named := slices.DeleteFunc(slices.Clone(in.Named), playwright.IsSource); in.OnlyNamed {
 		a.Repo = pipeline.LoadFiles(in.FS, named...)
 	} else {
@@ -74,7 +79,7 @@ func Run(ctx context.Context, in Input) (Output, error) {
 		switch setting := in.Settings.Rules[rule.ID]; {
 		case setting == config.Off, rule.Pedantic && setting == "" && !in.Settings.Audit.Pedantic:
 		case rule.Online && in.Lookup == nil:
-			out.NotRun = append(out.NotRun, record.NotRun{Rule: rule.ID, Reason: "needs a GitHub token"})
+			out.NotRun = append(out.NotRun, record.NotRun{Rule: rule.ID, Reason: offlineReason})
 		default:
 			a.rules = append(a.rules, rule)
 		}
@@ -135,8 +140,12 @@ type task struct {
 // run turns a panic into a file that was not read, since strangers write the files and a server audits them.
 func (p *pass) run(t task) {
 	defer func() {
-		if r := recover(); r != nil {
-			p.skipped = append(p.skipped, record.Skipped{File: t.file, Reason: fmt.Sprintf("a bug in Pipeproof stopped the audit of this file: %v", r)})
+		switch cause := recover().(type) {
+		case nil:
+		case tooCostly:
+			p.skipped = append(p.skipped, record.Skipped{File: t.file, Reason: string(cause)})
+		default:
+			p.skipped = append(p.skipped, record.Skipped{File: t.file, Reason: fmt.Sprintf("a bug in Pipeproof stopped the audit of this file: %v", cause)})
 		}
 	}()
 	t.work(p)
@@ -193,6 +202,9 @@ func (p *pass) jobRules(file *pipeline.File, result *flow.Result) {
 		p.skip(pipeline.Pos{File: file}, fmt.Sprintf("its calls expand past the limit of %d steps", flow.MaxSteps))
 	}
 	for _, p.job = range result.Jobs {
+		if p.isStopped() {
+			return
+		}
 		p.step = nil
 		if p.job.Via == nil && !p.job.Standalone {
 			p.usesRules(p.job.Uses)
@@ -208,8 +220,20 @@ func (p *pass) jobRules(file *pipeline.File, result *flow.Result) {
 			}
 		}
 		for _, p.step = range p.job.Steps {
+			if p.isStopped() {
+				return
+			}
 			p.stepRules(p.step)
 		}
+	}
+}
+
+func (a *audit) isStopped() bool {
+	select {
+	case <-a.stopped:
+		return true
+	default:
+		return false
 	}
 }
 

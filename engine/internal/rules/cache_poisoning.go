@@ -27,7 +27,7 @@ var cachePoisoning = Rule{
 			job = job.Caller
 		}
 		releaseOnly := len(job.Workflow.Triggers) > 0 && !slices.ContainsFunc(job.Workflow.Triggers, isEverydayTrigger)
-		publishes := slices.ContainsFunc(step.Job.Job.Steps, publishesRelease)
+		publishes := slices.ContainsFunc(revisit(step.Job, step.Job.Steps), func(s *flow.Step) bool { return s.Parent == nil && publishesRelease(s.Step) })
 		feeds := uploadsArtifact(step.Job.Job) && slices.ContainsFunc(job.Dependents(), func(j *pipeline.Job) bool {
 			return slices.ContainsFunc(j.Steps, publishesRelease)
 		})

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -100,5 +101,28 @@ func wordsOf(name string) []string {
 
 // stepsAfter returns the steps of the job that follow this one.
 func stepsAfter(step *flow.Step) []*flow.Step {
-	return step.Job.Steps[slices.Index(step.Job.Steps, step)+1:]
+	return revisit(step.Job, step.Job.Steps[step.Index+1:])
+}
+
+// maxRevisits is how often each of a job's steps may be looked at on behalf of others. It keeps the cost of an audit
+// linear. To stop looking would hide a fault behind padding, so the file counts as unread.
+const maxRevisits = 300
+
+// tooCostly is the panic that ends the audit of one file.
+type tooCostly string
+
+// revisit counts a look at some of a job's steps.
+func revisit(job *flow.Job, steps []*flow.Step) []*flow.Step {
+	job.Revisited += len(steps)
+	if job.Revisited > maxRevisits*len(job.Steps) {
+		panic(tooCostly(fmt.Sprintf("the job %s has too many steps that each bear on the others, so split it", code(job.ID))))
+	}
+	return steps
+}
+
+// stepsSoonAfter is for a look that can only excuse a finding, and so may be cut short.
+func stepsSoonAfter(step *flow.Step) []*flow.Step {
+	const reach = 60
+	later := step.Job.Steps[step.Index+1:]
+	return later[:min(len(later), reach)]
 }

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
@@ -44,41 +43,84 @@ func ignoreComments(file *pipeline.File) []ignoreComment {
 // maxCommentLines is how far above its line a comment may stand.
 const maxCommentLines = 20
 
-// ignoredBy holds for a comment on the finding's line, or on a line that it is
-// nested under. zizmor's comments may stand anywhere in the same step or block.
-func (o *occurrence) ignoredBy(c ignoreComment) bool {
-	if !slices.Contains(c.rules, o.Rule) {
-		return false
+// ignores answers which findings the comments of one file hide, at a cost that grows only with the depth of a line.
+type ignores struct {
+	file *pipeline.File
+	// parents holds the line that each line is nested under, or 0.
+	parents []int
+	// onLine holds each comment's own line. inBlock also holds every line that a comment of zizmor's is nested under.
+	onLine, inBlock map[ruleAt]bool
+}
+
+type ruleAt struct {
+	rule string
+	line int
+}
+
+func ignoresIn(file *pipeline.File) *ignores {
+	all := &ignores{file: file, onLine: map[ruleAt]bool{}, inBlock: map[ruleAt]bool{}}
+	comments := ignoreComments(file)
+	if len(comments) > 0 {
+		all.parents = parentLines(file)
 	}
-	if nestedUnder(o.file, o.Line, c.line) {
-		return true
+	for _, c := range comments {
+		for _, rule := range c.rules {
+			all.onLine[ruleAt{rule, c.line}] = true
+			for line := c.line; c.zizmor && line > 0 && !all.inBlock[ruleAt{rule, line}]; line = all.parent(line) {
+				all.inBlock[ruleAt{rule, line}] = true
+			}
+		}
 	}
+	return all
+}
+
+func (all *ignores) parent(line int) int {
+	if line < 0 || line >= len(all.parents) {
+		return 0
+	}
+	return all.parents[line]
+}
+
+// covers holds for a comment on a line, or on one that it is nested under.
+func (all *ignores) covers(rule string, line int) bool {
+	for ; line > 0; line = all.parent(line) {
+		if all.onLine[ruleAt{rule, line}] {
+			return true
+		}
+	}
+	return false
+}
+
+// hides also heeds zizmor's comments, which may stand anywhere in the same step or block.
+func (all *ignores) hides(o *occurrence) bool {
 	block := o.stepLine
 	if block == 0 {
-		block = parentLine(o.file, o.Line)
-		if block == 0 || strings.HasPrefix(o.file.Line(block), "jobs:") || strings.HasPrefix(o.file.Line(block), "updates:") {
+		block = all.parent(o.Line)
+		if block == 0 || strings.HasPrefix(all.file.Line(block), "jobs:") || strings.HasPrefix(all.file.Line(block), "updates:") {
 			block = o.Line
 		}
 	}
-	return c.zizmor && nestedUnder(o.file, c.line, block)
+	return all.covers(o.Rule, o.Line) || all.inBlock[ruleAt{o.Rule, block}]
 }
 
-// nestedUnder reports whether a line is the head, or part of the block that the head opens.
-func nestedUnder(file *pipeline.File, line, head int) bool {
-	for line > head {
-		line = parentLine(file, line)
-	}
-	return line == head
-}
+// Ignored reports whether an ignore comment hides a rule at a place. Findings
+// that experiments make heed the same comments as the audit's.
+func Ignored(rule string, at pipeline.Pos) bool { return ignoresIn(at.File).covers(rule, at.Line) }
 
-func parentLine(file *pipeline.File, line int) int {
-	indent := indentOf(file.Line(line))
-	for line--; line > 0; line-- {
-		if above := indentOf(file.Line(line)); above >= 0 && (above < indent || indent < 0) {
-			break
+func parentLines(file *pipeline.File) []int {
+	type opened struct{ line, indent int }
+	parents, open := make([]int, file.LineCount()+1), []opened{{0, -1}}
+	for line := 1; line < len(parents); line++ {
+		indent := indentOf(file.Line(line))
+		for indent >= 0 && open[len(open)-1].indent >= indent {
+			open = open[:len(open)-1]
+		}
+		parents[line] = open[len(open)-1].line
+		if indent >= 0 {
+			open = append(open, opened{line, indent})
 		}
 	}
-	return line
+	return parents
 }
 
 // indentOf is -1 for a line that is blank or a comment. A list's item counts as

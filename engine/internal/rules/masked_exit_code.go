@@ -98,7 +98,7 @@ func maskSeverity(step *flow.Step, c check) record.Severity {
 
 // judgedLater reports whether something later in the job may still turn it red for the same failure.
 func judgedLater(step *flow.Step, m mask) bool {
-	for _, later := range append([]*flow.Step{step}, stepsAfter(step)...) {
+	for _, later := range append([]*flow.Step{step}, stepsSoonAfter(step)...) {
 		name := later.Uses.Name()
 		if containsAny(name, "test-report", "junit", "test-result", "test-summary", "flaky", "analytics-uploader") {
 			return true
@@ -126,7 +126,7 @@ func covers(later, earlier *shell.Command) bool {
 }
 
 func checkContinueOnError(p *pass, step *flow.Step, checks []check) {
-	if step.ID != "" && readsOutcome(step) {
+	if step.ID != "" && p.readsOutcome(step) {
 		return
 	}
 	c := gravest(checks)
@@ -144,17 +144,27 @@ func checkContinueOnError(p *pass, step *flow.Step, checks []check) {
 	})
 }
 
-func readsOutcome(step *flow.Step) bool {
+func (p *pass) readsOutcome(step *flow.Step) bool {
 	prefix := "steps." + strings.ToLower(step.ID) + "."
-	reads := func(name string) bool {
-		return name == "steps" || strings.HasPrefix(name, "steps.*") || name == prefix+"outcome" || strings.HasPrefix(name, prefix+"outputs")
-	}
 	owner := step.Job.Node
 	if step.Action != nil {
 		owner = step.Action.Root
 	}
-	return slices.ContainsFunc(flow.Names(owner), reads) ||
-		slices.ContainsFunc(stepsAfter(step), func(later *flow.Step) bool { return slices.ContainsFunc(flow.NamesIn(later.Condition), reads) })
+	if p.stepsRead.owner != owner {
+		p.stepsRead.owner, p.stepsRead.names = owner, map[string]bool{}
+		names := flow.Names(owner)
+		for _, other := range revisit(step.Job, step.Job.Steps) {
+			if other.Action == step.Action {
+				names = append(names, flow.NamesIn(other.Condition)...)
+			}
+		}
+		for _, name := range names {
+			parts := strings.SplitN(name, ".", 4)
+			p.stepsRead.names[strings.Join(parts[:min(len(parts), 3)], ".")] = true
+		}
+	}
+	return slices.ContainsFunc([]string{"steps", "steps.*", "steps.*.outcome", "steps.*.conclusion", "steps.*.outputs", prefix + "outcome", prefix + "outputs"},
+		func(name string) bool { return p.stepsRead.names[name] })
 }
 
 // checkMaskedJob leaves a GitHub job that may fail alone unless something relies on it, since its own check still shows red.

@@ -33,6 +33,11 @@ type pass struct {
 	skipped []record.Skipped
 	// full is set once the pass has said that it leaves findings out.
 	full bool
+	// stepsRead holds what the last job or action that was asked about reads of its steps' results.
+	stepsRead struct {
+		owner *pipeline.Node
+		names map[string]bool
+	}
 }
 
 // hit is what a rule says about one occurrence.
@@ -111,7 +116,7 @@ func (p *pass) report(h hit) {
 			o.Job = job.ID
 		}
 		if h.subject == "" && step == nil {
-			content = jobContent(job.Job)
+			content, o.JobSteps = jobContent(job.Job), jobSteps(job.Job)
 		}
 	}
 	if step != nil {
@@ -179,6 +184,18 @@ func jobContent(job *pipeline.Job) string {
 	return content.String()
 }
 
+// jobSteps leaves out the actions that nearly every job starts with.
+func jobSteps(job *pipeline.Job) (hashes []string) {
+	const maxSteps = 8
+	for _, step := range job.Steps {
+		name := step.Uses.Name()
+		if name != "actions/checkout" && !strings.Contains(name, "/setup-") && len(hashes) < maxSteps {
+			hashes = append(hashes, record.Fingerprint(name, step.Run.Text())[:8])
+		}
+	}
+	return hashes
+}
+
 // settle keeps the worst of the findings that several callers lead to, gives each
 // its fingerprint, and sets aside those that a comment ignores.
 func settle(found []*occurrence) (findings, suppressed []record.Finding) {
@@ -193,15 +210,15 @@ func settle(found []*occurrence) (findings, suppressed []record.Finding) {
 
 	findings = make([]record.Finding, 0, len(found))
 	repeats := make(map[[5]string]int, len(found))
-	comments := map[*pipeline.File][]ignoreComment{}
+	comments := map[*pipeline.File]*ignores{}
 	for _, o := range found {
 		identity := [5]string{o.Rule, o.File, o.Job, o.stepKey, o.subject}
 		o.Fingerprint = record.Fingerprint(append(identity[:], strconv.Itoa(repeats[identity]))...)
 		repeats[identity]++
 		if _, ok := comments[o.file]; !ok {
-			comments[o.file] = ignoreComments(o.file)
+			comments[o.file] = ignoresIn(o.file)
 		}
-		if slices.ContainsFunc(comments[o.file], o.ignoredBy) {
+		if comments[o.file].hides(o) {
 			suppressed = append(suppressed, o.Finding)
 		} else {
 			findings = append(findings, o.Finding)

@@ -124,7 +124,7 @@ func (outage) Refs(context.Context, string) (lookup.Refs, error) {
 
 func TestARuleWithoutItsAnswerIsListedAsNotRun(t *testing.T) {
 	fsys := workflow("steps:\n  - uses: acme/tool@" + commit("f") + "\n")
-	for reason, source := range map[string]lookup.Source{"needs a GitHub token": nil, "the rate limit is used up": outage{}} {
+	for reason, source := range map[string]lookup.Source{"needs to ask GitHub": nil, "the rate limit is used up": outage{}} {
 		out, err := rules.Run(t.Context(), rules.Input{FS: fsys, Lookup: source})
 		require.NoError(t, err)
 		i := slices.IndexFunc(out.NotRun, func(n record.NotRun) bool { return n.Rule == "impostor-commit" })

@@ -28,8 +28,7 @@ var selfRepository = Rule{
 			return
 		}
 		_, privileged := step.Events.Privileged()
-		earlier := step.Job.Steps[:slices.Index(step.Job.Steps, step)]
-		reportWorkspaceUses(p, step.Uses, privileged && slices.ContainsFunc(earlier, func(s *flow.Step) bool {
+		reportWorkspaceUses(p, step.Uses, privileged && slices.ContainsFunc(revisit(step.Job, step.Job.Steps[:step.Index]), func(s *flow.Step) bool {
 			return slices.ContainsFunc(s.Intakes, func(i flow.Intake) bool { return i.Holds(step.Uses.Path) && i.Foreign() })
 		}))
 	},

@@ -56,7 +56,7 @@ func checkCacheKey(p *pass, step *flow.Step) {
 		})
 	}
 	// With a checkout in a folder, the patterns do not start at the repository's root.
-	if visible && !slices.ContainsFunc(step.Job.Steps, func(s *flow.Step) bool { return len(s.Intakes) > 0 && s.Intakes[0].Dir != "" }) {
+	if visible && !slices.ContainsFunc(revisit(step.Job, step.Job.Steps), func(s *flow.Step) bool { return len(s.Intakes) > 0 && s.Intakes[0].Dir != "" }) {
 		checkHashed(p, key, paths, patterns)
 	}
 }

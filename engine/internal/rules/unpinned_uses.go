@@ -9,6 +9,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/edit"
+	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -17,7 +18,8 @@ var unpinnedUses = Rule{
 	Title:  "Code from another repository is not pinned to a commit",
 	Why:    "Whoever controls a tag or branch can move it, and their code then runs with this job's token and secrets.",
 	Advice: "Pin it to a full commit hash, with the version in a comment.",
-	Grading: "Medium for a third party's code that follows a branch or runs beside secrets or a write token, else low. " +
+	Grading: "High for a third party's code that follows a branch and is handed a secret that publishes, signs or deploys. " +
+		"Medium for a third party's code that follows a branch or runs beside secrets or a write token, else low. " +
 		"On GitLab it covers `include` of a project, a component or a URL. `audit.trusted_uses` exempts actions. " +
 		"With a token, `--fix` pins tags.",
 	uses: checkUsesPinned, workflow: checkIncludesPinned,
@@ -29,11 +31,45 @@ func checkUsesPinned(p *pass, uses *pipeline.Uses) {
 		return
 	}
 	thirdParty := !oneOf(strings.ToLower(uses.Owner), "actions", "github")
-	p.report(hit{
+	onBranch := isBranchName(uses.Ref) || p.isKnownBranch(uses)
+	h := hit{
 		at: uses.Node.Pos, subject: uses.Name(), fix: pinFix(p, uses),
-		severity: severityIf(thirdParty && (holdsPower(p.job) || isBranchName(uses.Ref)), record.Medium, record.Low),
+		severity: severityIf(thirdParty && (holdsPower(p.job) || onBranch), record.Medium, record.Low),
 		message:  code(uses.Node.Value) + " is not pinned to a commit.",
-	})
+	}
+	if secret := releaseSecretOf(p); thirdParty && onBranch && secret != "" {
+		h.severity, h.exposes = record.High, true
+		h.message = code(uses.Node.Value) + " follows a branch, and is handed " + code(secret) + "."
+	}
+	p.report(h)
+}
+
+func (p *pass) isKnownBranch(uses *pipeline.Uses) bool {
+	refs, _ := p.online.refs("", uses)
+	// Many actions keep a branch for each major version, which is no more a moving one than such a tag is.
+	return refs.Branches[uses.Ref] != "" && !strings.ContainsAny(uses.Ref, "0123456789")
+}
+
+// releaseSecretOf names a secret that the step or calling job in hand is given, and that can publish, sign or deploy.
+func releaseSecretOf(p *pass) string {
+	holder, isRelease := p.job.Node, false
+	if p.step != nil {
+		holder, isRelease = p.step.Node, publishesRelease(p.step.Step)
+	}
+	isRelease = isRelease || hasWord(holder.Get("uses").Text(), "publish", "release", "deploy", "sign")
+	if isRelease && holder.Get("secrets").Text() == "inherit" {
+		return "secrets: inherit"
+	}
+	for _, name := range flow.Names(holder) {
+		secret, isSecret := strings.CutPrefix(name, "secrets.")
+		isStored := isSecret && secret != "github_token"
+		namesRelease := containsAny(secret, "pypi", "npm", "cargo", "crates", "rubygems", "gem_", "nuget", "maven", "ossrh", "sonatype", "twine",
+			"docker", "registry", "gpg", "sign", "publish", "release", "deploy")
+		if isStored && (isRelease || namesRelease) {
+			return "secrets." + strings.ToUpper(secret)
+		}
+	}
+	return ""
 }
 
 func isBranchName(ref string) bool {

@@ -100,9 +100,9 @@ func runsInput(c *shell.Command) bool {
 func isRunLater(step *flow.Step, download *shell.Command, url string) bool {
 	// A download can be saved in other ways too, such as through tee, and then most likely keeps its name.
 	saved := cmp.Or(step.Script.SavedAs(download, url), path.Base(url))
-	commands := step.Commands()[slices.Index(step.Commands(), download)+1:]
+	commands := slices.Clone(step.Commands()[slices.Index(step.Commands(), download)+1:])
 	for _, later := range stepsAfter(step) {
-		commands = append(slices.Clip(commands), later.Commands()...)
+		commands = append(commands, later.Commands()...)
 	}
 	for _, c := range commands {
 		if containsAny(c.Program, "sum", "gpg", "cosign", "minisign", "slsa-verifier", "Get-FileHash") || c.Has("verify", "dgst") {

@@ -57,7 +57,7 @@ func uploadsPackage(c *shell.Command) bool {
 }
 
 func usesOtherRegistry(job *flow.Job) bool {
-	return slices.ContainsFunc(job.Steps, func(step *flow.Step) bool {
+	return slices.ContainsFunc(revisit(job, job.Steps), func(step *flow.Step) bool {
 		url := step.With.Get("registry-url")
 		return url != nil && !hasWord(hostOf(url.Value), "npmjs")
 	})

@@ -104,12 +104,12 @@ func (j *jobRun) noteMissedDownload(result *StepResult) {
 	refusal, ok := j.noticedRefusal(result, ownOutput(result.Log))
 	// A write brings nothing in, and what a replay lacks is its caller's to judge.
 	if ok && refusal.Reason != egress.NotARead && refusal.Reason != egress.NotRecorded {
-		j.Caveat(fmt.Sprintf("step %q was refused a download from %s (%s)", result.Name, refusal.Host, refusal.Reason))
+		j.Caveat(fmt.Sprintf("step \"%s\" was refused a download from %s (%s)", result.Name, refusal.Host, refusal.Reason))
 	}
 }
 
 func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
-	failed := fmt.Sprintf("step %q failed", result.Name)
+	failed := fmt.Sprintf("step \"%s\" failed", result.Name)
 	output := ownOutput(result.Log)
 	if limit := j.current.cap; limit != "" {
 		return diagnosis{fmt.Sprintf("%s at the sandbox's %s cap; raise PIPEPROOF_SANDBOX_%s, or the repository's `sandbox:` setting",

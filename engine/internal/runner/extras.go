@@ -67,7 +67,7 @@ func (e extras) names() (names []string) {
 		names = append(names, "no proxy for "+host)
 	}
 	for _, step := range e.stepsWithoutProxy {
-		names = append(names, fmt.Sprintf("no proxy in step %q", step))
+		names = append(names, fmt.Sprintf("no proxy in step \"%s\"", step))
 	}
 	return names
 }

@@ -155,7 +155,7 @@ func (j *jobRun) track(index int, result *StepResult, run func() (failure string
 		}
 		err = then()
 	} else if _, byHook := errors.AsType[hookError](err); !byHook {
-		result.Conclusion, err = record.JobInconclusive, fmt.Errorf("step %q could not run: %w", result.Name, err)
+		result.Conclusion, err = record.JobInconclusive, fmt.Errorf("step \"%s\" could not run: %w", result.Name, err)
 	}
 	j.results = append(j.results, *result)
 	return err
@@ -185,7 +185,7 @@ func (j *jobRun) runStep(ctx context.Context, f *frame, step *pipeline.Step, res
 		return "", nil
 	}
 	if reason := leftOut(step); reason != "" {
-		j.note("step %q was left out, as %s", step.Title(), reason)
+		j.note("step \"%s\" was left out, as %s", step.Title(), reason)
 		result.Conclusion = record.JobSkipped
 		c.show("success", "success")
 		return "", nil

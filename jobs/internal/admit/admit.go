@@ -59,6 +59,13 @@ func (g *Gate) Admit(ctx context.Context, t *task.Task, received time.Time) erro
 			return river.JobSnooze(g.Waits.Of(timescale.FirstRetry))
 		}
 	}
+	if t.Kind.Traits().Target != nil {
+		atCommit, err := g.Store.TasksAt(ctx, t.Repo.ID, t.Commit)
+		if err != nil {
+			return err
+		}
+		t.NameChecks(atCommit)
+	}
 	return g.Queue.Transact(ctx, func(tx *queue.Tx) error {
 		if err := tx.Store.SaveSubject(ctx, t); err != nil {
 			return err

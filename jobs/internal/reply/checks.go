@@ -50,7 +50,7 @@ func (p *pass) isOutdated(check *task.Check) bool {
 func (p *pass) checkRun(check *task.Check) *publish.CheckRun {
 	run := &publish.CheckRun{
 		ID: check.GitHubID, MayExist: p.task.Announced,
-		Name: task.CheckName(check.Kind), ExternalID: p.task.Key, Commit: p.task.Commit, DetailsURL: p.pageOf(p.task, check.Kind),
+		Name: p.task.CheckName(check.Kind), ExternalID: p.task.Key, Commit: p.task.Commit, DetailsURL: p.pageOf(p.task, check.Kind),
 	}
 	result := check.Result
 	if result == nil {
@@ -74,7 +74,7 @@ func (p *pass) checkRun(check *task.Check) *publish.CheckRun {
 func (p *pass) describeFix(run *publish.CheckRun) {
 	fix, note := p.fix, p.fix.Note
 	if fix.State == task.FixRejected {
-		note = fmt.Sprintf("Rejected by %s: %s", markdown.Code(fix.RejectedBy), markdown.Text(note))
+		note = fmt.Sprintf("Rejected by %s: %s", markdown.Code(fix.RejectedBy), note) // WithNotes escapes it
 	}
 	run.Summary = markdown.WithNotes(run.Summary, note)
 	if fix.Pull != 0 {

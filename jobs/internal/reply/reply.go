@@ -13,6 +13,7 @@ import (
 	"github.com/pipeproof/pipeproof/app/publish"
 	"github.com/pipeproof/pipeproof/app/store"
 	"github.com/pipeproof/pipeproof/app/task"
+	"github.com/pipeproof/pipeproof/app/timescale"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/jobs/internal/results"
 	"github.com/pipeproof/pipeproof/jobs/queue"
@@ -27,6 +28,7 @@ type Replier struct {
 	Redactor  *record.Redactor
 	// DashboardURL returns "" while the server's public address is unknown.
 	DashboardURL func() string
+	Waits        timescale.Factor
 }
 
 // Attempt says whether a job that fails will be tried again.

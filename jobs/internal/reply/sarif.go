@@ -4,11 +4,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/rs/zerolog"
+
+	"github.com/pipeproof/pipeproof/app/forge"
+	"github.com/pipeproof/pipeproof/app/policy"
 	"github.com/pipeproof/pipeproof/app/task"
 	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/engine/report"
+	"github.com/pipeproof/pipeproof/jobs/args"
 	"github.com/pipeproof/pipeproof/jobs/internal/results"
+	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
 // sarifCategory is the same with or without an attack, since GitHub closes an alert only on a later upload to its own category.
@@ -22,7 +29,7 @@ func (p *pass) uploadSARIF(ctx context.Context) error {
 		return err
 	}
 	audit, attack := checks.Result(record.KindAudit), checks.Result(record.KindAttack)
-	if !audit.HasRun() || attack == nil || p.task.Event == task.MergeGroup {
+	if !audit.HasRun() || attack == nil || p.task.Event == task.MergeGroup || !policy.UploadsSARIF(audit.SARIF, p.task.Pull != 0) {
 		return nil
 	}
 	attackRun, err := p.attackForSARIF(ctx, attack)
@@ -42,6 +49,11 @@ func (p *pass) uploadSARIF(ctx context.Context) error {
 			return slices.ContainsFunc(run.Findings, func(other record.Finding) bool { return other.Fingerprint == f.Fingerprint })
 		})...)
 	}
+	carried, err := p.carriedFindings(ctx, audit, run)
+	if err != nil {
+		return err
+	}
+	run.Findings = append(run.Findings, carried...)
 	ref := "refs/heads/" + p.task.Branch
 	if p.task.Pull != 0 {
 		ref = fmt.Sprintf("refs/pull/%d/head", p.task.Pull)
@@ -55,8 +67,47 @@ func (p *pass) uploadSARIF(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return p.Publisher.SARIF(ctx, p.task.Repo, ref, p.task.Commit, document)
+		id, err := p.Publisher.SARIF(ctx, p.task.Repo, ref, p.task.Commit, document)
+		if err != nil || id == "" {
+			return err
+		}
+		look := args.FollowSARIF{Repo: p.task.Repo, Upload: id, NotBefore: time.Now().Add(p.Waits.Of(sarifProcessingTime))}
+		return p.Queue.Transact(ctx, func(tx *queue.Tx) error { return tx.Enqueue(ctx, look) })
 	})
+}
+
+// carriedFindings are those that the run could not judge. GitHub would take their absence for a fix.
+func (p *pass) carriedFindings(ctx context.Context, audit *task.Result, run *record.Run) ([]record.Finding, error) {
+	if len(run.Skipped)+len(run.NotRun) == 0 {
+		return nil, nil
+	}
+	if p.task.Pull != 0 && audit.BaseRun != "" {
+		base, err := p.Store.Run(ctx, audit.BaseRun)
+		if err != nil {
+			return nil, err
+		}
+		return run.Unjudged(base.Findings), nil
+	}
+	known, err := p.Store.BranchReport(ctx, p.task.Repo.ID)
+	if known == nil {
+		return nil, err
+	}
+	return run.Unjudged(known.Carried), nil
+}
+
+// sarifProcessingTime is more than GitHub usually takes.
+const sarifProcessingTime = time.Minute
+
+// FollowSARIF tells the operator of an upload that GitHub took and then dropped, since nothing else would.
+func (r *Replier) FollowSARIF(ctx context.Context, repo task.Repo, upload string) error {
+	reasons, err := r.Forge.SARIFErrors(ctx, repo, upload)
+	if len(reasons) > 0 {
+		zerolog.Ctx(ctx).Error().Strs("reasons", reasons).Msg("GitHub could not process the SARIF")
+	}
+	if forge.IsPermanent(err) {
+		return nil // the repository has gone meanwhile
+	}
+	return err
 }
 
 // checksOfChange returns the task's own checks. A pull request's audit and its proof share one upload, so each also gets the other's.

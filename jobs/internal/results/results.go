@@ -54,6 +54,13 @@ func SaveBranchReport(ctx context.Context, db *store.Store, t *task.Task, auditR
 	}
 	branch.AttackRun, branch.Score = attackRun, run.Score
 	branch.Findings, branch.Skipped = run.Findings, run.Skipped
+	known, err := db.BranchReport(ctx, t.Repo.ID)
+	if err != nil {
+		return err
+	}
+	if known != nil {
+		branch.Carried = run.Unjudged(slices.Concat(known.Findings, known.Carried))
+	}
 	history, err := db.History(ctx, t.Repo.ID, []task.Lane{t.Lane()}, attackRun)
 	if err != nil {
 		return err

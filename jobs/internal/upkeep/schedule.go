@@ -2,10 +2,12 @@ package upkeep
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/pipeproof/pipeproof/app/forge"
 	"github.com/pipeproof/pipeproof/app/task"
+	"github.com/pipeproof/pipeproof/jobs/args"
 	"github.com/pipeproof/pipeproof/jobs/queue"
 )
 
@@ -27,7 +29,16 @@ func (j *Jobs) Schedule(ctx context.Context) error {
 }
 
 func (j *Jobs) startScheduled(ctx context.Context, repo task.Repo) error {
+	if j.Forge.WaitForAllowance(repo.InstallationID) > 0 {
+		return nil // it is due again in an hour
+	}
 	branch, head, err := j.Forge.DefaultHead(ctx, repo)
+	// The old owner's installation is not told of a transfer.
+	if errors.Is(err, forge.ErrNotFound) && branch == "" {
+		return j.Queue.Transact(ctx, func(tx *queue.Tx) error {
+			return errors.Join(tx.Store.ScheduleAttack(ctx, repo.ID, attackEvery), tx.Enqueue(ctx, args.Confirm{Repo: repo}))
+		})
+	}
 	if forge.IsPermanent(err) {
 		j.Log.Info().Err(err).Str("repository", repo.FullName()).Msg("There is no default branch to attack this week")
 		return j.Store.ScheduleAttack(ctx, repo.ID, attackEvery)

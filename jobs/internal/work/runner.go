@@ -32,7 +32,11 @@ type Runner struct {
 
 // run returns a record that is ready to be stored and shown.
 func (r *Runner) run(ctx context.Context, t *task.Task, request engine.Request) (*record.Run, error) {
-	if err := r.limitSpending(ctx, t, &request); err != nil {
+	reserved, err := r.limitSpending(ctx, t, &request)
+	if reserved {
+		defer r.release(ctx, t) // after the feed has counted what was spent
+	}
+	if err != nil {
 		return nil, err
 	}
 	commit := request.Source.Commit
@@ -65,29 +69,43 @@ func (r *Runner) reusableRun(ctx context.Context, t *task.Task, commit, key stri
 	return r.Store.ReusableRun(ctx, t.Repo.ID, commit, key)
 }
 
-// limitSpending gives a request what is left of its installation's daily allowance.
-func (r *Runner) limitSpending(ctx context.Context, t *task.Task, request *engine.Request) error {
+// limitSpending sets a part of its installation's daily allowance aside for a request, so that runs at the same time cannot spend it twice.
+func (r *Runner) limitSpending(ctx context.Context, t *task.Task, request *engine.Request) (reserved bool, err error) {
 	use := task.CheckOf(request.Kind).Models
 	if use != task.MayUseModel && use != task.NeedsModel {
-		return nil
+		return false, nil
 	}
 	models, err := r.Models(ctx)
 	daily := models.Daily
 	if err != nil || daily == (config.Allowance{}) {
-		return err
+		return false, err
 	}
-	spent, err := r.Store.SpentToday(ctx, t.Repo.InstallationID)
+	own, err := r.Store.Reserve(ctx, t, daily, SandboxTimeout, func(free config.Allowance) config.Allowance {
+		return config.Allowance{Tokens: shareOf(free.Tokens, daily.Tokens), Dollars: shareOf(free.Dollars, daily.Dollars)}
+	})
 	if err != nil {
-		return err
+		return false, err
 	}
-	left := config.Allowance{Tokens: max(0, daily.Tokens-spent.Tokens), Dollars: max(0, daily.Dollars-spent.Dollars)}
-	outOfTokens := daily.Tokens > 0 && left.Tokens == 0
-	outOfDollars := daily.Dollars > 0 && left.Dollars == 0
-	request.Allowance, request.NoModel = left, outOfTokens || outOfDollars
+	outOfTokens := daily.Tokens > 0 && own.Tokens == 0
+	outOfDollars := daily.Dollars > 0 && own.Dollars == 0
+	request.Allowance, request.NoModel = own, outOfTokens || outOfDollars
 	if request.NoModel && use == task.NeedsModel {
-		return errAllowanceSpent
+		return true, errAllowanceSpent
 	}
-	return nil
+	return true, nil
+}
+
+// shareOf leaves half of what is free to runs that start meanwhile. The last quarter of the day's allowance is not split.
+func shareOf[T int | float64](free, daily T) T {
+	return max(0, free/2, min(free, daily/4))
+}
+
+func (r *Runner) release(ctx context.Context, t *task.Task) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), spendTimeout)
+	defer cancel()
+	if err := r.Store.Release(ctx, t); err != nil {
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("A run's share of the allowance for models stays set aside for an hour")
+	}
 }
 
 // firstModel returns the name of the model that is tried first, or "" if there is none.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -44,18 +45,54 @@ func NewScratch(parent string, sweep func(dir string) error) (*Scratch, error) {
 	}
 	entries, _ := os.ReadDir(parent) // sweeping is tried again at every start
 	for _, entry := range entries {
-		dir := filepath.Join(parent, entry.Name())
-		claim := lockOn(dir)
-		if orphaned, _ := claim.TryLock(); orphaned {
-			s.removal.Go(func() {
-				defer claim.Close()
-				if sweep == nil || sweep(dir) == nil {
-					_ = Remove(dir)
-				}
-			})
+		s.removeIfOrphaned(filepath.Join(parent, entry.Name()), sweep)
+	}
+	return s, nil
+}
+
+// claimedMark is in a temporary folder once its lock has been taken.
+const claimedMark = ".claimed"
+
+// NewTemporary makes a folder in the system's temporary one, and removes those with the same prefix whose owners are dead.
+func NewTemporary(prefix string) (*Scratch, error) {
+	dir, err := os.MkdirTemp("", prefix)
+	if err != nil {
+		return nil, err
+	}
+	s := &Scratch{ID: filepath.Base(dir), Dir: dir, lock: lockOn(dir)}
+	if err := errors.Join(s.lock.Lock(), os.WriteFile(filepath.Join(dir, claimedMark), nil, 0o600)); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	entries, _ := os.ReadDir(filepath.Dir(dir)) // sweeping is tried again at every start
+	for _, entry := range entries {
+		other := filepath.Join(filepath.Dir(dir), entry.Name())
+		if entry.IsDir() && strings.HasPrefix(entry.Name(), prefix) && isOwnAndClaimed(other) {
+			s.removeIfOrphaned(other, nil)
 		}
 	}
 	return s, nil
+}
+
+// isOwnAndClaimed leaves other users' folders alone, also for root.
+func isOwnAndClaimed(dir string) bool {
+	info, err := os.Lstat(filepath.Join(dir, claimedMark))
+	if err != nil {
+		return false
+	}
+	owner, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(owner.Uid) == os.Geteuid()
+}
+
+func (s *Scratch) removeIfOrphaned(dir string, sweep func(dir string) error) {
+	claim := lockOn(dir)
+	if orphaned, _ := claim.TryLock(); orphaned {
+		s.removal.Go(func() {
+			defer claim.Close()
+			if sweep == nil || sweep(dir) == nil {
+				_ = Remove(dir)
+			}
+		})
+	}
 }
 
 func lockOn(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }

@@ -109,6 +109,10 @@ document.addEventListener('click', ({ target }) => {
 });
 document.addEventListener('submit', ({ submitter }) => submitter?.setAttribute('aria-busy', 'true'));
 window.addEventListener('pageshow', () => document.querySelectorAll('[aria-busy]').forEach((button) => button.removeAttribute('aria-busy')));
+// A page that Back restores keeps what was typed, although its list is for the filter that it was loaded with.
+window.addEventListener('pageshow', ({ persisted }) => {
+  for (const form of document.forms) if (persisted && form.role === 'search') form.reset();
+});
 window.addEventListener('hashchange', openTarget);
 
 openTarget();

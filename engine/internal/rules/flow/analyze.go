@@ -72,6 +72,8 @@ type Job struct {
 	Via *pipeline.Uses
 	// Standalone marks the made-up job that holds an action whose callers are not known.
 	Standalone bool
+	// Revisited counts the steps that rules have looked at on behalf of another step.
+	Revisited int
 
 	Events Events
 	Scope  Scope

@@ -13,6 +13,8 @@ import (
 type Step struct {
 	*pipeline.Step
 	Job *Job
+	// Index is its place among the job's Steps.
+	Index int
 	// Parent is the step that calls the composite Action that this one is in, if any.
 	Parent *Step
 	Action *pipeline.Action
@@ -96,7 +98,7 @@ func (w *stepWalk) steps(list []*pipeline.Step, scope Scope, parent *Step, actio
 	}
 	for _, source := range list {
 		w.result.steps += 1 + len(source.Run.Text())/scriptBytesPerStep
-		step := &Step{Step: source, Job: w.job, Parent: parent, Action: action, Via: at.via, Condition: Condition(source.If)}
+		step := &Step{Step: source, Job: w.job, Index: len(w.job.Steps), Parent: parent, Action: action, Via: at.via, Condition: Condition(source.If)}
 		step.Events, step.Scope = w.events.under(step.Condition), scope.withEnv(source.Env)
 		if parent != nil {
 			step.Events = step.Events.After(parent.Events)
