@@ -121,6 +121,11 @@ func (h *Hub) PrivateKey() string {
 	return string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(h.options.Key)}))
 }
 
+// DeliverThrough sends events through a transport, such as one that trusts a test's certificate. Call it before the first.
+func (h *Hub) DeliverThrough(transport http.RoundTripper) {
+	h.webhooks.Transport = transport
+}
+
 // SetWebhookURL says where events are delivered.
 func (h *Hub) SetWebhookURL(url string) {
 	h.mu.Lock()

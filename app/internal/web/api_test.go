@@ -79,7 +79,7 @@ func TestPublishedRunsAreMarkedAndCountForNothing(t *testing.T) {
 	assert.Equal(t, []string{"cli", "acme/shop", "", "it printed [redacted]"}, []string{shown.Summary.Source, shown.Record.Repository, shown.Record.Plan.Folder, shown.Record.Repair.Reason})
 	page := admin.get("/runs/" + run.ID).body
 	assert.Contains(t, page, "sent from the command line")
-	assert.Contains(t, page, "--job &#39;test; rm -rf $HOME&#39;")
+	assert.Contains(t, page, "<code>pipeproof replay "+run.ID+".json</code>", "no name from the record goes into a command")
 	assert.Equal(t, totalPatch, admin.get("/runs/"+run.ID+"/patch").body)
 	assert.Equal(t, before, admin.overview(""))
 

@@ -71,7 +71,7 @@ func (r runScreen) Replay() replay {
 	case !hasExperiments && !ranJobs && run.Kind != record.KindAudit:
 		return replay{"There is nothing to run again. Download the record, then read it with this.", shellLine("pipeproof", "show", file)}
 	case run.Plan != nil && run.Plan.Uncommitted:
-		return replay{"The run was of edits that no commit holds. Download the record, then run this in the folder that still has them.", again}
+		return replay{"The run was of edits that no commit holds. Run this on the machine that still has them.", shellLine("pipeproof", "replay", run.ID)}
 	case r.Summary.Source != store.FromApp:
 		return replay{"Download the record, then run this in a clone that has the commit.", again}
 	}

@@ -40,7 +40,7 @@ func runKinds() []record.Kind {
 func runResults() []string {
 	return []string{
 		string(store.Passed), string(store.Failed), string(store.Inconclusive),
-		string(record.Verified), string(record.NeedsReview), string(record.Flaky), string(record.NotReproduced), string(record.Exhausted),
+		record.Verified.String(), record.NeedsReview.String(), record.Flaky.String(), record.NotReproduced.String(), record.Exhausted.String(),
 	}
 }
 
