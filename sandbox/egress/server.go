@@ -59,7 +59,7 @@ func (s *Session) route(w http.ResponseWriter, req *http.Request) {
 	case s.intercept != nil:
 		req.URL = u
 		s.intercept.ServeHTTP(w, req)
-	case s.serveRepository(w, req, u):
+	case s.serveRepository(w, req, u), serveActionsCache(w, req, u):
 	case s.passFaults(w, req, u):
 		s.respond(w, req, u)
 	}

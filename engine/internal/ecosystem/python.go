@@ -68,7 +68,8 @@ var Python = &Ecosystem{
 		{Names: "tox, nox", Checks: Test, OnlyStartsOthers: true, RunsProject: "*"},
 		{Names: "nose2, nosetests, behave, trial, hatch test, manage.py test, setup.py test", Checks: Test},
 
-		{Names: "ruff", Reads: ".py"},
+		// Before version 0.5, ruff checked the paths that followed its name.
+		{Names: "ruff", Reads: ".py", Fix: &Fix{Drop: "--no-fix --diff", Add: "--fix", UnsafeFlag: "--unsafe-fixes"}},
 		{Names: "ruff check", Checks: Lint, Fix: &Fix{Drop: "--no-fix --diff", Add: "--fix", UnsafeFlag: "--unsafe-fixes"}},
 		{Names: "ruff ., pyflakes, pydocstyle", Checks: Lint},
 		{Names: "flake8, pycodestyle", Checks: Lint, Reads: ".py"},

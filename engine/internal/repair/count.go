@@ -10,6 +10,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/engine/internal/template"
 	"github.com/pipeproof/pipeproof/engine/internal/testcount"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
@@ -163,7 +164,13 @@ func (a *attempt) callsTests() bool {
 func (r *repairer) unpatchedRun(ctx context.Context, patched *worktree.Tree) (*attempt, error) {
 	red, step := r.first, r.first.FailedStep()
 	changes, err := red.tree.Changes(ctx, patched)
-	touchesTests := slices.ContainsFunc(changes, func(c worktree.Change) bool { return ecosystem.HoldsExpectations(c.Name) })
+	touchesTests := slices.ContainsFunc(changes, func(c worktree.Change) bool {
+		if !ecosystem.HoldsExpectations(c.Name) {
+			return false
+		}
+		before, after, unreadable := texts(ctx, red.tree, patched, c)
+		return unreadable != nil || !template.SameCode(c.Name, before, after)
+	})
 	if err != nil || !touchesTests || step == len(red.Leg.Steps)-1 {
 		return red, err
 	}

@@ -18,10 +18,12 @@ const (
 	autopep8Release = "autopep8==2.3.2"
 )
 
-// borrowScript installs a tool apart from the job's packages, and runs it.
+// borrowScript installs a tool apart from the job's packages, and runs it. The job's own Python may be too old for it.
 const borrowScript = `dir=$0/$1 release=$1; shift
-[ -d "$dir" ] || python3 -m pip install --quiet --target "$dir" "$release" ||
-  { python3 -m venv "$dir.env" && "$dir.env/bin/pip" install --quiet --target "$dir" "$release"; } || exit
+python=python3
+python3 -c 'import sys; sys.exit(sys.version_info < (3, 9))' || python=/usr/bin/python3
+[ -d "$dir" ] || $python -m pip install --quiet --target "$dir" "$release" ||
+  { $python -m venv "$dir.env" && "$dir.env/bin/pip" install --quiet --target "$dir" "$release"; } || exit
 program=$1; shift
 PYTHONPATH=$dir exec "$dir/bin/$program" "$@"`
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/Masterminds/semver/v3"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
@@ -188,13 +189,16 @@ func (r *repairer) amongNamedPackages(ctx context.Context) (*suspectRelease, err
 	return nil, nil
 }
 
+// installerChatter matches the lines in which pip names every package, whatever failed.
+var installerChatter = lazy.Regexp(`(?m)^.*\b(Collecting|Downloading|Using cached|Installing collected packages:|Successfully installed|Requirement already satisfied:) .*$`)
+
 func namedReleases(a *attempt, sources *sourceFiles) (named []ecosystem.Release) {
 	traced := ""
 	for _, place := range sources.places[:min(len(sources.places), 20)] {
 		traced += clip(sources.read(place.File), 4000)
 	}
 	downloads := downloadsOf(a)
-	for _, text := range []string{a.failure.Cause, testlog.Text(a.failure), traced} {
+	for _, text := range []string{a.failure.Cause, installerChatter().ReplaceAllString(testlog.Text(a.failure), ""), traced} {
 		text = strings.ToLower(text)
 		for _, name := range slices.Sorted(maps.Keys(downloads)) {
 			release := downloads[name]

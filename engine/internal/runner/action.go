@@ -14,6 +14,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/eval"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
 	"github.com/pipeproof/pipeproof/engine/internal/toolchain"
+	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
 
 // maxActionDepth is GitHub's limit on composite actions that use one another.
@@ -138,6 +139,8 @@ func (c *call) runJavaScript(ctx context.Context, action *pipeline.Action, inner
 	}
 	run := func(ctx context.Context, c *call, file string) error {
 		extra := c.actionEnv(inner.inputs).With(eval.ObjectOf("GITHUB_ACTION_REPOSITORY", inner.origin.repository, "GITHUB_ACTION_REF", inner.origin.ref))
+		extra.Set("ACTIONS_CACHE_URL", egress.ActionsCacheURL)
+		extra.Set("ACTIONS_RUNTIME_TOKEN", "unused")
 		err := c.process(ctx, []string{node.Root + "/bin/node", path.Join(inner.actionPath, file)}, c.environment(extra), "")
 		// Only the action runs on this Node, so another version can explain only its own failure.
 		if node.Mismatch != "" && err != nil {

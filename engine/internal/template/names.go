@@ -22,8 +22,8 @@ var (
 		"struct_item", "enum_item", "trait_item", "type_item", "const_item", "static_item",
 	})
 	typeBodies = []string{"class_definition", "class_body", "interface_body", "object_type", "field_declaration_list", "impl_item", "trait_item"}
-	bindings   = []string{"assignment", "short_var_declaration", "let_declaration", "for_statement"}
-	parameters = []string{"parameters", "parameter_list", "formal_parameters"}
+	bindings   = []string{"assignment", "short_var_declaration", "let_declaration", "for_statement", "for_in_clause", "for_in_statement"}
+	parameters = []string{"parameters", "lambda_parameters", "parameter_list", "formal_parameters"}
 )
 
 func isIdentifier(n *syntax.Node) bool {
@@ -47,6 +47,8 @@ func Definitions(name, text string) (found []Definition) {
 		}
 		isDeclared := n.Field == "name" && n.Parent.Is(declarations...)
 		isBound := (holder.Field == "left" || holder.Field == "pattern") && holder.Parent.Is(bindings...)
+		// These bind a name with "as", or with ":=".
+		isBound = isBound || n.Parent.Is("as_pattern_target") || n.Field == "name" && n.Parent.Is("named_expression")
 		isParameter := n.Within(parameters...) != nil && n.Field != "value" && n.Within("type") == nil && !n.Is("type_identifier")
 		isImport := n.Within(imports...) != nil
 		if !isDeclared && !isBound && !isParameter && !isImport {

@@ -141,3 +141,12 @@ func TestSameCode(t *testing.T) {
 		assert.False(t, SameCode("a.py", pair[0], pair[1]), pair[0])
 	}
 }
+
+
+func TestANameThatIsBoundInAnotherWayIsNotLost(t *testing.T) {
+	const before = "def f(edges):\n    edge = 1\n"
+	for _, after := range []string{"[edge for edge in edges]", "lambda edge: edge", "(edge := 1)", "with edges as edge: pass"} {
+		assert.Empty(t, Lost("a.py", before, "def f(edges):\n    "+after+"\n"), after)
+	}
+	assert.Len(t, Lost("a.py", before, "def f(edges):\n    edge\n"), 1)
+}
