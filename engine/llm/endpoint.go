@@ -43,23 +43,33 @@ func stallOf(model config.Model) time.Duration {
 type endpoint struct {
 	config.Model
 	refusedTools atomic.Bool
-	quirks       quirks
+	// quirks are those that any request has learnt.
+	quirks atomic.Uint32
 }
 
 // quirks are what an OpenAI-compatible endpoint has asked for in its refusals.
-type quirks struct {
-	// noReasoning is set for a model that takes tools only with its reasoning off.
-	noReasoning atomic.Bool
-	// newCapName is set for one that wants max_completion_tokens.
-	newCapName atomic.Bool
-}
+type quirks uint32
 
-// learn reports whether a refusal has taught it something new, so that the request is worth sending again.
-func (q *quirks) learn(refused *refusal) bool {
-	asksFor := func(field string, known *atomic.Bool) bool {
-		return refused.status == http.StatusBadRequest && strings.Contains(refused.message, field) && !known.Swap(true)
+const (
+	// noReasoning is for a model that takes tools only with its reasoning off.
+	noReasoning quirks = 1 << iota
+	// newCapName is for one that wants max_completion_tokens.
+	newCapName
+)
+
+func (q quirks) has(wanted quirks) bool { return q&wanted == wanted }
+
+// asksFor returns the quirk that a refusal names, or none.
+func (r *refusal) asksFor() quirks {
+	switch {
+	case r.status != http.StatusBadRequest:
+		return 0
+	case strings.Contains(r.message, "reasoning_effort"):
+		return noReasoning
+	case strings.Contains(r.message, "max_completion_tokens"):
+		return newCapName
 	}
-	return asksFor("reasoning_effort", &q.noReasoning) || asksFor("max_completion_tokens", &q.newCapName)
+	return 0
 }
 
 // complete fails with a [*refusal].
@@ -71,9 +81,6 @@ func (p *endpoint) complete(ctx context.Context, req Request) (Reply, *refusal) 
 		req = req.inPlainText()
 	}
 	reply, refused := p.send(ctx, req)
-	for refused != nil && p.quirks.learn(refused) {
-		reply, refused = p.send(ctx, req)
-	}
 	if refused != nil && len(req.Tools) > 0 && refused.meansNoTools() {
 		p.refusedTools.Store(true)
 		req = req.inPlainText()
@@ -93,10 +100,22 @@ func (p *endpoint) complete(ctx context.Context, req Request) (Reply, *refusal) 
 	return reply, nil
 }
 
+// send tries again while the endpoint asks for something that the last try lacked. Another request may have learnt it meanwhile.
 func (p *endpoint) send(ctx context.Context, req Request) (Reply, *refusal) {
+	for {
+		tried := quirks(p.quirks.Load())
+		reply, refused := p.sendOnce(ctx, req, tried)
+		if refused == nil || tried.has(refused.asksFor()) {
+			return reply, refused
+		}
+		p.quirks.Or(uint32(refused.asksFor()))
+	}
+}
+
+func (p *endpoint) sendOnce(ctx context.Context, req Request, known quirks) (Reply, *refusal) {
 	ctx, cancel := context.WithTimeout(ctx, stallOf(p.Model))
 	defer cancel()
-	e := exchange{quirks: &p.quirks}
+	e := exchange{quirks: known}
 	reply, err := apiOf(p.Model).complete(ctx, &e, req)
 	switch {
 	case err == nil:

@@ -27,8 +27,8 @@ const (
 type exchange struct {
 	// amend, when set, rewrites the request's body.
 	amend func(body []byte) []byte
-	// quirks is nil for a request that is no conversation.
-	quirks *quirks
+	// quirks are those that the request heeds.
+	quirks quirks
 
 	status     int
 	retryAfter time.Duration
@@ -111,7 +111,10 @@ func (r *refusal) passing() bool {
 func (e *exchange) refuse(err error) *refusal {
 	words := strings.Join(strings.Fields(strings.ToValidUTF8(string(e.body[:min(len(e.body), 2000)]), "")), " ")
 	r := &refusal{status: e.status, retryAfter: e.retryAfter, toolless: errors.Is(err, openai.ErrReasoningToolsRequireResponses)}
-	r.tooLong = errors.Is(err, errContextFull) || e.status/100 == 4 && saysTooLong().MatchString(words)
+	// A rate limit may speak of too many tokens as well.
+	blamesRequest := e.status/100 == 4 && e.status != http.StatusTooManyRequests
+	saysSo := blamesRequest && saysTooLong().MatchString(words)
+	r.tooLong = saysSo || errors.Is(err, errContextFull)
 	switch {
 	case errors.Is(err, errDeclined) || errors.Is(err, errContextFull):
 		r.message, r.isFinal = err.Error(), true

@@ -36,7 +36,7 @@ func (o openAI) list(ctx context.Context, e *exchange) ([]string, error) {
 func (o openAI) complete(ctx context.Context, e *exchange, req Request) (Reply, error) {
 	request := openai.ChatCompletionRequest{Model: o.Name, MaxTokens: req.MaxTokens}
 	// Reasoning models refuse the old name for the cap, which is the only one that many servers know.
-	if e.quirks.newCapName.Load() || openai.NewReasoningValidator().Validate(request) != nil {
+	if e.quirks.has(newCapName) || openai.NewReasoningValidator().Validate(request) != nil {
 		request.MaxTokens, request.MaxCompletionTokens = 0, req.MaxTokens //nolint:staticcheck // other endpoints know only the old field
 	}
 	if req.System != "" {
@@ -65,7 +65,7 @@ func (o openAI) complete(ctx context.Context, e *exchange, req Request) (Reply, 
 			request = direct
 		}
 	}
-	if e.quirks.noReasoning.Load() && len(req.Tools) > 0 {
+	if e.quirks.has(noReasoning) && len(req.Tools) > 0 {
 		request.ReasoningEffort = openai.ReasoningEffortNone
 	}
 	if slices.ContainsFunc(req.Messages, Message.hasExtras) {

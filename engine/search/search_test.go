@@ -282,6 +282,17 @@ func TestAModelThatFails(t *testing.T) {
 	assert.Equal(t, []any{"model-failed", 5.0}, []any{result.Stop, *result.Score}, "what was found is kept")
 }
 
+func TestAConversationThatGrowsTooLongEndsOnlyItsEpisode(t *testing.T) {
+	var calls atomic.Int32
+	result, _ := solve(t, answerTask(is42), func(llmtest.Request) llmtest.Reply {
+		if calls.Add(1) == 1 {
+			return llmtest.Status(http.StatusBadRequest, "", "This model's maximum context length is 8192 tokens.")
+		}
+		return block(42)
+	}, search.Options{})
+	assert.Equal(t, record.RankOK, result.Verdict)
+}
+
 func TestNoModelIsCalledWhenThereIsNothingToDo(t *testing.T) {
 	for stop, verdict := range map[string]verify.Verdict{"solved": {Rank: record.RankOK}, "unjudged": {}} {
 		result, server := solve(t, answerTask(func(int, bool) verify.Verdict { return verdict }), counting(), search.Options{})
