@@ -44,7 +44,12 @@ type intake struct {
 
 func newIntake(t *testing.T, secret string) *intake {
 	t.Helper()
-	in := &intake{t: t, database: apptest.Database(t)}
+	return newIntakeOn(t, apptest.Database(t), secret)
+}
+
+func newIntakeOn(t *testing.T, database, secret string) *intake {
+	t.Helper()
+	in := &intake{t: t, database: database}
 	var err error
 	in.store, err = store.Open(t.Context(), in.database)
 	require.NoError(t, err)

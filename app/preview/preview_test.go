@@ -9,12 +9,15 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 	"github.com/pipeproof/pipeproof/sandbox/hostgit"
 )
@@ -148,6 +151,48 @@ func TestAnyLocalRepositoryCanBePreviewed(t *testing.T) {
 		require.NoError(t, err)
 		assert.NotContains(t, string(encoded), "null")
 		assert.NotContains(t, string(encoded), "ghs_")
+	}
+}
+
+func TestAJobSeesTheRepositorysTags(t *testing.T) {
+	t.Parallel()
+	dir := localRepo(t)
+	require.NoError(t, os.MkdirAll(filepath.Join(dir, ".github", "workflows"), 0o755))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, ".github", "workflows", "ci.yml"), []byte(`on: pull_request
+jobs:
+  version:
+    runs-on: ubuntu-latest
+    steps:
+      - {uses: actions/checkout@v4, with: {fetch-depth: 0}}
+      - run: test "$(git describe --abbrev=0) $(git describe --abbrev=0 --tags)" = "v1.0.0 nightly"
+`), 0o644))
+	git(t, dir, "add", "--all")
+	git(t, dir, "commit", "--message", "Add a workflow")
+	git(t, dir, "branch", "base")
+	git(t, dir, "commit", "--allow-empty", "--message", "Change nothing")
+	git(t, dir, "tag", "--message", "The first release", "v1.0.0", "main~1")
+	git(t, dir, "tag", "nightly", "main")
+
+	change, err := FindChange(t.Context(), dir, "base", "topic")
+	require.NoError(t, err)
+	result, err := startStage(t).Play(t.Context(), change, true)
+	require.NoError(t, err)
+	require.Len(t, result.Jobs, 1)
+	assert.Equal(t, record.JobSuccess, result.Jobs[0].Conclusion, printed(t, result))
+}
+
+func TestWhatAKilledPreviewLeftIsSweptByTheNext(t *testing.T) {
+	t.Parallel()
+	var left []string
+	for _, prefix := range []string{"pipeproof-preview-", "pipeproof-postgres-"} {
+		folder, err := sandbox.NewTemporary(prefix)
+		require.NoError(t, err)
+		folder.Abandon() // a killed process loses its lock, and nothing more
+		left = append(left, folder.Dir)
+	}
+	startStage(t)
+	for _, dir := range left {
+		assert.EventuallyWithT(t, func(t *assert.CollectT) { assert.NoDirExists(t, dir) }, time.Minute, 10*time.Millisecond)
 	}
 }
 

@@ -55,6 +55,21 @@ func TestServersMayMigrateAtOnce(t *testing.T) {
 	require.NoError(t, servers.Wait())
 }
 
+func TestMigratingThroughAPoolerLeavesNoLock(t *testing.T) {
+	t.Parallel()
+	url := apptest.EmptyDatabase(t)
+	pooler := apptest.StartPooler(t, url)
+	for _, start := range []string{"the first start", "one with nothing to migrate"} {
+		s, err := store.Open(t.Context(), pooler.URL)
+		require.NoError(t, err, start)
+		s.Close()
+		require.NotEmpty(t, apptest.Column[int](t, url, `SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND state = 'idle'`),
+			"the pooler keeps its sessions")
+		require.Empty(t, apptest.Column[int](t, url, `
+			SELECT pid FROM pg_locks JOIN pg_database ON oid = database WHERE locktype = 'advisory' AND datname = current_database()`), start)
+	}
+}
+
 func TestSchemaOfANewerReleaseIsRefused(t *testing.T) {
 	_, url := open(t)
 	apptest.Column[int](t, url, `UPDATE pipeproof_version SET version = version + 1`)

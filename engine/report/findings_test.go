@@ -39,7 +39,8 @@ func TestSARIFIsValid(t *testing.T) {
 	require.Len(t, log.Runs[0].Results, 3)
 	assert.Equal(t, "worst", log.Runs[0].Results[0].PartialFingerprints["primaryLocationLineHash"])
 	assert.Contains(t, string(data), `"uri":"my%20ci.yml"`)
-	assert.Contains(t, string(data), `"executionSuccessful":false`)
+	assert.Contains(t, string(data), `"executionSuccessful":true`, "GitHub drops every result of a run that is not")
+	assert.NotEmpty(t, log.Runs[0].Invocations[0].ToolExecutionNotifications, "the file that was not read is named")
 }
 
 func TestSARIFKeepsTheWorstWithinGitHubsLimit(t *testing.T) {

@@ -38,6 +38,30 @@ func TestAnOrphanStaysUntilItsSweepSucceeds(t *testing.T) {
 	assert.NoDirExists(t, orphan.Dir)
 }
 
+func TestATemporaryFolderSweepsOnlyTheOrphansOfItsPrefix(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	temporary := func(prefix string) *Scratch {
+		folder, err := NewTemporary(prefix)
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(filepath.Join(folder.Dir, "file"), nil, 0o600))
+		return folder
+	}
+	inUse, orphan, otherOrphan := temporary("ours-"), temporary("ours-"), temporary("other-")
+	defer inUse.Abandon()
+	orphan.Abandon()
+	otherOrphan.Abandon()
+	neverClaimed, err := os.MkdirTemp("", "ours-")
+	require.NoError(t, err)
+
+	next := temporary("ours-")
+	require.NoError(t, next.Close())
+	assert.NoDirExists(t, orphan.Dir)
+	assert.NoDirExists(t, next.Dir)
+	for _, kept := range []string{inUse.Dir, otherOrphan.Dir, neverClaimed} {
+		assert.DirExists(t, kept)
+	}
+}
+
 func TestTheMeterMeasuresOnlyWhenItMust(t *testing.T) {
 	full := func() int64 { return 1 << 60 }
 	assert.False(t, NewMeter(1<<60, t.TempDir()).Full(full), "the disk cannot have lost that much")
