@@ -49,7 +49,7 @@ func TestJobsThatTheFirstReleaseQueuedAreWorked(t *testing.T) {
 	for _, check := range w.Settle().CheckRuns {
 		titles = append(titles, strings.TrimPrefix(check.Name, task.CheckPrefix)+": "+check.Title)
 	}
-	assert.Subset(t, titles, []string{"solve: A verified fix waits for approval", "solve: There is no such task", "repair: Nothing to fix"})
-	assert.ElementsMatch(t, []string{"audit success", "attack success", "solve neutral", "solve neutral", "repair neutral", "repair neutral"},
+	assert.Subset(t, titles, []string{"solve: A verified fix waits for approval", "solve (other): There is no such task", "repair: Nothing to fix"})
+	assert.ElementsMatch(t, []string{"audit success", "attack success", "solve neutral", "solve (other) neutral", "repair neutral", "repair neutral"},
 		conclusions(w.Settle(), head))
 }

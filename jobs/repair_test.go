@@ -118,7 +118,7 @@ func TestWorkflowsThatFailTogetherGetNoConflictingDrafts(t *testing.T) {
 	} {
 		fail(t, w, fakehub.WorkflowRun{Pull: number, Path: ".github/workflows/" + c[0] + ".yml"})
 		w.Settle()
-		assert.Contains(t, w.Check(record.KindRepair).Summary, c[1], c[0])
+		assert.Contains(t, newestOf(w, record.KindRepair).Summary, c[1], c[0])
 	}
 }
 

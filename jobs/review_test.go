@@ -51,7 +51,7 @@ func TestAuditConcludesWhileTheAttackRuns(t *testing.T) {
 	w.Await("the attack's check", func() bool { return w.Check(record.KindAttack).Status == "in_progress" })
 	audit, early := w.Check(record.KindAudit), w.Repo.Activity()
 	assert.Equal(t, "failure", audit.Conclusion)
-	assert.Contains(t, audit.Summary, "`vulnerable-dependency`: Pipeproof is running offline")
+	assert.Contains(t, audit.Summary, "`vulnerable-dependency`: needs to ask GitHub, and Pipeproof is offline")
 	require.NotEmpty(t, audit.Annotations)
 	assert.Equal(t, []any{ciFile, 11, "failure"}, []any{audit.Annotations[0].Path, audit.Annotations[0].StartLine, audit.Annotations[0].Level})
 	assert.Empty(t, early.SARIFUploads, "the SARIF waits for the attack")

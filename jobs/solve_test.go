@@ -43,8 +43,11 @@ func TestAMaintainersCommentSolvesATask(t *testing.T) {
 	assert.Empty(t, e.seen())
 
 	assert.Empty(t, say(fakehub.Maintainer, "/pipeproof solve tidy").PullRequests, "a model's patch waits for a click")
-	assert.Contains(t, w.Check(record.KindSolve).Summary, tidyPatch)
-	pulls := click(t, w, record.KindSolve, "approve", fakehub.Maintainer).PullRequests
+	solution := newestOf(w, record.KindSolve)
+	assert.Equal(t, "Pipeproof / solve (tidy)", solution.Name, "the other task has the plain name")
+	assert.Contains(t, solution.Summary, tidyPatch)
+	require.NoError(t, w.Repo.Click(t.Context(), solution, "approve", fakehub.Maintainer))
+	pulls := w.Settle().PullRequests
 	require.Len(t, pulls, 1)
 	assert.Equal(t, []any{true, "main", "Solve the task tidy"}, []any{pulls[0].Draft, pulls[0].Base, pulls[0].Title})
 	assert.Contains(t, pulls[0].Body, "as asked in #1")
@@ -73,7 +76,7 @@ func TestAnInstallationsSpendingIsCappedByTheDay(t *testing.T) {
 		w.Settle()
 	}
 	require.Len(t, e.seen(), 2)
-	assert.Equal(t, []int{1000, 400}, []int{e.seen()[0].Allowance.Tokens, e.seen()[1].Allowance.Tokens})
+	assert.Equal(t, []int{500, 250}, []int{e.seen()[0].Allowance.Tokens, e.seen()[1].Allowance.Tokens}, "each leaves a share for others")
 	assert.Contains(t, w.Check(record.KindSolve).Summary, "daily allowance")
 
 	fail(t, w, fakehub.WorkflowRun{Branch: "main"})
