@@ -15,6 +15,9 @@ const (
 	defaultPageSize = 30
 	maxPageSize     = 100
 	maxRequestBytes = 100 << 20
+
+	// rawContent is the media type that asks for a file's own bytes.
+	rawContent = "application/vnd.github.raw+json"
 )
 
 // Exchange is one REST request and its reply.
@@ -60,6 +63,8 @@ type call struct {
 	// person is set in place of token for someone who has signed in.
 	person string
 	repo   *Repo
+	// raw, when the handler sets it, is sent in place of the JSON. GitHub's description has only the JSON, so that is what is observed.
+	raw []byte
 }
 
 type reply struct {
@@ -165,6 +170,10 @@ func (h *Hub) serve(r route) http.HandlerFunc {
 		}
 		if h.options.Observe != nil {
 			h.options.Observe(Exchange{name, request, body, answer.status, w.Header(), encoded.Bytes()})
+		}
+		if c.raw != nil && answer.status == http.StatusOK {
+			w.Header().Set("Content-Type", rawContent)
+			encoded = *bytes.NewBuffer(c.raw)
 		}
 		if request.Method == http.MethodGet && answer.status == http.StatusOK && h.isUnchanged(c, encoded.Bytes()) {
 			w.WriteHeader(http.StatusNotModified)

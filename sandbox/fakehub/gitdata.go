@@ -27,6 +27,9 @@ func getContent(c *call) reply {
 		"encoding": "base64", "content": base64.StdEncoding.EncodeToString(content),
 		"_links": object{"self": url, "git": nil, "html": nil}, "git_url": nil, "html_url": nil, "download_url": nil,
 	}
+	if c.Header.Get("Accept") == rawContent {
+		c.raw = content
+	}
 	if len(content) > maxContentBytes {
 		body["encoding"], body["content"] = "none", ""
 	}
