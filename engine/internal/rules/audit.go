@@ -237,7 +237,13 @@ func (a *audit) isStopped() bool {
 	}
 }
 
+// maxScriptCommands keeps the cost of an audit linear, since a rule may read a whole script again for each of its commands.
+const maxScriptCommands = 2000
+
 func (p *pass) stepRules(step *flow.Step) {
+	if step.Script != nil && len(step.Script.Commands) > maxScriptCommands {
+		panic(tooCostly(fmt.Sprintf("the job %s has a script of more than %d commands, so move it to a file", code(step.Job.ID), maxScriptCommands)))
+	}
 	own := step.Via == nil
 	if own {
 		if err := shell.CheckLimits(step.Run.Text()); err != nil {

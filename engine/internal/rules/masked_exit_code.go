@@ -97,7 +97,9 @@ func maskSeverity(step *flow.Step, c check) record.Severity {
 }
 
 // judgedLater reports whether something later in the job may still turn it red for the same failure.
+// That can only excuse a finding, so the look into a long script is cut short.
 func judgedLater(step *flow.Step, m mask) bool {
+	const reach = 100
 	for _, later := range append([]*flow.Step{step}, stepsSoonAfter(step)...) {
 		name := later.Uses.Name()
 		if containsAny(name, "test-report", "junit", "test-result", "test-summary", "flaky", "analytics-uploader") {
@@ -107,7 +109,7 @@ func judgedLater(step *flow.Step, m mask) bool {
 		if later == step {
 			commands = commands[slices.Index(commands, m.check.command)+1:]
 		}
-		for _, c := range commands {
+		for _, c := range commands[:min(len(commands), reach)] {
 			again, _ := ecosystem.Classify(c.Argv())
 			reads := m.output != "" && strings.Contains(strings.Join(c.Args, " "), m.output) && !passesOn(c)
 			runsCheckAgain := again.Name == m.check.Name && covers(c, m.check.command)

@@ -282,10 +282,13 @@ func (f *maskFinder) lastCommandOnly() {
 
 // add records that the gravest check inside a statement is masked.
 func (f *maskFinder) add(stmt *syntax.Stmt, m mask) {
-	inside := slices.DeleteFunc(slices.Clone(f.checks), func(c check) bool {
-		at := c.command.Stmt.Pos().Offset()
-		return at < stmt.Pos().Offset() || at >= stmt.End().Offset() || oneOf(c.Name, "gofmt", "gofumpt", "goimports")
-	})
+	var inside []check
+	start, end := stmt.Pos().Offset(), stmt.End().Offset()
+	for _, c := range f.checks {
+		if at := c.command.Stmt.Pos().Offset(); start <= at && at < end && !oneOf(c.Name, "gofmt", "gofumpt", "goimports") {
+			inside = append(inside, c)
+		}
+	}
 	if len(inside) == 0 {
 		return
 	}

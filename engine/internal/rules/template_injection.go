@@ -145,7 +145,7 @@ func quotingAt(script *shell.Script, segment pipeline.Segment) quoting {
 		return int(n.Pos().Offset()) <= segment.Start && segment.End <= int(n.End().Offset())
 	}
 	found, printed := otherQuoting, false
-	for _, stmt := range script.Stmts {
+	for _, stmt := range stmtsAround(script, segment.Start) {
 		syntax.Walk(stmt, func(n syntax.Node) bool {
 			switch n := n.(type) {
 			case *syntax.Stmt:

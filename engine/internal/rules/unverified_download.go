@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"sort"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -69,7 +70,7 @@ func isInterpreter(c *shell.Command) bool {
 // isPipedToShell holds for `curl | sh`, `sh <(curl)` and `sh -c "$(curl)"`.
 func isPipedToShell(script *shell.Script, download *shell.Command) bool {
 	found := false
-	for _, top := range script.Stmts {
+	for _, top := range stmtsAround(script, int(download.Stmt.Pos().Offset())) {
 		syntax.Walk(top, func(n syntax.Node) bool {
 			stmt, ok := n.(*syntax.Stmt)
 			if !ok || found {
@@ -87,6 +88,18 @@ func isPipedToShell(script *shell.Script, download *shell.Command) bool {
 	return found
 }
 
+// stmtsAround returns the outermost statements that may hold a byte of a script. A here-document's
+// text follows its line, and so may belong to any statement that ends on that line.
+func stmtsAround(script *shell.Script, offset int) []*syntax.Stmt {
+	stmts := script.Stmts
+	end := sort.Search(len(stmts), func(i int) bool { return int(stmts[i].Pos().Offset()) > offset })
+	start := max(0, end-1)
+	for start > 0 && stmts[start-1].End().Line() >= stmts[start].Pos().Line() {
+		start--
+	}
+	return stmts[start:end]
+}
+
 // runsInput reports whether an interpreter takes its program, and not its data, from standard input.
 func runsInput(c *shell.Command) bool {
 	if !isInterpreter(c) {
@@ -100,16 +113,18 @@ func runsInput(c *shell.Command) bool {
 func isRunLater(step *flow.Step, download *shell.Command, url string) bool {
 	// A download can be saved in other ways too, such as through tee, and then most likely keeps its name.
 	saved := cmp.Or(step.Script.SavedAs(download, url), path.Base(url))
-	commands := slices.Clone(step.Commands()[slices.Index(step.Commands(), download)+1:])
+	scripts := [][]*shell.Command{step.Commands()[slices.Index(step.Commands(), download)+1:]}
 	for _, later := range stepsAfter(step) {
-		commands = append(commands, later.Commands()...)
+		scripts = append(scripts, later.Commands())
 	}
-	for _, c := range commands {
-		if containsAny(c.Program, "sum", "gpg", "cosign", "minisign", "slsa-verifier", "Get-FileHash") || c.Has("verify", "dgst") {
-			return false
-		}
-		if file, _ := executed(c); file != "" && path.Clean(file) == path.Clean(saved) {
-			return true
+	for _, commands := range scripts {
+		for _, c := range commands {
+			if containsAny(c.Program, "sum", "gpg", "cosign", "minisign", "slsa-verifier", "Get-FileHash") || c.Has("verify", "dgst") {
+				return false
+			}
+			if file, _ := executed(c); file != "" && path.Clean(file) == path.Clean(saved) {
+				return true
+			}
 		}
 	}
 	return false
