@@ -37,9 +37,9 @@ func (a *App) IsInstalledOn(ctx context.Context, repo task.Repo) (bool, error) {
 	return true, nil
 }
 
-// Clock returns GitHub's time. It needs no key, since a wrong clock is one reason for a key to be refused.
+// Clock returns GitHub's time. It sends no key, since a wrong clock is one reason for a key to be refused, and a refusal has a date too.
 func (a *App) Clock(ctx context.Context) (time.Time, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodHead, a.Settings().APIURL+"/", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, a.Settings().APIURL+"/app", nil)
 	if err != nil {
 		return time.Time{}, err
 	}
