@@ -139,8 +139,12 @@ func (r *repairer) run(ctx context.Context) (err error) {
 		blameEnvironment(r.result, r.first.failure.Category)
 		return nil
 	}
-	if flaky, err := r.ruleOutFlake(ctx); flaky || err != nil {
-		return err
+	// Reruns are wasted on a failure that the sandbox causes, so a doubtful one waits for the base's answer.
+	isDoubtful := r.mayBeSandboxsFault()
+	if !isDoubtful {
+		if flaky, err := r.ruleOutFlake(ctx); flaky || err != nil {
+			return err
+		}
 	}
 	// The base is run meanwhile, since only the later stages wait for its answer.
 	baseCtx, stop := context.WithCancel(ctx)
@@ -163,8 +167,13 @@ func (r *repairer) run(ctx context.Context) (err error) {
 		r.result.BaseFails = base == baseFails && !r.mayBeSandboxsFault()
 		stop()
 	}()
-	if doubtful, err := r.ruleOutSandbox(); doubtful || err != nil {
-		return err
+	if isDoubtful {
+		if ended, err := r.ruleOutSandbox(); ended || err != nil {
+			return err
+		}
+		if flaky, err := r.ruleOutFlake(ctx); flaky || err != nil {
+			return err
+		}
 	}
 	if r.DiagnoseOnly {
 		return r.diagnose(ctx)
@@ -178,10 +187,7 @@ func (r *repairer) mayBeSandboxsFault() bool {
 }
 
 // ruleOutSandbox ends the repair unless the base passes in the same sandbox, which shows that the change is the cause.
-func (r *repairer) ruleOutSandbox() (doubtful bool, err error) {
-	if !r.mayBeSandboxsFault() {
-		return false, nil
-	}
+func (r *repairer) ruleOutSandbox() (ended bool, err error) {
 	if base, err := r.base(); base == basePasses || err != nil {
 		return false, err
 	}

@@ -19,7 +19,14 @@ name=${stdlib##*/}
 mkdir -p "$own/bin" "$own/lib/$name/site-packages"
 find "$root/lib" -mindepth 1 -maxdepth 1 ! -name 'python[0-9]*' -exec ln -s -t "$own/lib" {} +
 find "$stdlib" -mindepth 1 -maxdepth 1 ! -name site-packages ! -name EXTERNALLY-MANAGED -exec ln -s -t "$own/lib/$name" {} +
-ln -s "$root/include" "$own/include"
+# Some wheels install a C header beside Python's own, so that folder must be real.
+mkdir "$own/include"
+for entry in "$root"/include/*; do
+  case ${entry##*/} in
+  python*) cp -rs "$entry" "$own/include/" ;;
+  *) [ ! -e "$entry" ] || ln -s "$entry" "$own/include/" ;;
+  esac
+done
 cp "$real" "$own/bin/$name"
 # A free-threaded python3.14t answers to python3.14 too.
 for alias in python "${name%.*}" "${name%t}"; do [ -e "$own/bin/$alias" ] || ln -s "$name" "$own/bin/$alias"; done
