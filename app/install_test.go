@@ -170,7 +170,8 @@ func TestALargeInstallationStaysWithinTheRateLimitAndLetsAPullRequestGoFirst(t *
 	assert.Positive(t, countJobs(`kind = 'survey' AND attempted_at > (SELECT min(attempted_at) FROM river_job WHERE `+pullAudit+`)`),
 		"the pull request overtook first audits that were queued before it")
 	// The limit is far away for a few repositories, so the cost of each is held to what 1,000 could afford.
-	const forEachRepository, forEachAction, forThePullRequest = 6, 6, 60
+	// Each of the four audits that run at once may look an action up before another has cached it.
+	const forEachRepository, forEachAction, forThePullRequest = 6, 4 * 6, 60
 	assert.LessOrEqual(t, used, min(hourlyLimit(size)-1, forEachRepository*size+forEachAction*published+forThePullRequest))
 	for _, repo := range repos {
 		report, err := db.BranchReport(t.Context(), repo.ID)
