@@ -2,7 +2,16 @@
 #   docker build -f deploy/Dockerfile --target server  -t pipeproof .
 #   docker build -f deploy/Dockerfile --target sandbox -t pipeproof-sandbox .
 
-FROM golang:1.26.8-bookworm AS build
+# Give other bases with --build-arg, such as a mirror's or ones pinned by digest.
+# The server and the executor run a program linked against the builder's C library, so theirs must be no older.
+ARG GO_IMAGE=golang:1.26.8-bookworm
+ARG SERVER_BASE_IMAGE=debian:bookworm-slim
+ARG SANDBOX_BASE_IMAGE=debian:bookworm
+ARG MICROMAMBA_IMAGE=mambaorg/micromamba:2.3.2
+
+FROM ${MICROMAMBA_IMAGE} AS micromamba
+
+FROM ${GO_IMAGE} AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
@@ -11,7 +20,7 @@ ARG VERSION=dev
 RUN go build -trimpath -ldflags "-s -w -X main.version=${VERSION}" -o /pipeproof ./cmd/pipeproof
 
 # The server runs no repository's code, so it needs no privilege. It sends that work to an executor.
-FROM debian:bookworm-slim AS server
+FROM ${SERVER_BASE_IMAGE} AS server
 COPY deploy/packages.sh /tmp/
 RUN /tmp/packages.sh server \
     && useradd --uid 10001 --user-group --home-dir /var/lib/pipeproof --create-home pipeproof \
@@ -24,10 +33,10 @@ ENTRYPOINT ["pipeproof"]
 CMD ["serve", "--addr", ":8080"]
 
 # A sandbox sees this image's /usr, so it holds what GitHub's runners have and most jobs expect.
-FROM debian:bookworm AS sandbox
+FROM ${SANDBOX_BASE_IMAGE} AS sandbox
 COPY deploy/packages.sh /tmp/
 RUN /tmp/packages.sh sandbox
-COPY --from=mambaorg/micromamba:2.3.2 /bin/micromamba /usr/local/bin/
+COPY --from=micromamba /bin/micromamba /usr/local/bin/
 COPY --from=build /usr/local/go /usr/local/go
 COPY --from=build /pipeproof /usr/local/bin/
 ENV PATH=/usr/local/go/bin:$PATH PIPEPROOF_DATA_DIR=/var/lib/pipeproof PIPEPROOF_CACHE_DIR=/var/cache/pipeproof PIPEPROOF_SANDBOX=bwrap

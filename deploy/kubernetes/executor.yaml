@@ -11,6 +11,8 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      # The pod's first process then reaps the orphans that tools leave, which Pipeproof does not.
+      shareProcessNamespace: true
       terminationGracePeriodSeconds: 90
       # A privileged pod that runs strangers' code belongs on nodes that run nothing else.
       nodeSelector: {pipeproof/sandboxes: "true"}
