@@ -28,14 +28,15 @@ type recipe struct {
 	keepsLists bool
 }
 
-// runnerSystem has what jobs expect of GitHub's Ubuntu, and the libraries that this machine's Python may load.
+// runnerSystem has what jobs expect of GitHub's Ubuntu, the libraries that this machine's Python
+// may load, and libfaketime, with which an attack moves the clock.
 var runnerSystem = recipe{
 	variant: "apt", keepsLists: true,
 	packages: strings.Fields(`sudo ca-certificates locales tzdata netbase lsb-release procps iproute2 gnupg
 		build-essential cmake autoconf automake libtool pkg-config
 		git curl wget jq zip unzip xz-utils zstd file rsync netcat-openbsd openssh-client
 		postgresql-client libpq-dev default-mysql-client sqlite3 python3 python3-pip python3-venv
-		libssl-dev zlib1g-dev libffi-dev libyaml-dev`),
+		libssl-dev zlib1g-dev libffi-dev libyaml-dev libfaketime`),
 	finish: `echo 'en_US.UTF-8 UTF-8' >/etc/locale.gen && locale-gen`,
 }
 
