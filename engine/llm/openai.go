@@ -72,11 +72,12 @@ func (o openAI) complete(ctx context.Context, e *exchange, req Request) (Reply, 
 		e.amend = func(body []byte) []byte { return withExtras(body, req.Messages) }
 	}
 	response, err := o.client(e).CreateChatCompletion(ctx, request)
-	if err != nil {
+	switch {
+	case err != nil:
 		return Reply{}, err
-	} else if len(response.Choices) == 0 {
+	case len(response.Choices) == 0:
 		return Reply{}, errors.New("no choice") // OpenRouter reports a provider's failure with status 200
-	} else if response.Choices[0].FinishReason == openai.FinishReasonContentFilter {
+	case response.Choices[0].FinishReason == openai.FinishReasonContentFilter:
 		return Reply{}, errDeclined
 	}
 	return readChoice(response, e.body), nil

@@ -27,7 +27,7 @@ type Releases struct {
 	Ceilings map[string]string
 }
 
-// AllReleases, in a request's User-Agent, hides nothing from it. It is for the tools that Pipeproof itself installs.
+// AllReleases hides nothing from a request that has it in its User-Agent. It is for the tools that Pipeproof itself installs.
 const AllReleases = "pipeproof-all-releases"
 
 // maxListing bounds a list that is filtered, since it is held in memory. npm's largest are about 40 MiB.

@@ -193,12 +193,12 @@ func (r *repairer) amongNamedPackages(ctx context.Context) (*suspectRelease, err
 var installerChatter = lazy.Regexp(`(?m)^.*\b(Collecting|Downloading|Using cached|Installing collected packages:|Successfully installed|Requirement already satisfied:) .*$`)
 
 func namedReleases(a *attempt, sources *sourceFiles) (named []ecosystem.Release) {
-	traced := ""
+	var traced strings.Builder
 	for _, place := range sources.places[:min(len(sources.places), 20)] {
-		traced += clip(sources.read(place.File), 4000)
+		traced.WriteString(clip(sources.read(place.File), 4000))
 	}
 	downloads := downloadsOf(a)
-	for _, text := range []string{a.failure.Cause, installerChatter().ReplaceAllString(testlog.Text(a.failure), ""), traced} {
+	for _, text := range []string{a.failure.Cause, installerChatter().ReplaceAllString(testlog.Text(a.failure), ""), traced.String()} {
 		text = strings.ToLower(text)
 		for _, name := range slices.Sorted(maps.Keys(downloads)) {
 			release := downloads[name]

@@ -142,7 +142,6 @@ func TestSameCode(t *testing.T) {
 	}
 }
 
-
 func TestANameThatIsBoundInAnotherWayIsNotLost(t *testing.T) {
 	const before = "def f(edges):\n    edge = 1\n"
 	for _, after := range []string{"[edge for edge in edges]", "lambda edge: edge", "(edge := 1)", "with edges as edge: pass"} {
