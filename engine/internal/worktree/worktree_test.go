@@ -70,3 +70,17 @@ func TestAPatchCannotLeaveTheTree(t *testing.T) {
 		assert.ErrorContains(t, err, "invalid path")
 	}
 }
+
+func TestALineIsFoundInAnotherTree(t *testing.T) {
+	dir := t.TempDir()
+	shell(t, dir, `git init -q; printf 'a\nb\nc\nd\n' >file; git add -A; git commit -qm one`)
+	tree, err := Open(t.Context(), dir, "", t.TempDir())
+	require.NoError(t, err)
+	other, err := tree.With(t.Context(), map[string]string{"file": "x\ny\na\nc\nz\nd\n"})
+	require.NoError(t, err)
+	for line, want := range map[int][]any{1: {3, true}, 2: {2, false}, 3: {4, true}, 4: {6, true}} {
+		number, found, err := tree.LineIn(t.Context(), other, "file", line)
+		require.NoError(t, err)
+		assert.Equal(t, want, []any{number, found}, "line %d", line)
+	}
+}
