@@ -36,7 +36,9 @@ func regenerating(a *attempt, sources *sourceFiles) (fixers []fixer) {
 	}
 	calls := a.stepCalls(a.FailedStep())
 	for _, call := range calls {
-		if at := slices.IndexFunc(call.Argv, func(arg string) bool { return arg == "--check" || arg == "-check" || arg == "--verify" }); at > 0 {
+		// git has these flags too, and generates nothing.
+		at := slices.IndexFunc(call.Argv, func(arg string) bool { return arg == "--check" || arg == "-check" || arg == "--verify" })
+		if at > 0 && call.Program() != "git" {
 			if _, _, known := rewriting(call, ""); !known && !slices.ContainsFunc(calls, func(inner *watch.Call) bool {
 				return inner.DescendsFrom(call) && slices.Contains(inner.Argv, call.Argv[at])
 			}) {

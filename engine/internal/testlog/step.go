@@ -210,6 +210,10 @@ func (s *step) cause(decisive signal, hits []*hit) string {
 		details := slices.DeleteFunc(s.withRole(informs), func(h *hit) bool { return heading().MatchString(h.Text) })
 		hits = slices.Concat(s.withRole(asserts), details, hits)
 	}
+	// pre-commit names a hook before the hook says what is wrong.
+	if said := slices.DeleteFunc(slices.Clone(hits), func(h *hit) bool { return strings.Contains(h.Text, "- hook id: ") }); len(said) > 0 {
+		hits = said
+	}
 	isTidying := decisive.category == record.CategoryFormat || decisive.category == record.CategoryLint
 	namesNoFile := len(hits) == 0 || isTidying && !fileName().MatchString(hits[0].Text)
 	if diffs := s.withRole(headsDiff); namesNoFile && len(diffs) > 0 {
