@@ -58,6 +58,5 @@ func worthReplaying(all []record.Experiment) []record.Experiment {
 	if broke := slices.DeleteFunc(slices.Clone(all), func(e record.Experiment) bool { return e.Verdict != record.Broke }); len(broke) > 0 {
 		return broke
 	}
-	// A control run has no id, and an experiment that the budget cut off has no result.
-	return slices.DeleteFunc(slices.Clone(all), func(e record.Experiment) bool { return e.ID == "" || e.OutOfBudget })
+	return slices.DeleteFunc(slices.Clone(all), func(e record.Experiment) bool { return !e.CanBeReplayed() })
 }

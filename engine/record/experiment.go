@@ -70,6 +70,9 @@ type Plan struct {
 	Folder string `json:"folder,omitempty"`
 }
 
+// CanBeReplayed is false for a control run, which has no id, and for an experiment that the budget cut off, which has no result.
+func (e Experiment) CanBeReplayed() bool { return e.ID != "" && !e.OutOfBudget }
+
 // Verdict says whether the pipeline did the right thing under a fault.
 type Verdict int
 

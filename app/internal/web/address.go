@@ -22,6 +22,14 @@ func IsLoopback(hostPort string) bool {
 	return err == nil && address.IsLoopback()
 }
 
+// checkReachable refuses a loopback address for this server, unless GitHub is on this machine too.
+func checkReachable(address, gitHub string) error {
+	if IsLoopback(hostOf(address)) && !IsLoopback(hostOf(gitHub)) {
+		return badInput("GitHub cannot send webhooks to %s. Give the public address of a proxy or tunnel that leads to this server.", address)
+	}
+	return nil
+}
+
 func hostOf(origin string) string {
 	_, host, _ := strings.Cut(origin, "://")
 	return host

@@ -59,9 +59,7 @@ type replay struct{ Advice, Command string }
 func (r runScreen) Replay() replay {
 	run, file := r.Record, r.Record.ID+".json"
 	again := shellLine("pipeproof", "replay", file)
-	hasExperiments := (run.Kind == record.KindAttack || run.Kind == record.KindProve) && slices.ContainsFunc(run.Experiments, func(e record.Experiment) bool {
-		return e.ID != "" && !e.OutOfBudget
-	})
+	hasExperiments := (run.Kind == record.KindAttack || run.Kind == record.KindProve) && slices.ContainsFunc(run.Experiments, record.Experiment.CanBeReplayed)
 	ranJobs := run.Kind == record.KindRun || run.Repair != nil && run.Repair.Workflow != ""
 	switch {
 	case run.Siege != nil:

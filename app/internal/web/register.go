@@ -67,9 +67,10 @@ func (s *server) readRegistration(c *call) (r registration, err error) {
 	if r.WebURL == s.Settings.GitHub.WebURL {
 		r.APIURL = s.Settings.GitHub.APIURL
 	}
+	if err := checkReachable(r.URL, r.WebURL); err != nil {
+		return r, err
+	}
 	switch name := c.field("name"); {
-	case IsLoopback(hostOf(r.URL)) && !IsLoopback(hostOf(r.WebURL)):
-		return r, badInput("GitHub cannot send webhooks to %s. Give the public address of a proxy or tunnel that leads to this server.", r.URL)
 	case name == "" || utf8.RuneCountInString(name) > maxAppName:
 		return r, badInput("The App's name must have 1 to %d characters.", maxAppName)
 	case strings.Trim(strings.ToLower(c.field("organisation")), "abcdefghijklmnopqrstuvwxyz0123456789-_") != "":

@@ -103,19 +103,7 @@ func (s *server) setup(c *call) (screen setupScreen, err error) {
 
 // changeAddress mends a mistyped public address. GitHub has no API for an App's callback address, so the page says where to change that.
 func (s *server) changeAddress(c *call) error {
-	address, err := config.ParseOrigin(c.field("url"))
-	switch {
-	case s.Settings.URL != "":
-		err = problem{http.StatusConflict, "PIPEPROOF_URL sets this server's address. Change it there."}
-	case err != nil:
-		err = badInput("This server's address: %v.", err)
-	case IsLoopback(hostOf(address)) && !IsLoopback(hostOf(s.GitHub.Settings().WebURL)):
-		err = badInput("GitHub cannot send webhooks to %s.", address)
-	default:
-		if err = s.GitHub.SetWebhookURL(c.ctx, address+s.WebhookRoute); err != nil {
-			err = s.fromGitHub("change the App's webhook address", err)
-		}
-	}
+	address, err := s.redirectWebhooks(c)
 	if err != nil {
 		return pageAfter(c, "setup", s.setup, err)
 	}
@@ -126,6 +114,24 @@ func (s *server) changeAddress(c *call) error {
 		return err
 	}
 	return c.redirect("/setup?done=address")
+}
+
+// redirectWebhooks gives GitHub the form's address, and returns it.
+func (s *server) redirectWebhooks(c *call) (string, error) {
+	if s.Settings.URL != "" {
+		return "", problem{http.StatusConflict, "PIPEPROOF_URL sets this server's address. Change it there."}
+	}
+	address, err := config.ParseOrigin(c.field("url"))
+	if err != nil {
+		return "", badInput("This server's address: %v.", err)
+	}
+	if err := checkReachable(address, s.GitHub.Settings().WebURL); err != nil {
+		return "", err
+	}
+	if err := s.GitHub.SetWebhookURL(c.ctx, address+s.WebhookRoute); err != nil {
+		return "", s.fromGitHub("change the App's webhook address", err)
+	}
+	return address, nil
 }
 
 func (s *server) redeliver(c *call) error {
