@@ -100,6 +100,7 @@ func TestHeavyEachPrintedReplayWorksInAFreshClone(t *testing.T) {
 	assert.Contains(t, replay(`kind = 'audit'`+ofPull, clone()), "The result held")
 	assert.Contains(t, replay(`kind = 'attack'`+ofPull, clone()), "The result held")
 	assert.Contains(t, replay(`kind = 'repair'`, clone()), "The result held: the job is red, and green with the patch")
+	assert.NotEmpty(t, replay(`kind = 'prove'`+ofPull, clone()))
 
 	publish := " --publish " + s.App.URL
 	term.run(clone(), `pipeproof fix --no-model --command 'test -e missing'`+publish+` || true`)
@@ -110,4 +111,8 @@ func TestHeavyEachPrintedReplayWorksInAFreshClone(t *testing.T) {
 	term.run(clone(), `sed -i '/if: /d' `+ciFile+` && pipeproof run`+publish)
 	assert.Contains(t, replay(`kind = 'run'`, t.TempDir()), "The result held: test: success")
 	assert.Contains(t, b.text(), "edits that no commit holds")
+	term.run(clone(), `pipeproof siege --agent-command true --scenario vague-delete`+publish+` || true`)
+	assert.NotEmpty(t, replay(`kind = 'siege'`, clone()))
+	term.run(clone(), `pipeproof harden`+publish+` || true`)
+	assert.Contains(t, replay(`kind = 'harden'`, clone()), "harden")
 }
