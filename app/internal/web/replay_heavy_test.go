@@ -16,6 +16,7 @@ import (
 	"github.com/pipeproof/pipeproof/app/apptest"
 	"github.com/pipeproof/pipeproof/config"
 	"github.com/pipeproof/pipeproof/engine"
+	"github.com/pipeproof/pipeproof/engine/llm/llmtest"
 	"github.com/pipeproof/pipeproof/sandbox/fakehub"
 )
 
@@ -115,4 +116,12 @@ func TestHeavyEachPrintedReplayWorksInAFreshClone(t *testing.T) {
 	assert.NotEmpty(t, replay(`kind = 'siege'`, clone()))
 	term.run(clone(), `pipeproof harden`+publish+` || true`)
 	assert.Contains(t, replay(`kind = 'harden'`, clone()), "harden")
+	const threats = `{"detail": {"diagrams": [{"cells": [{"data": {"threats": [{"title": "A tampered action"}]}}]}]}}`
+	term.run(clone(), `echo '`+threats+`' >model.json && pipeproof validate model.json`+publish+` || true`)
+	assert.Contains(t, replay(`kind = 'validate'`, clone()), "A tampered action")
+	model := llmtest.Start(llmtest.Say(llmtest.Reply{Text: "I cannot."}))
+	defer model.Close()
+	term.run(clone(), `echo 'x = 1' >a.py && PIPEPROOF_MODEL=scripted PIPEPROOF_MODEL_URL=`+model.Model().URL+
+		` pipeproof solve a.py --editable a.py --verifier cmd:true`+publish+` || true`)
+	assert.Contains(t, replay(`kind = 'solve'`, clone()), "solve")
 }
