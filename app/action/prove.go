@@ -5,6 +5,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/app/policy"
 	"github.com/pipeproof/pipeproof/app/task"
+	"github.com/pipeproof/pipeproof/engine/report"
 	"github.com/pipeproof/pipeproof/engine/report/markdown"
 )
 
@@ -42,5 +43,8 @@ func (a *Action) prove(ctx context.Context) (Result, error) {
 	if comment := (markdown.Comment{Origin: origin, Proof: proof}); a.Comment && c.Settings.Comment != policy.CommentNever && comment.HasNews() {
 		result.Comment, result.News = comment.String(), true
 	}
-	return result, nil
+	if a.SARIF {
+		result.SARIF, err = report.SARIF(proof)
+	}
+	return result, err
 }

@@ -143,6 +143,19 @@ func TestTheActionAttacksAndRepairs(t *testing.T) {
 	assert.Contains(t, fix.Patch, "+package a\n")
 }
 
+func TestTheActionProvesTests(t *testing.T) {
+	const test = "import unittest\n\n\nclass ShopTest(unittest.TestCase):\n    def test_total(self):\n        self.assertEqual(1, 1)\n"
+	const workflow = "on: pull_request\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps: [{uses: actions/checkout@v4}, {run: python3 -m unittest test_shop}]\n"
+	j := newActionJob(t, fakehub.Files{ciPath: workflow, "test_shop.py": test})
+	j.propose(fakehub.Files{"test_tax.py": strings.Replace(test, "1, 1", "1, 2", 1)})
+	said, passed := j.run(map[string]string{"mode": "tests"})
+	assert.False(t, passed, said)
+	require.Len(t, j.Activity().Comments, 1)
+	assert.Contains(t, j.Activity().Comments[0].Body, "test-never-runs")
+	require.Len(t, j.Activity().SARIFUploads, 1)
+	assert.Equal(t, "refs/pull/1/head", j.Activity().SARIFUploads[0].Ref)
+}
+
 func TestTheActionGatesOnTrust(t *testing.T) {
 	j := newActionJob(t, fakehub.Files{"AGENTS.md": "Be careful."})
 	require.NoError(t, j.AnnouncePush(t.Context(), "main", "", j.Head(t.Context(), "main")))
