@@ -48,7 +48,7 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 		return nil, nil, err
 	}
 	p := &proof{chain: chain, review: cmp.Or(reviewOf(chain), tests.review), green: &record.Observation{
-		Summary: fmt.Sprintf("With the patch, all of %s passed %s in a fresh sandbox with no network.", run.Leg.Name, often),
+		Summary: fmt.Sprintf("With the patch, all of %s passed in a fresh sandbox with no network%s.", run.Leg.Name, often),
 		Output:  stepList(run.Result),
 	}}
 	if tests.isUnknown {
@@ -74,18 +74,18 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 	return p, nil, err
 }
 
-// repeatsFor says how often a patched job must pass, as a number and in words. Only a test can pass by chance.
+// repeatsFor says how often a patched job must pass, as a number and as the end of a sentence. Only a test can pass by chance.
 func (r *repairer) repeatsFor(chain []candidate) (int, string) {
 	earlier := r.sameRun()
 	switch {
 	case earlier != nil && len(chain) == 1 && chain[0].cached == earlier:
-		return 1, "again, as in an earlier repair of this commit,"
+		return 1, ", as in an earlier repair of this commit"
 	case !isDeterministic(r.first.category()) || !isDeterministic(r.red.category()):
-		return 3, "three times, each"
+		return 3, ", and twice more from its state after the install"
 	case onlyTidies(chain):
-		return 1, "once,"
+		return 1, ""
 	}
-	return 2, "twice, each time"
+	return 2, ", and once more from its state after the install"
 }
 
 func onlyTidies(chain []candidate) bool {
@@ -130,26 +130,33 @@ func missedRecording(run *attempt) bool {
 	return !run.Green() && slices.ContainsFunc(run.Refused, func(refusal egress.Refusal) bool { return refusal.Reason == egress.NotRecorded })
 }
 
+// runOffline runs the job once from nothing. Its repeats start from that run's state after the install.
 func (r *repairer) runOffline(ctx context.Context, leg *runner.Leg, tree *worktree.Tree, times int) (*attempt, error) {
-	runs := make([]*attempt, times)
 	options := runner.Options{Tree: tree, Offline: true}
+	first, err := r.runLeg(ctx, leg, options, watched)
+	if err != nil || !first.Green() {
+		return first, err
+	}
+	from := r.first.FailedStep()
+	if tests := first.firstTestStep(""); tests >= 0 {
+		from = min(from, tests)
+	}
+	repeats := make([]*runner.Result, times-1)
 	group, together := safely.NewGroup(ctx, atOnce())
-	for i := range runs {
+	for i := range repeats {
 		group.Go(func() (err error) {
-			// The first run is kept: its tests are counted, or the search goes on from its failure.
-			runs[i], err = r.runLeg(together, leg, options, watching(i == 0))
+			repeats[i], err = r.Workspace.Resume(together, first.Result, from, options)
 			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(runs, func(run *attempt) bool { return !run.Green() })
-	if i > 0 {
+	if slices.ContainsFunc(repeats, func(repeat *runner.Result) bool { return !repeat.Green() }) {
 		// A failure that comes and goes is nothing to build on.
 		return &attempt{Result: &runner.Result{Leg: leg, Reason: "the job passed only in some of its runs"}, tree: tree}, nil
 	}
-	return runs[0], nil
+	return first, nil
 }
 
 // shrink drops the hunks that the job passes without: halves of the patch first, then smaller parts.
