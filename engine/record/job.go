@@ -22,6 +22,8 @@ type Job struct {
 	Needs []string `json:"needs,omitempty"`
 	// MayFail is set for a job with continue-on-error.
 	MayFail bool `json:"may_fail,omitempty"`
+	// TooSlow is set for a job whose tests take too long for an attack's budget.
+	TooSlow bool `json:"too_slow,omitempty"`
 	// Calls names the reusable workflow that the job stands for. That workflow's
 	// jobs are listed too, and have the steps and logs.
 	Calls string `json:"calls,omitempty"`

@@ -14,6 +14,7 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
@@ -39,6 +40,8 @@ type Campaign struct {
 	History []*record.Run
 	// Base, when set, is the attack on the commit that this one changes.
 	Base *record.Run
+	// CountBase, when set, is for a proof whose Base has only its commit. It is called if the base's tests turn out to matter.
+	CountBase func(context.Context) (*record.Run, error)
 	// Ignored says whether a comment hides a rule at a place.
 	Ignored func(rule string, at pipeline.Pos) bool
 }
@@ -58,6 +61,8 @@ type campaign struct {
 	// proving is set when only the change's own tests and lines are judged.
 	proving bool
 	fitness map[string]record.Fitness
+	// hidesFailures is set once a job is proved to hide a failure, as it did not on the base.
+	hidesFailures atomic.Bool
 }
 
 var agents = map[record.Agent]func(*campaign) []experiment{
@@ -228,6 +233,9 @@ func (c *campaign) conductAll(ctx context.Context, plan []experiment) ([]outcome
 				outcomes[i] = kept
 			} else {
 				outcomes[i], err = e.conduct(ctx)
+			}
+			if e.hidesFailure(outcomes[i]) && (c.Base == nil || !brokeIn(c.Base, outcomes[i].entry)) {
+				c.hidesFailures.Store(true)
 			}
 			progress(outcomes[i])
 			return err

@@ -69,7 +69,7 @@ type benchSession struct {
 }
 
 func (s *benchSession) run(ctx context.Context, argv []string) (watch.Exit, error) {
-	return s.call.Again(ctx, s.machine, watch.Command{Argv: argv, Timeout: s.timeout})
+	return s.call.Again(ctx, s.machine, watch.Command{Argv: argv, Env: s.runner.QuickEnv, Timeout: s.timeout})
 }
 
 // write also drops what Python compiled of the file, which it would take for current after an edit of the same length within a second.

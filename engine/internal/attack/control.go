@@ -15,6 +15,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/safely"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
@@ -46,6 +47,9 @@ func newCampaign(c Campaign, run *record.Run) *campaign {
 // Control runs may take controlShare of the budget, so that the jobs that did run can be attacked.
 const controlShare = 0.7
 
+// A step of tests may take testShare of the budget. A finding needs three runs of it, and more would leave nothing to the other jobs.
+const testShare = 0.25
+
 // controlledAgents start from the control runs. A control that is not green is listed under the first that was asked for.
 var controlledAgents = []record.Agent{record.FalseGreen, record.Timing, record.Env, record.Reorder, record.Network, record.Dependency}
 
@@ -61,6 +65,9 @@ func (c *campaign) runControls(ctx context.Context, budget time.Duration) error 
 	}
 	c.run.Plan.Inputs = inputs.ofWholePipeline()
 	scope := baseline.Scope{Job: c.Job, OneLeg: !c.wants(record.FalseGreen)}
+	if !c.proving {
+		scope.TestTime, scope.IsTooSlow = time.Duration(float64(c.Budget)*testShare), c.wasTooSlow
+	}
 	scope.LeaveOut = func(job *pipeline.Job) bool { return c.reuse(job, inputs) || c.leftOutOfReplay(job) }
 	for _, workflow := range c.Workflows {
 		controls, err := c.baseline.Run(ctx, workflow, scope)
@@ -77,6 +84,13 @@ func (c *campaign) runControls(ctx context.Context, budget time.Duration) error 
 		}
 	}
 	return nil
+}
+
+// wasTooSlow holds for a leg whose tests were ended on the base, and whose job the change leaves alone.
+func (c *campaign) wasTooSlow(leg *runner.Leg) bool {
+	return c.Base != nil && slices.ContainsFunc(c.Base.Jobs, func(was record.Job) bool {
+		return was.TooSlow && len(was.Steps) > 0 && was.Name == leg.Name && was.Definition == definitionOf(leg.Job)
+	})
 }
 
 func (c *campaign) countTests(ctx context.Context, controls []*baseline.Control) error {
@@ -117,6 +131,8 @@ func (c *campaign) enterControl(control *baseline.Control, all []*baseline.Contr
 		}
 	case control.Conclusion == record.JobFailure:
 		gap.Reason, gap.RedControl, gap.Log = "the job is red before any fault: "+control.Reason, !job.MayFail, endOf(control.Log())
+	case job.TooSlow:
+		gap.Reason = "the job needs a larger budget: " + control.Reason
 	default:
 		gap.Reason, gap.Log = "the job could not be run: "+control.Reason, endOf(control.Log())
 	}

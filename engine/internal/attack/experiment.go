@@ -107,6 +107,9 @@ func (e experiment) conduct(ctx context.Context) (outcome, error) {
 	began := time.Now()
 	ctx, lastLog := runner.WithLastLog(ctx)
 	seen, err := e.observe(ctx, lastLog)
+	if errors.Is(err, errExplained) {
+		seen, err = notApplicable, nil
+	}
 	// The deadline turns a running job red, which would look as if it had held. Only a finished proof outlasts it.
 	proved := err == nil && seen.verdict == record.Broke
 	outOfBudget := errors.Is(context.Cause(ctx), errBudget) && !proved

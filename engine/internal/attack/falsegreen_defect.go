@@ -158,6 +158,8 @@ func (b breakage) tryOne(ctx context.Context, d defect) (observation, error) {
 		return observation{}, err
 	case gate.Blocker != nil:
 		return held("with %s, %s went red", d, gate.Blocker.Leg.Name), nil
+	case b.hidesFailures.Load():
+		return observation{}, errExplained
 	case doubt != "":
 		return inconclusive("nothing stopped %s, but %s", d, doubt), nil
 	case gate.Tolerated != nil:

@@ -39,12 +39,16 @@ func (c *campaign) lostTests() (lost []lostTest) {
 	for _, test := range c.baseline.Tests() {
 		declared[idOf(test)] = test
 	}
-	counted := reportedIn(c.run, counts)
+	counted := reportedIn(c.run, func(test record.TestResult) bool {
+		// An attack has an experiment of its own for a test that fails in a green job.
+		failsUnheeded := c.proving && test.Outcome == record.TestFailed
+		return test.Counts && !failsUnheeded
+	})
 	taken := map[testID]bool{}
 	for _, job := range c.Base.Jobs {
 		for _, was := range job.Tests {
 			id := testID{was.File, was.Name}
-			if !was.Counts || was.Line == 0 || counted[id] || taken[id] {
+			if !was.Counts || was.Outcome == record.TestFailed || was.Line == 0 || counted[id] || taken[id] {
 				continue
 			}
 			taken[id] = true

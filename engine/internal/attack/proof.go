@@ -7,6 +7,7 @@ import (
 
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
+	"github.com/pipeproof/pipeproof/engine/internal/testcount"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -26,20 +27,29 @@ func (c Campaign) Prove(ctx context.Context, run *record.Run) error {
 	if err := p.runControls(ctx, proofControlTime); err != nil || c.Base == nil {
 		return err
 	}
-	edits := p.edits().edits
-	run.Tests = edits.records()
+	run.Tests = p.edits().edits.records()
 	if p.listingJob() == nil || !p.hasGreenControl() {
 		return nil
+	}
+
+	if c.CountBase != nil && p.mayHaveLostTests() {
+		var err error
+		if p.Base, err = c.CountBase(ctx); err != nil {
+			return err
+		}
 	}
 
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Budget, errBudget)
 	defer cancel()
 	lost := p.lostTests()
 	// What can fail the check goes first.
-	if err := p.conductProof(ctx, slices.Concat(p.silencedExperiments(lost), p.unrunExperiments(lost), p.oldTestExperiments(edits))); err != nil {
+	if err := p.conductProof(ctx, slices.Concat(p.silencedExperiments(lost), p.unrunExperiments(lost))); err != nil {
 		return err
 	}
-	if err := p.runWithoutChange(ctx); err != nil && ctx.Err() == nil {
+	if err := p.conductProof(ctx, p.oldTestExperiments()); err != nil {
+		return err
+	}
+	if err := p.noteFailuresWithoutChange(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
 	lines, err := p.lineExperiments(ctx)
@@ -48,6 +58,18 @@ func (c Campaign) Prove(ctx context.Context, run *record.Run) error {
 	}
 	p.sortResults()
 	return err
+}
+
+// mayHaveLostTests is false when the head alone shows that no test counts less than before: none was removed, and
+// each one passed, or is kept from running by something that the change leaves alone.
+func (c *campaign) mayHaveLostTests() bool {
+	passed := reportedIn(c.run, func(test record.TestResult) bool { return test.Counts && test.Outcome == record.TestPassed })
+	reported := reportedIn(c.run, func(record.TestResult) bool { return true })
+	return len(c.edits().removed) > 0 || slices.ContainsFunc(c.baseline.Tests(), func(test testcount.Test) bool {
+		isNeverLoaded := test.Mark.Kind != testcount.Unmarked && !reported[idOf(test)]
+		wasOffBefore := !c.change.isChanged[test.File] && (isNeverLoaded || test.Mark.Kind == testcount.Disabled)
+		return !passed[idOf(test)] && !wasOffBefore && !c.edits().added[idOf(test)]
+	})
 }
 
 // hasNoPartInProof holds for a linter's job, and for one that only follows a merge and tests nothing.

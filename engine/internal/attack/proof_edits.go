@@ -12,7 +12,7 @@ import (
 // A testText is a test with its lines.
 type testText struct {
 	testcount.Test
-	// head is the line with its name, and body the rest.
+	// head is the line with its name and the decorators above it, and body the rest.
 	head, body string
 	// code is the test without its name and its layout, and calls are the names that it calls.
 	code, calls string
@@ -22,7 +22,7 @@ func testTexts(file, text string, tests []testcount.Test) (found []*testText) {
 	lines := strings.SplitAfter(text, "\n")
 	for _, test := range tests {
 		if test.File == file && test.EndLine <= len(lines) {
-			head, body := lines[test.Line-1], strings.Join(lines[test.Line:max(test.Line, test.EndLine)], "")
+			head, body := strings.Join(lines[test.Line-1-test.LinesAbove:test.Line], ""), strings.Join(lines[test.Line:max(test.Line, test.EndLine)], "")
 			code := strings.Join(strings.Fields(strings.Replace(head, shortName(test.Name), "", 1)+body), "")
 			calls := slices.Compact(slices.Sorted(slices.Values(calledName().FindAllString(body, -1))))
 			found = append(found, &testText{test, head, body, code, strings.Join(calls, "")})
@@ -119,7 +119,7 @@ func (e testEdit) onlyExpectsOtherValues() bool {
 	return literal().ReplaceAllString(e.before.code, "") == literal().ReplaceAllString(e.after.code, "")
 }
 
-// losesChecks goes by the text, and only chooses which old tests to run.
+// losesChecks goes by the text.
 func (e testEdit) losesChecks() bool {
 	if e.before == nil || e.after == nil {
 		return e.before != nil

@@ -18,6 +18,8 @@ import (
 type target struct {
 	*baseline.Control
 	campaign *campaign
+	// onBaseCode is a proof's run with the change's tests and the base's code.
+	onBaseCode shared[*runner.Result]
 }
 
 // experiment makes an experiment that starts at a step.

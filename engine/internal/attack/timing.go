@@ -117,8 +117,8 @@ func (t *target) changeDate(ctx context.Context, first, last int, shift string) 
 		}
 	}))
 	// Some programs hang with the library loaded, and must not use up the campaign's budget.
-	patience := 20*time.Second + 5*t.Steps[last].Duration
-	result, err := t.resume(ctx, first, runner.Options{Hooks: hooks, Steps: last + 1, LastStepTimeout: patience})
+	patience := map[int]time.Duration{last: 20*time.Second + 5*t.Steps[last].Duration}
+	result, err := t.resume(ctx, first, runner.Options{Hooks: hooks, Steps: last + 1, Patience: patience})
 	if err != nil || library == "" {
 		return inconclusive("the clock could not be moved; install libfaketime"), err
 	}
@@ -175,7 +175,8 @@ func (t *target) hang() []experiment {
 			}
 			return nil
 		}}
-		result, err := t.resume(ctx, step, runner.Options{Hooks: runner.Join(hang, wire.hooks()), Steps: step + 1, LastStepTimeout: 500 * time.Millisecond})
+		moment := map[int]time.Duration{step: 500 * time.Millisecond}
+		result, err := t.resume(ctx, step, runner.Options{Hooks: runner.Join(hang, wire.hooks()), Steps: step + 1, Patience: moment})
 		switch {
 		case err != nil || !wire.tripped || !result.Steps[step].TimedOut:
 			return inconclusive("the step could not be made to hang"), err

@@ -2,6 +2,7 @@ package attack
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -98,7 +99,7 @@ func (c *campaign) weigh(plan []experiment, outcomes []outcome) {
 	for i, o := range outcomes {
 		e := plan[i]
 		anyNoticed = anyNoticed || e.kind == brokenSource && !o.notApplicable && o.verdict != record.Broke
-		if isPerJob := !e.whole && e.kind != failedJob; isPerJob && e.kind.agent == record.FalseGreen && o.finding.severity == record.High {
+		if e.hidesFailure(o) {
 			hidden = append(hidden, o.entry)
 		}
 	}
@@ -126,6 +127,15 @@ func (c *campaign) weigh(plan []experiment, outcomes []outcome) {
 		}
 	}
 }
+
+// hidesFailure reports whether an experiment on one job proved that it stays green when its tests fail.
+func (e experiment) hidesFailure(o outcome) bool {
+	isPerJob := !e.whole && e.kind != failedJob
+	return isPerJob && e.kind.agent == record.FalseGreen && o.finding.severity == record.High
+}
+
+// errExplained ends an experiment whose finding would only repeat a hidden failure that was proved meanwhile.
+var errExplained = errors.New("a hidden failure explains it")
 
 // provedHiddenFailure is for an entry that was taken from an earlier run.
 func (c *campaign) provedHiddenFailure(e record.Experiment) bool {

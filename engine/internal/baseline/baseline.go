@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
@@ -64,6 +65,10 @@ type Scope struct {
 	Job string
 	// OneLeg runs one leg of each matrix, however the others differ.
 	OneLeg bool
+	// TestTime, when set, ends a step that seems to test after so long, so that the other jobs get their turn.
+	TestTime time.Duration
+	// IsTooSlow, when set, reports whether a leg is known to need more than that.
+	IsTooSlow func(*runner.Leg) bool
 	// LeaveOut reports whether a job needs no run. It is asked once for each.
 	LeaveOut func(*pipeline.Job) bool
 }
@@ -83,13 +88,16 @@ func (b *Baseline) Run(ctx context.Context, workflow *pipeline.Workflow, scope S
 
 type workflowRun struct {
 	*Baseline
-	scope    Scope
+	scope Scope
+	// start is the one under which the workflow now runs.
+	start    Start
 	asked    map[*pipeline.Job]bool
 	watched  map[*runner.Leg]*Control
 	controls []*Control
 }
 
 func (r *workflowRun) run(ctx context.Context, start Start) error {
+	r.start = start
 	plan := start.Plan()
 	plan.Job, plan.OneLeg, plan.SkipUnusedNeeds, plan.Quiet = r.scope.Job, r.scope.OneLeg, true, true
 	plan.Instead, plan.Options = r.standIn, r.watch
@@ -100,7 +108,7 @@ func (r *workflowRun) run(ctx context.Context, start Start) error {
 		return nil
 	}
 	plan.Done = func(result *runner.Result) bool {
-		r.keep(result, start)
+		r.keep(result)
 		return false
 	}
 	_, err := r.Workspace.RunWorkflow(ctx, start.Workflow, plan)
@@ -115,8 +123,19 @@ func (r *workflowRun) leavesOut(job *pipeline.Job) bool {
 }
 
 func (r *workflowRun) standIn(_ context.Context, leg *runner.Leg) (*runner.Result, error) {
-	if alike := r.byOutline[leg.Outline().Key]; alike != nil {
+	outline := leg.Outline()
+	if alike := r.byOutline[outline.Key]; alike != nil {
 		return alike.Result, nil
+	}
+	// Matrices often add a coverage report or a linter to one leg. The others then notice nothing that it misses.
+	for _, longer := range r.controls {
+		if longer.Green() && len(longer.Steps) > 0 && slices.Contains(longer.starts, r.start) && longer.Leg.Outline().StartsWith(outline) {
+			r.byOutline[outline.Key] = longer
+			return longer.Result, nil
+		}
+	}
+	if r.scope.IsTooSlow != nil && r.scope.IsTooSlow(leg) {
+		return &runner.Result{Reason: "its tests took too long on the base, and it has not changed", Cause: runner.CauseSlow}, nil
 	}
 	runs := 0
 	for _, c := range r.controls {
@@ -137,13 +156,20 @@ func (r *workflowRun) watch(leg *runner.Leg) runner.Options {
 		c.Reads = append(c.Reads, read)
 		return read.Value
 	}}
-	return runner.Options{Snapshots: true, Hooks: runner.Join(c.Hooks(), noteReads)}
+	patience := map[int]time.Duration{}
+	for i, step := range leg.Steps {
+		// A step that may fail would leave the job green, with half of its tests counted.
+		if step.ContinueOnError == nil && mayTest(step, step.Run.Text()) {
+			patience[i] = r.scope.TestTime
+		}
+	}
+	return runner.Options{Snapshots: true, Hooks: runner.Join(c.Hooks(), noteReads), Patience: patience}
 }
 
-func (r *workflowRun) keep(result *runner.Result, start Start) {
+func (r *workflowRun) keep(result *runner.Result) {
 	key := result.Leg.Outline().Key
 	if alike := r.byOutline[key]; alike != nil && result.Borrowed {
-		alike.starts = append(alike.starts, start)
+		alike.starts = append(alike.starts, r.start)
 		return
 	}
 	c, ran := r.watched[result.Leg]
@@ -153,7 +179,7 @@ func (r *workflowRun) keep(result *runner.Result, start Start) {
 	if ran || result.Borrowed {
 		r.byOutline[key] = c
 	}
-	c.Result, c.starts, c.Checks = result, []Start{start}, ChecksAmong(c.Calls)
+	c.Result, c.starts, c.Checks = result, []Start{r.start}, ChecksAmong(c.Calls)
 	r.controls = append(r.controls, c)
 	if len(c.Steps) > 0 {
 		r.Workspace.Progress(fmt.Sprintf("%s: %s", result.Leg.Name, result.Conclusion))

@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/runner"
@@ -95,7 +96,7 @@ func (c *Control) copiesFromGit(call *watch.Call) bool {
 	return clonesProject || ecosystem.Words("archive worktree checkout-index").AnyIn(call.Argv)
 }
 
-// firstToOpen returns the first step that opened one of some files, or -1. Any step with tests may find a new file.
+// firstToOpen returns the first step that opened one of some files for more than to lint it, or -1. Any step with tests may find a new file.
 func (c *Control) firstToOpen(files map[string]string) int {
 	var steps []int
 	for name := range files {
@@ -104,10 +105,26 @@ func (c *Control) firstToOpen(files map[string]string) int {
 			steps = slices.Concat(steps, c.Listed[path.Dir(name)], c.TestSteps())
 		}
 	}
-	if len(steps) == 0 {
-		return -1
+	slices.Sort(steps)
+	for _, step := range slices.Compact(steps) {
+		if !c.onlyLints(step) {
+			return step
+		}
 	}
-	return slices.Min(steps)
+	return -1
+}
+
+// onlyLints holds for a step that started nothing but linters and their launchers. They are not heeded, so it need not run again.
+func (c *Control) onlyLints(step int) bool {
+	linters := slices.DeleteFunc(slices.Clone(c.Checks), func(check Check) bool {
+		// A type checker may also be the compiler, as tsc is.
+		return check.Step != step || check.Kind != ecosystem.Lint && check.Kind != ecosystem.Format
+	})
+	return len(linters) > 0 && !slices.ContainsFunc(c.Calls, func(call *watch.Call) bool {
+		return call.Step == step && !slices.ContainsFunc(linters, func(linter Check) bool {
+			return call == linter.Call || call.DescendsFrom(linter.Call) || linter.DescendsFrom(call)
+		})
+	})
 }
 
 // linters are the calls that are not heeded when a fault is put in. A real defect would pass them.
@@ -130,7 +147,7 @@ func (c *Control) RunChanged(ctx context.Context, files map[string]string, watch
 		if err != nil {
 			return nil, err
 		}
-		return c.workspace.Run(ctx, c.Leg, runner.Options{Tree: tree, Hooks: hooks})
+		return c.workspace.Run(ctx, c.Leg, runner.Options{Tree: tree, Hooks: hooks, Patience: c.patience()})
 	}
 	first := c.firstToOpen(files)
 	if first < 0 {
@@ -142,7 +159,18 @@ func (c *Control) RunChanged(ctx context.Context, files map[string]string, watch
 		}
 		return context.Cause(ctx)
 	}}
-	return c.workspace.Resume(ctx, c.Result, first, runner.Options{Hooks: runner.Join(write, hooks)})
+	return c.workspace.Resume(ctx, c.Result, first, runner.Options{Hooks: runner.Join(write, hooks), Patience: c.patience()})
+}
+
+// patience bounds the steps that ran, since a defect may make one endless.
+func (c *Control) patience() map[int]time.Duration {
+	limits := map[int]time.Duration{}
+	for i, step := range c.Steps {
+		if step.Conclusion == record.JobSuccess {
+			limits[i] = 10*step.Duration + 30*time.Second
+		}
+	}
+	return limits
 }
 
 // GitCommit is the start of a command that commits in a job's checkout.

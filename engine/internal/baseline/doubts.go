@@ -161,6 +161,9 @@ var chosenByLeg = lazy.Regexp(`\$\{\{\s*(matrix|inputs)\.[^}]*\}\}`)
 
 // mayTest goes by the text of a step that was not seen to run, which is all that there is.
 func mayTest(step *pipeline.Step, script string) bool {
+	if runner.LeavesOut(step) {
+		return false
+	}
 	if step.Uses != nil {
 		return step.Uses.Kind != pipeline.Remote || namesTests().MatchString(step.Uses.Name()+fmt.Sprint(step.With.Any()))
 	}
@@ -198,7 +201,7 @@ func MayTest(job *pipeline.Job) bool {
 	return job.Uses != nil || slices.ContainsFunc(job.Steps, func(step *pipeline.Step) bool { return mayTest(step, step.Run.Text()) })
 }
 
-var namesOtherWork = lazy.Regexp(`(?i)lint|format|fmt|style|spell|docs?\b|codeql|audit|type-?check|\btypes\b|clippy|mypy|pre-commit|zizmor|label|secur|scan|links?\b`)
+var namesOtherWork = lazy.Regexp(`(?i)lint|autofix|semver|msrv|format|fmt|style|spell|docs?\b|codeql|audit|type-?check|\btypes\b|clippy|mypy|pre-commit|zizmor|label|secur|scan|links?\b`)
 
 // OnlyReadsCode holds for a job that is named after a static check, that seems to run no test, and that no other waits for.
 func (b *Baseline) OnlyReadsCode(job *pipeline.Job) bool {

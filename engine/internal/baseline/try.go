@@ -93,6 +93,9 @@ func (t *trial) groupOf(leg *runner.Leg) string {
 	if t.EveryLeg {
 		return leg.Outline().Key + leg.Name
 	}
+	if control := t.byOutline[leg.Outline().Key]; control != nil {
+		leg = control.Leg
+	}
 	return leg.Outline().Key
 }
 
@@ -125,10 +128,11 @@ func (c *Control) dependsOnOthers() bool {
 
 func (t *trial) options(leg *runner.Leg) runner.Options {
 	watcher := &watch.Watcher{}
+	options := runner.Options{Tree: t.tree, Hooks: runner.Join(watcher.Hooks(), t.Hooks)}
 	if control := t.byOutline[leg.Outline().Key]; control != nil {
-		watcher.Forgive = control.linters()
+		watcher.Forgive, options.Patience = control.linters(), control.patience()
 	}
-	return runner.Options{Tree: t.tree, Hooks: runner.Join(watcher.Hooks(), t.Hooks)}
+	return options
 }
 
 // judge notes a result, and reports whether it stops the change.

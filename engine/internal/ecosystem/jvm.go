@@ -100,12 +100,18 @@ var surefire = &TestRunner{
 	Name: "mvn",
 	OfFiles: func(_, files []string) []string {
 		classes := mapped(files, func(file string) string { return strings.TrimSuffix(path.Base(file), path.Ext(file)) })
-		return []string{"--batch-mode", "test", "-Dsurefire.failIfNoSpecifiedTests=false", "-Dtest=" + strings.Join(classes, ",")}
+		return append(strings.Fields(mavenTestsAlone), "-Dtest="+strings.Join(classes, ","))
 	},
+	// A short run ends before the optimising compiler pays.
+	QuickEnv: []string{"JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1"},
 	Only: func(_, tests []string) []string {
 		return []string{"-Dsurefire.failIfNoSpecifiedTests=false", "-Dtest=" + strings.Join(mapped(tests, surefireName), ",")}
 	},
 }
+
+// mavenTestsAlone leaves out the plugins that only check. A linter's complaint would pass for a test's.
+const mavenTestsAlone = `--batch-mode test -Dsurefire.failIfNoSpecifiedTests=false
+	-Dcheckstyle.skip -Dspotless.check.skip -Dfmt.skip -Dpmd.skip -Dspotbugs.skip -Denforcer.skip -Danimal.sniffer.skip`
 
 // surefireName takes Class.method, or the method(Class) of older versions, and gives Class#method.
 func surefireName(test string) string {

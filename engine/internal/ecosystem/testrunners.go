@@ -22,6 +22,8 @@ type TestRunner struct {
 	UpdateSnapshots Words
 	// QuickFlags make a run end sooner, when only its exit code matters.
 	QuickFlags Words
+	// QuickEnv adds NAME=value to a run of OfFiles, so that it starts sooner.
+	QuickEnv []string
 }
 
 // RunnerOf returns the test runner that a command starts, or nil. argv starts with the tool.

@@ -158,7 +158,8 @@ func (r *repairer) judgeTree(ctx context.Context, tree *worktree.Tree, isFinal b
 	}
 	// An edit that loops forever would otherwise take all of the search's time.
 	step := r.red.FailedStep()
-	run, err := r.trial(ctx, r.red, runner.Options{Tree: tree, Offline: true, Steps: step + 1, LastStepTimeout: patience(r.red.Steps[step].Duration) + time.Minute})
+	wait := map[int]time.Duration{step: patience(r.red.Steps[step].Duration) + time.Minute}
+	run, err := r.trial(ctx, r.red, runner.Options{Tree: tree, Offline: true, Steps: step + 1, Patience: wait})
 	if err != nil {
 		return verify.Verdict{}, err
 	}

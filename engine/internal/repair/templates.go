@@ -120,7 +120,8 @@ func (s *screening) passesStep(ctx context.Context, edit template.Edit) (bool, e
 		return false, err
 	}
 	step := s.red.FailedStep()
-	run, err := s.trial(ctx, s.red, runner.Options{Tree: tree, Offline: true, Steps: step + 1, LastStepTimeout: s.wait(s.red.Steps[step].Duration)})
+	wait := map[int]time.Duration{step: s.wait(s.red.Steps[step].Duration)}
+	run, err := s.trial(ctx, s.red, runner.Options{Tree: tree, Offline: true, Steps: step + 1, Patience: wait})
 	return err == nil && run.Green(), err
 }
 

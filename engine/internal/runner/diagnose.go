@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
@@ -60,6 +61,10 @@ var machineLacks = []struct {
 	{
 		lazy.Regexp(`couldn't find remote ref|upload-pack: not our ref`),
 		"it fetched a branch or commit that the repository here lacks",
+	},
+	{
+		lazy.Regexp(`(pathspec|ambiguous argument|bad revision) 'HEAD\^2`),
+		"it asked for a parent of the merge that GitHub makes for a pull request, and this commit is no merge",
 	},
 	{assertsOnProxy, "a test saw the variables that point programs at the sandbox's proxy"},
 }
@@ -114,6 +119,9 @@ func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
 	if limit := j.current.cap; limit != "" {
 		return diagnosis{fmt.Sprintf("%s at the sandbox's %s cap; raise PIPEPROOF_SANDBOX_%s, or the repository's `sandbox:` setting",
 			failed, limit, capSettings[limit]), CauseCap}
+	}
+	if patience := j.options.Patience[j.current.index]; result.TimedOut && patience > 0 && result.Duration >= patience {
+		return diagnosis{fmt.Sprintf("step \"%s\" was ended after %s", result.Name, patience.Round(time.Second)), CauseSlow}
 	}
 	if program := lackedProgram(output); program != "" {
 		return diagnosis{fmt.Sprintf("%s for want of %s, which GitHub's runners have and the sandbox lacks; install it on this machine, or %s",

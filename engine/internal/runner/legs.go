@@ -151,11 +151,41 @@ func (s *schedule) chooseLegs(legs []*Leg) []*Leg {
 		}
 		return 0
 	}
-	legs = slices.SortedStableFunc(slices.Values(legs), func(a, b *Leg) int { return drawback(a) - drawback(b) })
+	// A leg with more steps goes first, since it may stand for those that only stop sooner.
+	steps := map[*Leg]int{}
+	for _, leg := range legs {
+		steps[leg] = len(leg.Outline().Steps)
+	}
+	compare := func(a, b *Leg) int { return cmp.Or(drawback(a)-drawback(b), steps[b]-steps[a]) }
+	legs = slices.SortedStableFunc(slices.Values(legs), compare)
+	if best := slices.DeleteFunc(slices.Clone(legs), func(leg *Leg) bool { return compare(leg, legs[0]) != 0 }); len(best) > 0 {
+		usual := mostUsual(best)
+		legs = slices.Concat(legs[usual:usual+1], legs[:usual], legs[usual+1:])
+	}
 	if s.plan.OneLeg {
 		return legs[:1]
 	}
 	return legs
+}
+
+var (
+	stableVersion   = lazy.Regexp(`\b(stable|lts)\b`)
+	numberedVersion = lazy.Regexp(`(^|, )v?\d`)
+)
+
+// mostUsual picks the leg whose toolchain is likeliest to work here. A list of versions tends to
+// start with one that is years old, and to end with one that is not out yet.
+func mostUsual(legs []*Leg) int {
+	has := func(version *regexp.Regexp) func(*Leg) bool {
+		return func(leg *Leg) bool { return version.MatchString(labelOf(leg.contexts.Get("matrix"))) }
+	}
+	if i := slices.IndexFunc(legs, has(stableVersion())); i >= 0 {
+		return i
+	}
+	if has(numberedVersion())(legs[0]) {
+		return (len(legs) - 1) / 2
+	}
+	return 0
 }
 
 var foreignLabel = lazy.Regexp(`(?i)\b(windows|macos|macosx|osx)\b`)

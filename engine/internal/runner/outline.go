@@ -19,6 +19,11 @@ type Outline struct {
 	Steps []OutlinedStep
 }
 
+// StartsWith reports whether a leg does all that another does, in the same way, before it does more.
+func (o Outline) StartsWith(other Outline) bool {
+	return len(other.Steps) > 0 && strings.HasPrefix(o.Key, other.Key+"\x00")
+}
+
 // OutlinedStep is a step with its expressions filled in.
 type OutlinedStep struct {
 	*pipeline.Step

@@ -27,7 +27,7 @@ var (
 		scacap/action-surefire-report madrapps/jacoco-report k1low/octocov-action py-cov-action/ ncruces/go-coverage-report
 		marocchino/sticky-pull-request-comment peter-evans/create-or-update-comment peter-evans/find-comment
 		thollander/actions-comment-pull-request slackapi/ rtcamp/action-slack-notify 8398a7/action-slack
-		actions/upload-pages-artifact actions/attest-build-provenance advanced-security/maven-dependency-submission-action
+		actions/upload-code-coverage actions/upload-pages-artifact actions/attest-build-provenance advanced-security/maven-dependency-submission-action
 		benchmark-action/github-action-benchmark autofix-ci/action pre-commit-ci/lite-action`)
 	// Caches, log decoration and guards of the runner itself change no result.
 	needlessActions = append(strings.Fields(`step-security/harden-runner styfle/cancel-workflow-action mxschmitt/action-tmate jlumbroso/free-disk-space
@@ -125,3 +125,7 @@ func onlyReports(script string) (reports bool) {
 	}
 	return reports
 }
+
+
+// LeavesOut reports whether the runner never runs a step, as it publishes, reports or changes no result.
+func LeavesOut(step *pipeline.Step) bool { return leftOut(step) != "" }

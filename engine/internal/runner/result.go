@@ -86,6 +86,8 @@ const (
 	// CauseSetUp means that the job ran with another toolchain, or without
 	// something else that it asked for.
 	CauseSetUp
+	// CauseSlow means that the step outlasted [Options.Patience].
+	CauseSlow
 )
 
 // StepResult is how one step ended.
@@ -134,7 +136,7 @@ func (r *Result) Log() string {
 func (r *Result) Record() record.Job {
 	job := record.Job{
 		Workflow: r.Leg.Job.Workflow.File.Path, ID: r.Leg.Job.ID, Name: r.Leg.Name, Line: r.Leg.Job.Line, MayFail: r.Leg.MayFail,
-		Conclusion: r.Conclusion, Reason: r.Reason, Notes: r.Notes, Log: r.Log(), Needs: r.Leg.Job.Needs,
+		Conclusion: r.Conclusion, Reason: r.Reason, Notes: r.Notes, Log: r.Log(), Needs: r.Leg.Job.Needs, TooSlow: r.Cause == CauseSlow,
 	}
 	if r.Leg.Job.Uses != nil {
 		job.Calls = r.Leg.Job.Uses.Node.Text()

@@ -113,8 +113,8 @@ type Options struct {
 	KeepGoing bool
 	// Steps, when set, ends the job after that many steps.
 	Steps int
-	// LastStepTimeout, when set, ends the last of those Steps after this long, as its timeout would later.
-	LastStepTimeout time.Duration
+	// Patience ends each step that it lists after so long. GitHub would wait on, so the job is then inconclusive.
+	Patience map[int]time.Duration
 	// Withhold hides an artifact or a cache from the job.
 	Withhold func(Handover) bool
 	// SaveCaches saves caches also where no other job would restore them, and

@@ -122,8 +122,8 @@ func (c *call) process(ctx context.Context, args []string, env map[string]string
 		}
 	}
 	command := sandbox.Command{Args: args, Dir: c.Path(dir), Timeout: max(time.Until(c.current.deadline), time.Millisecond), Container: c.container}
-	if c.options.LastStepTimeout > 0 && c.current.index+1 == c.options.Steps {
-		command.Timeout = min(command.Timeout, c.options.LastStepTimeout)
+	if patience := c.options.Patience[c.current.index]; patience > 0 {
+		command.Timeout = min(command.Timeout, patience)
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		c.noteSecrets(name, env[name])

@@ -20,7 +20,7 @@ type Plan struct {
 	// Job is a job's id, or the name that GitHub shows for one leg. The jobs
 	// that it needs run too. Empty means every job.
 	Job string
-	// OneLeg runs one leg of each matrix: the first that can run and must pass.
+	// OneLeg runs one leg of each matrix: one that can run and must pass, with a usual version.
 	OneLeg bool
 	// SkipUnusedNeeds takes a needed job to have passed, unless its outputs or artifacts are used.
 	SkipUnusedNeeds bool

@@ -22,6 +22,8 @@ type Test struct {
 	// Name has the classes or suites around it. It is unique in its file, and stays the same when lines move.
 	File, Name    string
 	Line, EndLine int
+	// LinesAbove counts those of its decorators or attributes before Line.
+	LinesAbove int
 	// Mark is what in the source may keep it from running.
 	Mark Mark
 
@@ -61,7 +63,16 @@ type declaration struct {
 
 // newDeclaration takes the node that has the test's name, and the one that spans it.
 func newDeclaration(name string, at, whole *syntax.Node) declaration {
-	return declaration{Test: Test{Name: name, Line: at.Line, EndLine: whole.Line + strings.Count(whole.Text, "\n")}}
+	first := whole
+	if whole.Parent.Is("decorated_definition") {
+		first = whole.Parent
+	} else if whole.Parent != nil && whole.Is("function_item") {
+		above := whole.Parent.Children[:slices.Index(whole.Parent.Children, whole)]
+		for len(above) > 0 && above[len(above)-1].Is("attribute_item") {
+			first, above = above[len(above)-1], above[:len(above)-1]
+		}
+	}
+	return declaration{Test: Test{Name: name, Line: at.Line, EndLine: whole.Line + strings.Count(whole.Text, "\n"), LinesAbove: max(at.Line-first.Line, 0)}}
 }
 
 const (
