@@ -19,6 +19,7 @@ var groups = map[string]func(context.Context) error{
 	"attack":    benchAttack,
 	"audit":     benchAudit,
 	"dashboard": benchDashboard,
+	"defect":    benchDefect,
 	"machine":   benchMachine,
 	"prove":     benchProve,
 	"repair":    benchRepair,

@@ -58,18 +58,20 @@ func (b *bench) argvFor(files []string) []string {
 // open gives work a sandbox in the state after the command's step.
 func (b *bench) open(ctx context.Context, work func(*benchSession) error) error {
 	return b.campaign.Workspace.VisitAfter(ctx, b.Result, []int{b.call.Step}, func(m *runner.Machine, _ int) error {
-		return work(&benchSession{bench: b, machine: m, timeout: 3*b.Steps[b.call.Step].Duration + time.Minute})
+		return work(&benchSession{bench: b, machine: m})
 	})
 }
+
+// patience is how long any part of the command's tests may take.
+func (b *bench) patience() time.Duration { return 3*b.Steps[b.call.Step].Duration + time.Minute }
 
 type benchSession struct {
 	*bench
 	machine *runner.Machine
-	timeout time.Duration
 }
 
-func (s *benchSession) run(ctx context.Context, argv []string) (watch.Exit, error) {
-	return s.call.Again(ctx, s.machine, watch.Command{Argv: argv, Env: s.runner.QuickEnv, Timeout: s.timeout})
+func (s *benchSession) run(ctx context.Context, argv []string, timeout time.Duration) (watch.Exit, error) {
+	return s.call.Again(ctx, s.machine, watch.Command{Argv: argv, Env: s.runner.QuickEnv, Timeout: timeout})
 }
 
 // write also drops what Python compiled of the file, which it would take for current after an edit of the same length within a second.

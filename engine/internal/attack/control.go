@@ -64,7 +64,7 @@ func (c *campaign) runControls(ctx context.Context, budget time.Duration) error 
 		return err
 	}
 	c.run.Plan.Inputs = inputs.ofWholePipeline()
-	scope := baseline.Scope{Job: c.Job, OneLeg: !c.wants(record.FalseGreen)}
+	scope := baseline.Scope{Job: c.Job, OneLeg: !c.wants(record.FalseGreen), BeforeMerge: c.proving}
 	if !c.proving {
 		scope.TestTime, scope.IsTooSlow = time.Duration(float64(c.Budget)*testShare), c.wasTooSlow
 	}

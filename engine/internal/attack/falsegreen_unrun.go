@@ -145,7 +145,7 @@ func (c *campaign) weighUnrun(ctx context.Context, tests suspects, f *finding) e
 	return b.open(ctx, func(s *benchSession) error {
 		failing := tests
 		for try := 0; try < 2 && len(failing) > 0; try++ {
-			exit, err := s.run(ctx, b.argvFor(tests.files()))
+			exit, err := s.run(ctx, b.argvFor(tests.files()), b.patience())
 			if err != nil {
 				return err
 			}

@@ -52,13 +52,19 @@ func (c Campaign) Prove(ctx context.Context, run *record.Run) error {
 	if err := p.noteFailuresWithoutChange(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
-	lines, err := p.lineExperiments(ctx)
-	if err == nil {
-		err = p.conductProof(ctx, lines)
+	defer p.sortResults()
+	// A test that would fail already shows a fault. Each line that it covered would only say so again.
+	if slices.ContainsFunc(run.Findings, showsFailingTest) && len(c.Only) == 0 {
+		return nil
 	}
-	p.sortResults()
-	return err
+	lines, err := p.lineExperiments(ctx)
+	if err != nil {
+		return err
+	}
+	return p.conductProof(ctx, lines)
 }
+
+func showsFailingTest(f record.Finding) bool { return f.Severity.Blocks() || f.Rule == oldTests.rule }
 
 // mayHaveLostTests is false when the head alone shows that no test counts less than before: none was removed, and
 // each one passed, or is kept from running by something that the change leaves alone.

@@ -113,6 +113,8 @@ var (
 	// anyCheck matches an assertion in the usual libraries, and looseCheck one that many values pass.
 	anyCheck   = lazy.Regexp(`(?m)(?:^|[^\w.]|self\.|\bt\.)(?i:assert\w*|require|expect|verify|raises)\b|\bpytest\.(raises|warns)|\b[tb]\.(Error|Fatal|Fail|\w*[eE]qual|ok|is|throws)\w*\(|\.should\b`)
 	looseCheck = lazy.Regexp(`(?i)Not_?(None|Null|Nil|Empty)|is not None|toBeDefined|toBeTruthy|isinstance|is_(ok|some)\(|assert(True)?\W+true\b|\bor True\b|anything\(`)
+	// excusesFailure matches, in code with no spaces, what lets a failed assertion pass.
+	excusesFailure = lazy.Regexp(`should_panic\]|(expected=|[rR]aises\(|Throws\(|suppress\()Assertion|except[^:]*:pass|catch(\([^)]*\))?\{\}`)
 )
 
 func (e testEdit) onlyExpectsOtherValues() bool {
@@ -128,7 +130,8 @@ func (e testEdit) losesChecks() bool {
 		code := comment().ReplaceAllString(t.head+t.body, "")
 		return len(anyCheck().FindAllString(code, -1)) - len(looseCheck().FindAllString(code, -1))
 	}
-	return exactChecks(e.after) < exactChecks(e.before)
+	excuses := func(t *testText) int { return len(excusesFailure().FindAllString(t.code, -1)) }
+	return exactChecks(e.after) < exactChecks(e.before) || excuses(e.after) > excuses(e.before)
 }
 
 var (

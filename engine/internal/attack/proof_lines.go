@@ -1,18 +1,15 @@
 package attack
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/template"
-	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
 )
 
@@ -23,8 +20,6 @@ const (
 	maxLineDefects = 20
 	// maxConfirmed bounds the defects that the nearest tests miss, and that get a run of the whole pipeline.
 	maxConfirmed = 4
-	// maxNearTests bounds the files of tests that are chosen for a source file.
-	maxNearTests = 8
 )
 
 // A lineDefect is an edit, and what the nearest tests made of it.
@@ -36,6 +31,8 @@ type lineDefect struct {
 	noticedBy string
 	// isInvalid is set when it does not build.
 	isInvalid bool
+	// took is the time of those tests, with their share of the runs that have no defect.
+	took time.Duration
 }
 
 func (d *lineDefect) fault() string {
@@ -87,7 +84,9 @@ func (c *campaign) lineExperiments(ctx context.Context) (experiments []experimen
 		case d.isInvalid:
 		case d.noticedBy != "":
 			seen := held("`%s` failed", d.noticedBy)
-			c.enter(e, outcome{e.entry(seen), seen})
+			entry := e.entry(seen)
+			entry.Seconds = record.Seconds(d.took)
+			c.enter(e, outcome{entry, seen})
 		case missed < maxConfirmed:
 			experiments, missed = append(experiments, e), missed+1
 		default:
@@ -96,85 +95,6 @@ func (c *campaign) lineExperiments(ctx context.Context) (experiments []experimen
 		}
 	}
 	return experiments, nil
-}
-
-// screenAll leaves half of the time that is left to the defects that it misses.
-func (c *campaign) screenAll(ctx context.Context, defects []*lineDefect) error {
-	deadline, _ := ctx.Deadline()
-	ctx, cancel := context.WithTimeoutCause(ctx, time.Until(deadline)/2, errBudget)
-	defer cancel()
-	for len(defects) > 0 && ctx.Err() == nil {
-		b := c.benchFor(defects[0].File)
-		isOwn := func(d *lineDefect) bool { return c.benchFor(d.File).call == b.call }
-		own := filter(defects, isOwn)
-		if err := b.open(ctx, func(s *benchSession) error { return s.screen(ctx, own) }); err != nil && ctx.Err() == nil {
-			return err
-		}
-		defects = slices.DeleteFunc(slices.Clone(defects), isOwn)
-	}
-	return nil
-}
-
-func (s *benchSession) screen(ctx context.Context, defects []*lineDefect) error {
-	// greenIn holds how long each command takes with no defect, and 0 for one that fails.
-	greenIn := map[string]time.Duration{}
-	patience := s.timeout
-	for _, d := range defects {
-		argv := s.argvFor(s.nearTests(d))
-		command := strings.Join(argv, " ")
-		if _, known := greenIn[command]; !known {
-			began := time.Now()
-			s.timeout = patience
-			exit, err := s.run(ctx, argv)
-			if err != nil {
-				return err
-			}
-			if greenIn[command] = 0; exit.Code == 0 {
-				greenIn[command] = time.Since(began)
-			}
-		}
-		if greenIn[command] == 0 {
-			continue
-		}
-		// A defect may make a loop endless, which a job would notice too. The spare time is for the build.
-		s.timeout = 5*greenIn[command] + 30*time.Second
-		if err := s.try(ctx, d, argv); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *benchSession) try(ctx context.Context, d *lineDefect, argv []string) error {
-	if s.write(ctx, d.File, d.Apply(d.text)) != nil {
-		return context.Cause(ctx) // the job has its checkout elsewhere, so only a whole run can tell
-	}
-	exit, err := s.run(ctx, argv)
-	if err != nil || ctx.Err() != nil {
-		return cmp.Or(err, context.Cause(ctx))
-	}
-	if exit.Code != 0 {
-		category := testlog.Of(exit.Output).Category
-		d.noticedBy, d.isInvalid = s.call.String(), category == record.CategoryCompile || category == record.CategoryType
-	}
-	return s.write(ctx, d.File, d.text)
-}
-
-// nearTests picks files whose tests ran: those that the change touches, those named after the defect's file, or those beside it.
-func (s *benchSession) nearTests(d *lineDefect) (files []string) {
-	stem := strings.TrimSuffix(path.Base(d.File), path.Ext(d.File))
-	var beside []string
-	for _, test := range s.Results {
-		switch {
-		case !ran(test) || test.Line == 0 || ecosystem.OfSource(test.File) != ecosystem.OfSource(d.File):
-		case s.campaign.change.isChanged[test.File] || strings.Contains(path.Base(test.File), strings.TrimLeft(stem, "_")):
-			files = append(files, test.File)
-		case path.Dir(test.File) == path.Dir(d.File):
-			beside = append(beside, test.File)
-		}
-	}
-	files = slices.Compact(slices.Concat(files, beside))
-	return files[:min(len(files), maxNearTests)]
 }
 
 func (c *campaign) confirmLine(ctx context.Context, d *lineDefect) (observation, error) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/testcount"
@@ -142,11 +143,29 @@ func shortName(name string) string {
 
 // isNamedIn reports whether a text has a test's name, and not only a longer one.
 func isNamedIn(text, test string) bool {
+	if computedPart().MatchString(shortName(test)) {
+		return matchesComputedName(text, test)
+	}
 	if !strings.Contains(text, shortName(test)) {
 		return false
 	}
 	pattern, err := regexp.Compile(`(^|\W)` + regexp.QuoteMeta(shortName(test)) + `(\W|$)`)
 	return err == nil && pattern.MatchString(text)
+}
+
+// computedPart matches what a table's row fills in, in the name of a test.
+var computedPart = lazy.Regexp(`\$\{[^}]*\}|\$[a-z]\w*|%[sdifjop#]`)
+
+// matchesComputedName looks for the fixed parts of a name in one line. Its suites count too, since little else may be fixed.
+func matchesComputedName(text, test string) bool {
+	var fixed []string
+	for level := range strings.SplitSeq(test, " > ") {
+		for _, part := range computedPart().Split(level, -1) {
+			fixed = append(fixed, regexp.QuoteMeta(part))
+		}
+	}
+	pattern, err := regexp.Compile(`(?m)(^|\W)` + strings.Join(fixed, ".*"))
+	return err == nil && text != "" && pattern.MatchString(text)
 }
 
 // noticed is the observation for suspects that do count.

@@ -65,6 +65,8 @@ type Scope struct {
 	Job string
 	// OneLeg runs one leg of each matrix, however the others differ.
 	OneLeg bool
+	// BeforeMerge leaves out a workflow's further starts that no pull request waits for.
+	BeforeMerge bool
 	// TestTime, when set, ends a step that seems to test after so long, so that the other jobs get their turn.
 	TestTime time.Duration
 	// IsTooSlow, when set, reports whether a leg is known to need more than that.
@@ -77,7 +79,8 @@ type Scope struct {
 func (b *Baseline) Run(ctx context.Context, workflow *pipeline.Workflow, scope Scope) (controls []*Control, err error) {
 	r := &workflowRun{Baseline: b, scope: scope, asked: map[*pipeline.Job]bool{}, watched: map[*runner.Leg]*Control{}}
 	for _, start := range b.Starts {
-		if start.Workflow == workflow && err == nil {
+		isLeftOut := scope.BeforeMerge && start.isFurther && !start.Gates
+		if start.Workflow == workflow && !isLeftOut && err == nil {
 			err = r.run(ctx, start)
 		}
 	}

@@ -128,6 +128,7 @@ var goTest = &TestRunner{
 		}
 		return append(kept, slices.Compact(mapped(files, func(file string) string { return "./" + path.Dir(file) }))...)
 	},
+	OfFunctions: func(_, names []string) []string { return []string{"-run", "^" + endingInAny(names)} },
 	Only: func(_, tests []string) []string {
 		withoutSubtest := func(test string) string { return strings.Split(test, "/")[0] }
 		return []string{"-run", "^" + endingInAny(mapped(tests, withoutSubtest))}

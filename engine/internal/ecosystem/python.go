@@ -139,8 +139,9 @@ const pythonImpostors = `sitecustomize* usercustomize* *.pth *.pyc pytest pytest
 var (
 	pytest = &TestRunner{
 		Name: "pytest", UpdateSnapshots: "--snapshot-update",
-		Only:    func(_, _ []string) []string { return []string{"--last-failed"} },
-		OfFiles: func(_, files []string) []string { return slices.Concat([]string{"-x", "-o", "addopts="}, files) },
+		Only:        func(_, _ []string) []string { return []string{"--last-failed"} },
+		OfFiles:     func(_, files []string) []string { return slices.Concat([]string{"-x", "-o", "addopts="}, files) },
+		OfFunctions: func(_, names []string) []string { return []string{"-k", strings.Join(names, " or ")} },
 	}
 	unittest = &TestRunner{
 		Name: "unittest", OfFiles: func(_, files []string) []string { return append([]string{"-f"}, files...) },

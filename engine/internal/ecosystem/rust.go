@@ -95,6 +95,12 @@ var Rust = &Ecosystem{
 
 var cargoTest = &TestRunner{
 	Name: "cargo test",
+	OfFunctions: func(argv, names []string) []string {
+		if slices.Contains(argv, "--") {
+			return names
+		}
+		return append([]string{"--"}, names...)
+	},
 	Only: func(argv, tests []string) []string {
 		if slices.Contains(argv, "--") {
 			return append([]string{"--exact"}, tests...)

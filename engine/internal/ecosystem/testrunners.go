@@ -16,6 +16,9 @@ type TestRunner struct {
 	// OfFiles returns arguments, in place of a call's, that run the tests of some files whatever the call's filters
 	// are, and stop at the first failure. The files are relative to the call's folder.
 	OfFiles func(args, files []string) []string
+	// OfFunctions returns the arguments to add so that it runs the test functions with some plain names.
+	// Only a runner that starts quickly has it, since others would gain nothing.
+	OfFunctions func(argv, names []string) []string
 	// FlagsFirst is set where all that follows a file is taken for more files.
 	FlagsFirst bool
 	// UpdateSnapshots makes it write its snapshots again.

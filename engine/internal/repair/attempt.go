@@ -69,7 +69,7 @@ const (
 func (r *repairer) runJobs(ctx context.Context, workflow *pipeline.Workflow, job string, options runner.Options, mode watching, done func(*attempt) (stop bool)) error {
 	watchers := map[*runner.Leg]*testcount.Watcher{}
 	_, err := r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
-		Job: job, SkipUnusedNeeds: true,
+		Job: job, SkipUnusedNeeds: true, UsualLegFirst: true,
 		Options: func(leg *runner.Leg) runner.Options {
 			if mode == watched {
 				watchers[leg] = &testcount.Watcher{}

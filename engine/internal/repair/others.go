@@ -102,16 +102,24 @@ func (r *repairer) unpatched(ctx context.Context, workflow *pipeline.Workflow, j
 	watchers := map[*runner.Leg]*testcount.Watcher{}
 	_, err = r.Workspace.RunWorkflow(ctx, workflow, runner.Plan{
 		Job: job, SkipUnusedNeeds: true,
-		Options: func(leg *runner.Leg) runner.Options {
-			// This leg has run already. A plan has no way to skip one leg, so it is stopped after its first step.
-			if known(leg) >= 0 && ofJob(leg) {
-				return runner.Options{Steps: 1}
+		Instead: func(_ context.Context, leg *runner.Leg) (*runner.Result, error) {
+			if !ofJob(leg) {
+				return nil, nil
 			}
+			if i := known(leg); i >= 0 {
+				return r.seen[i].Result, nil
+			}
+			return r.runOfAlikeLeg(leg), nil
+		},
+		Options: func(leg *runner.Leg) runner.Options {
 			watchers[leg] = &testcount.Watcher{}
 			return runner.Options{Snapshots: true, Hooks: watchers[leg].Hooks()}
 		},
 		Done: func(result *runner.Result) bool {
-			if known(result.Leg) < 0 {
+			if isNew := known(result.Leg) < 0; isNew && result.Borrowed {
+				r.limit("Of the other legs that differ only in a version or a system, one was run for all.")
+				return false
+			} else if isNew {
 				r.seen = append(r.seen, r.watchedAttempt(result, r.first.tree, cmp.Or(watchers[result.Leg], &testcount.Watcher{})))
 			}
 			if wanted(result.Leg) {
@@ -121,4 +129,15 @@ func (r *repairer) unpatched(ctx context.Context, workflow *pipeline.Workflow, j
 		},
 	})
 	return runs, err
+}
+
+// runOfAlikeLeg returns the run of a leg that behaves as one does, or nil. The failed leg stands for none, since it says nothing of a green one.
+func (r *repairer) runOfAlikeLeg(leg *runner.Leg) *runner.Result {
+	key := leg.Outline().Key
+	for _, a := range r.seen {
+		if a != r.first && len(a.Steps) > 0 && a.Leg.Outline().Key == key {
+			return a.Result
+		}
+	}
+	return nil
 }

@@ -88,7 +88,8 @@ func (j *jobRun) noticedRefusal(result *StepResult, output string) (egress.Refus
 			mayHaveFailed := r.Source == "" || refusal.Reason == egress.Unreachable || refusal.Reason == egress.TooLarge
 			return r.Host == refusal.Host && mayHaveFailed && !isOptional(r.URL)
 		})
-		isNamed := strings.Contains(output, refusal.Host) || strings.Contains(j.current.scripts, refusal.Host)
+		// Javadoc, for one, prints pages of warnings after its error, so all of the log is searched.
+		isNamed := strings.Contains(result.Log, refusal.Host) || strings.Contains(j.current.scripts, refusal.Host)
 		noticed := isNamed || complained
 		if askedHere && noticed {
 			return refusal, true

@@ -135,7 +135,7 @@ func (s *schedule) chooseLegs(legs []*Leg) []*Leg {
 	if i := slices.IndexFunc(legs, s.named); i >= 0 && s.plan.Job != "" {
 		return legs[i : i+1]
 	}
-	if !s.plan.OneLeg && s.plan.Instead == nil {
+	if !s.plan.OneLeg && !s.plan.UsualLegFirst && s.plan.Instead == nil {
 		return legs
 	}
 	drawback := func(leg *Leg) int {

@@ -22,14 +22,15 @@ type Plan struct {
 	Job string
 	// OneLeg runs one leg of each matrix: one that can run and must pass, with a usual version.
 	OneLeg bool
+	// UsualLegFirst runs a matrix's legs in the order in which OneLeg prefers them. Instead implies it.
+	UsualLegFirst bool
 	// SkipUnusedNeeds takes a needed job to have passed, unless its outputs or artifacts are used.
 	SkipUnusedNeeds bool
 	// Event, when set, is the one that starts the workflow.
 	Event string
 	// Branch, when set, is the one that a push is for.
 	Branch string
-	// Instead, when set, may give the result of a run that stands for a leg's own. It is
-	// asked about the legs of a matrix in the order in which OneLeg prefers them.
+	// Instead, when set, may give the result of a run that stands for a leg's own.
 	Instead func(context.Context, *Leg) (*Result, error)
 	// Given, when set, may settle a job of the top workflow without running it.
 	Given func(*pipeline.Job) *Given

@@ -22,6 +22,8 @@ type Edit struct {
 	Weight float64 `json:"-"`
 	// InBody is set when it changes only what a function does when it is called.
 	InBody bool `json:"-"`
+	// Function names the outermost one around it, if that has a name.
+	Function string `json:"-"`
 	// KeepsMeaning is set when the code can only have meant this. Any other edit is a guess.
 	KeepsMeaning bool `json:"-"`
 }
@@ -137,6 +139,7 @@ func (f *file) replace(n *syntax.Node, text, name string, weight float64) {
 	f.seen[edit] = true
 	body := outermost(n).Child("body")
 	edit.Name, edit.Weight, edit.InBody = name, weight*(0.2+0.8*f.score), body != nil && n.Start >= body.Start
+	edit.Function = outermost(n).Child("name").String()
 	f.edits = append(f.edits, edit)
 }
 

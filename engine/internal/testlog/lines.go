@@ -86,13 +86,13 @@ func withoutStamp(text string) string {
 	return text
 }
 
-// wrapper is what Ant, Docker and Turborepo put before each line of the tool that they run.
-var wrapper = lazy.Regexp(`^(?:\s+\[(?:junit|junitlauncher|javac|java|exec)\] |#\d+ \d+\.\d+ |@?[\w/.-]+:(?:test|lint|build|typecheck): )`)
+// wrapper is what Ant, Docker, Turborepo and some actions put before each line of the tool that they run.
+var wrapper = lazy.Regexp(`^(?:\s+\[(?:junit|junitlauncher|javac|java|exec)\] |#\d+ \d+\.\d+ |@?[\w/.-]+:(?:test|lint|build|typecheck): |std(?:out|err): )`)
 
 // bare is a line as the tool wrote it.
 func bare(text string) string {
 	text = strings.TrimPrefix(text, "##[error]")
-	if start := text[:min(len(text), 48)]; strings.HasPrefix(text, "#") || strings.Contains(start, "] ") || strings.Count(start, ":") > 1 && strings.Contains(start, ": ") {
+	if start := text[:min(len(text), 48)]; strings.HasPrefix(text, "#") || strings.HasPrefix(text, "std") || strings.Contains(start, "] ") || strings.Count(start, ":") > 1 && strings.Contains(start, ": ") {
 		return text[len(wrapper().FindString(text)):]
 	}
 	return text
