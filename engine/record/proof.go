@@ -23,7 +23,10 @@ func (r *Run) ProofGap() string {
 // ProofLine sums up a proof, such as "4 new tests ran, 3 fail without this change, 11 of 11 defects were noticed".
 func (r *Run) ProofLine() string {
 	if r.ProofGap() != "" {
-		return "Nothing is proved, since the tests were not green with no fault"
+		if slices.ContainsFunc(r.Experiments, func(e Experiment) bool { return e.RedControl }) {
+			return "Nothing is proved, since the tests were not green with no fault"
+		}
+		return "Nothing is proved, since no job was seen to run a test"
 	}
 	var parts []string
 	say := func(n int, one, many string) {

@@ -58,7 +58,7 @@ func (b *bench) argvFor(files []string) []string {
 // open gives work a sandbox in the state after the command's step.
 func (b *bench) open(ctx context.Context, work func(*benchSession) error) error {
 	return b.campaign.Workspace.VisitAfter(ctx, b.Result, []int{b.call.Step}, func(m *runner.Machine, _ int) error {
-		return work(&benchSession{bench: b, machine: m})
+		return work(&benchSession{bench: b, machine: m, installed: map[string][]string{}})
 	})
 }
 
@@ -68,17 +68,35 @@ func (b *bench) patience() time.Duration { return 3*b.Steps[b.call.Step].Duratio
 type benchSession struct {
 	*bench
 	machine *runner.Machine
+	// installed holds the copies of each file that has been written.
+	installed map[string][]string
 }
 
 func (s *benchSession) run(ctx context.Context, argv []string, timeout time.Duration) (watch.Exit, error) {
 	return s.call.Again(ctx, s.machine, watch.Command{Argv: argv, Env: s.runner.QuickEnv, Timeout: timeout})
 }
 
-// write also drops what Python compiled of the file, which it would take for current after an edit of the same length within a second.
+// write changes a file, and the copies of it that the job installed, as tox does. It also drops what
+// Python compiled of them, which it would take for current after an edit of the same length within a second.
 func (s *benchSession) write(ctx context.Context, name, text string) error {
-	compiled := path.Join(path.Dir(name), "__pycache__", strings.TrimSuffix(path.Base(name), path.Ext(name)))
-	if _, err := s.machine.Shell(ctx, strings.NewReader(text), `cat >"$1"; rm -f "$2".*.pyc`, name, compiled); err != nil {
-		return fmt.Errorf("writing %s: %w", name, err)
+	if _, known := s.installed[name]; !known {
+		s.installed[name] = s.installedCopies(ctx, name)
+	}
+	for _, file := range append([]string{name}, s.installed[name]...) {
+		compiled := path.Join(path.Dir(file), "__pycache__", strings.TrimSuffix(path.Base(file), path.Ext(file)))
+		if _, err := s.machine.Shell(ctx, strings.NewReader(text), `cat >"$1"; rm -f "$2".*.pyc`, file, compiled); err != nil {
+			return fmt.Errorf("writing %s: %w", file, err)
+		}
 	}
 	return nil
+}
+
+// installedCopies looks beside the test command's program for Python files that are the same as one of the project's.
+func (s *benchSession) installedCopies(ctx context.Context, name string) []string {
+	if ecosystem.OfSource(name) != ecosystem.Python {
+		return nil
+	}
+	const find = `find "$2/lib" -path '*-packages/*' -name "$(basename "$1")" -writable -exec cmp -s "$1" {} ';' -print`
+	found, _ := s.machine.Shell(ctx, nil, find, name, path.Dir(path.Dir(s.call.Path))) // where there is no such folder, there is no copy
+	return strings.FieldsFunc(found, func(r rune) bool { return r == '\n' })
 }

@@ -28,6 +28,9 @@ func (c Campaign) Prove(ctx context.Context, run *record.Run) error {
 		return err
 	}
 	run.Tests = p.edits().edits.records()
+	if len(run.Experiments) == 0 && !slices.ContainsFunc(p.targets, func(t *target) bool { return len(t.Tests()) > 0 }) {
+		p.enterGap(record.Experiment{Reason: "no job that a pull request starts was seen to run a test"})
+	}
 	if p.listingJob() == nil || !p.hasGreenControl() {
 		return nil
 	}
@@ -92,7 +95,7 @@ func (c *campaign) hasGreenControl() bool {
 		tests := c.baseline.IsKnownToTest(job) || job.Uses == nil && baseline.MayTest(job)
 		return control.Conclusion == record.JobFailure && !control.Leg.MayFail && tests
 	})
-	nothingRan := len(c.targets) == 0 && len(c.run.Experiments) > 0
+	nothingRan := len(c.targets) == 0 && slices.ContainsFunc(c.run.Experiments, func(e record.Experiment) bool { return e.Workflow != "" })
 	return !testsAreRed && !nothingRan
 }
 

@@ -17,6 +17,8 @@ const (
 	// maxNearFiles and maxLikelyTests bound what is chosen for one source file.
 	maxNearFiles   = 8
 	maxLikelyTests = 30
+	// maxNamedFiles keeps a command from growing too long.
+	maxNamedFiles = 200
 )
 
 // screenAll tries each defect on the tests nearest to it. It leaves half of the time that is left to the defects that they miss.
@@ -46,18 +48,33 @@ type screening struct {
 // screen gives every defect its likeliest tests before any gets the slower choice, in case the time runs out.
 func screen(ctx context.Context, session *benchSession, defects []*lineDefect) error {
 	s := &screening{session, map[string]time.Duration{}}
-	for _, choose := range []func(ofFile []*lineDefect) []string{s.likelyTests, s.nearTests} {
-		commands := map[string][]string{}
-		for _, d := range filter(defects, func(d *lineDefect) bool { return d.noticedBy == "" }) {
-			if _, known := commands[d.File]; !known {
-				commands[d.File] = choose(filter(defects, func(other *lineDefect) bool { return other.File == d.File }))
-			}
-			began := time.Now()
-			if err := s.try(ctx, d, commands[d.File]); err != nil {
-				return err
-			}
-			d.took += time.Since(began)
+	missed := func() []*lineDefect { return filter(defects, func(d *lineDefect) bool { return d.noticedBy == "" }) }
+	for _, choose := range []chooser{s.likelyTests, s.nearTests} {
+		if err := s.tryAll(ctx, missed(), choose); err != nil {
+			return err
 		}
+	}
+	// The whole gate takes only a few. For more, one command that stops at its first failure is the cheaper way.
+	if len(missed()) > maxConfirmed {
+		return s.tryAll(ctx, missed(), s.allTests)
+	}
+	return nil
+}
+
+// A chooser returns the command that tests the defects of one file, or nil.
+type chooser func(ofFile []*lineDefect) []string
+
+func (s *screening) tryAll(ctx context.Context, defects []*lineDefect, choose chooser) error {
+	commands := map[string][]string{}
+	for _, d := range defects {
+		if _, known := commands[d.File]; !known {
+			commands[d.File] = choose(filter(defects, func(other *lineDefect) bool { return other.File == d.File }))
+		}
+		began := time.Now()
+		if err := s.try(ctx, d, commands[d.File]); err != nil {
+			return err
+		}
+		d.took += time.Since(began)
 	}
 	return nil
 }
@@ -130,6 +147,24 @@ func (s *screening) likelyTests(defects []*lineDefect) []string {
 
 func (s *screening) nearTests(defects []*lineDefect) []string {
 	return s.argvFor(s.nearFiles(defects[0].File))
+}
+
+// allTests returns nil where the nearest tests were all of them.
+func (s *screening) allTests(defects []*lineDefect) []string {
+	var files []string
+	for _, test := range s.Results {
+		if ran(test) && test.Line > 0 && ecosystem.OfSource(test.File) == ecosystem.OfSource(defects[0].File) {
+			files = append(files, test.File)
+		}
+	}
+	argv := s.call.Argv
+	if files = slices.Compact(slices.Sorted(slices.Values(files))); len(files) <= maxNamedFiles {
+		argv = s.argvFor(files)
+	}
+	if slices.Equal(argv, s.nearTests(defects)) {
+		return nil
+	}
+	return argv
 }
 
 // nearFiles picks files whose tests ran: those that the change touches, those named after a source file, or those beside it.
