@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -50,20 +51,20 @@ func benchDefect(ctx context.Context) (missed error) {
 
 // commitGoChange commits a package whose tests take some time, and then a change with a test for each new line.
 func (p project) commitGoChange(ctx context.Context, suite time.Duration) error {
-	older := "package shop\n\nimport (\n\t\"testing\"\n\t\"time\"\n)\n"
+	var older, code, tests strings.Builder
 	for i := range olderTests {
-		older += fmt.Sprintf("\nfunc TestOlder%d(t *testing.T) { time.Sleep(%d) }\n", i, suite/olderTests)
+		fmt.Fprintf(&older, "\nfunc TestOlder%d(t *testing.T) { time.Sleep(%d) }\n", i, suite/olderTests)
 	}
-	code, tests := "package shop\n", "package shop\n\nimport \"testing\"\n"
 	for i := 1; i <= changedLines; i++ {
-		code += fmt.Sprintf("\nfunc Fee%d(net int) int {\n\treturn net + %[1]d\n}\n", i)
-		tests += fmt.Sprintf("\nfunc TestFee%d(t *testing.T) {\n\tif Fee%[1]d(100) != %d {\n\t\tt.Fatal(\"wrong fee\")\n\t}\n}\n", i, 100+i)
+		fmt.Fprintf(&code, "\nfunc Fee%d(net int) int {\n\treturn net + %[1]d\n}\n", i)
+		fmt.Fprintf(&tests, "\nfunc TestFee%d(t *testing.T) {\n\tif Fee%[1]d(100) != %d {\n\t\tt.Fatal(\"wrong fee\")\n\t}\n}\n", i, 100+i)
 	}
+	const header = "package shop\n\nimport \"testing\"\n"
 	err := p.commit(ctx, map[string]string{
 		".github/workflows/ci.yml": "on: pull_request\njobs:\n  test:\n    runs-on: ubuntu-latest\n    steps: [{uses: actions/checkout@v4}, {run: go test ./...}]\n",
-		"go.mod":                   "module shop\n\ngo 1.22\n", "cart_test.go": older,
+		"go.mod":                   "module shop\n\ngo 1.22\n", "cart_test.go": header + "import \"time\"\n" + older.String(),
 	})
-	return errors.Join(err, p.commit(ctx, map[string]string{"fee.go": code, "fee_test.go": tests}))
+	return errors.Join(err, p.commit(ctx, map[string]string{"fee.go": "package shop\n" + code.String(), "fee_test.go": header + tests.String()}))
 }
 
 // defectSeconds leaves out the control run, as mutantSeconds does the run that measures coverage.

@@ -76,7 +76,9 @@ func (c *campaign) mayHaveLostTests() bool {
 	reported := reportedIn(c.run, func(record.TestResult) bool { return true })
 	return len(c.edits().removed) > 0 || slices.ContainsFunc(c.baseline.Tests(), func(test testcount.Test) bool {
 		isNeverLoaded := test.Mark.Kind != testcount.Unmarked && !reported[idOf(test)]
-		wasOffBefore := !c.change.isChanged[test.File] && (isNeverLoaded || test.Mark.Kind == testcount.Disabled)
+		// A mark on the test's own line may come from another file, such as that of a Rust module's parent.
+		hasOldMark := !c.change.isChanged[test.File] && test.Mark.Line != test.Line
+		wasOffBefore := hasOldMark && (isNeverLoaded || test.Mark.Kind == testcount.Disabled)
 		return !passed[idOf(test)] && !wasOffBefore && !c.edits().added[idOf(test)]
 	})
 }

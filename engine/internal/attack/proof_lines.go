@@ -59,6 +59,9 @@ func (c *campaign) lineDefects() (defects []*lineDefect) {
 			continue
 		}
 		text := c.text(name)
+		if onlyReformatted := template.SameCode(name, c.change.before(name), text); onlyReformatted {
+			continue
+		}
 		for _, edit := range template.Defects(name, text, added[name]) {
 			defects = append(defects, &lineDefect{Edit: edit, text: text})
 		}

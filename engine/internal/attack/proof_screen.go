@@ -119,7 +119,7 @@ func (s *screening) try(ctx context.Context, d *lineDefect, argv []string) error
 }
 
 // likelyTests returns a command for the tests that the change adds or edits, and those that call a function with a defect. It may be nil.
-// Coverage would be exact, but measuring it for each test takes longer than these few defects do.
+// Coverage would be exact, but needs a run of each test by itself.
 func (s *screening) likelyTests(defects []*lineDefect) []string {
 	if s.runner.OfFunctions == nil {
 		return nil

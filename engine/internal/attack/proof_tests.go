@@ -71,35 +71,6 @@ func (c *campaign) noteFailuresWithoutChange(ctx context.Context) error {
 	}
 	return nil
 }
-func (c *campaign) runWithoutChange(ctx context.Context) error {
-	undone := map[string]string{}
-	for _, name := range filter(c.change.files, isOwnCode) {
-		old := c.change.before(name)
-		if inlineTests(name) != "" {
-			old = withTestsOf(name, old, c.text(name))
-		}
-		if old == "" {
-			old = packageClause().FindString(c.text(name))
-		}
-		undone[name] = old
-	}
-	results := map[*target]*runner.Result{}
-	for i, test := range c.run.Tests {
-		t := c.testerOf(test.File)
-		if !test.Ran || t == nil || len(undone) == 0 || len(c.Only) > 0 {
-			continue
-		}
-		if results[t] == nil {
-			result, err := t.RunChanged(ctx, undone, &watch.Watcher{}, runner.Hooks{})
-			if err != nil {
-				return err
-			}
-			results[t] = result
-		}
-		c.run.Tests[i].FailsWithoutChange, c.run.Tests[i].Note = failsIn(results[t], test)
-	}
-	return nil
-}
 
 // packageClause is all that a file must keep where the base had none, so that its package is still read.
 var packageClause = lazy.Regexp(`(?m)^package [\w.]+;?\n`)

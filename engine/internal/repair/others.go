@@ -116,10 +116,12 @@ func (r *repairer) unpatched(ctx context.Context, workflow *pipeline.Workflow, j
 			return runner.Options{Snapshots: true, Hooks: watchers[leg].Hooks()}
 		},
 		Done: func(result *runner.Result) bool {
-			if isNew := known(result.Leg) < 0; isNew && result.Borrowed {
+			isNew := known(result.Leg) < 0
+			if isNew && result.Borrowed {
 				r.limit("Of the other legs that differ only in a version or a system, one was run for all.")
 				return false
-			} else if isNew {
+			}
+			if isNew {
 				r.seen = append(r.seen, r.watchedAttempt(result, r.first.tree, cmp.Or(watchers[result.Leg], &testcount.Watcher{})))
 			}
 			if wanted(result.Leg) {

@@ -126,6 +126,5 @@ func onlyReports(script string) (reports bool) {
 	return reports
 }
 
-
 // LeavesOut reports whether the runner never runs a step, as it publishes, reports or changes no result.
 func LeavesOut(step *pipeline.Step) bool { return leftOut(step) != "" }

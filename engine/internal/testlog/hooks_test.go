@@ -15,7 +15,6 @@ func TestTheCauseIsWhatAHookSaysAndNotItsName(t *testing.T) {
 	assert.Equal(t, complaint, failure.Cause)
 }
 
-
 func TestTheCauseIsFoundBehindAnActionThatNamesEachStream(t *testing.T) {
 	failure, err := Triage(strings.NewReader("stdout: lint: commands[0]> black --check .\nstderr: would reformat shop/orders.py\n##[error]Tox failed\n"))
 	require.NoError(t, err)
