@@ -135,7 +135,7 @@ func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
 	if lackedGitHubAPI(result) {
 		return diagnosis{fmt.Sprintf("%s after it asked GitHub's API, which gives a sandbox no answer; %s", failed, running.GiveCommand), CauseNetwork}
 	}
-	if host, found := j.absentHostIn(output); found {
+	if host, found := j.absentHostIn(result.Log); found {
 		return diagnosis{fmt.Sprintf("%s after it could not look up %s; if that host exists, allow it in PIPEPROOF_EGRESS_ALLOW, or %s",
 			failed, host, running.GiveCommand), CauseNetwork}
 	}
