@@ -28,10 +28,13 @@ func (c Campaign) Prove(ctx context.Context, run *record.Run) error {
 		return err
 	}
 	run.Tests = p.edits().edits.records()
+	if !p.hasGreenControl() {
+		return nil
+	}
 	if len(run.Experiments) == 0 && !slices.ContainsFunc(p.targets, func(t *target) bool { return len(t.Tests()) > 0 }) {
 		p.enterGap(record.Experiment{Reason: "no job that a pull request starts was seen to run a test"})
 	}
-	if p.listingJob() == nil || !p.hasGreenControl() {
+	if p.listingJob() == nil {
 		return nil
 	}
 
@@ -97,7 +100,7 @@ func (c *campaign) hasGreenControl() bool {
 		tests := c.baseline.IsKnownToTest(job) || job.Uses == nil && baseline.MayTest(job)
 		return control.Conclusion == record.JobFailure && !control.Leg.MayFail && tests
 	})
-	nothingRan := len(c.targets) == 0 && slices.ContainsFunc(c.run.Experiments, func(e record.Experiment) bool { return e.Workflow != "" })
+	nothingRan := len(c.targets) == 0 && len(c.run.Experiments) > 0
 	return !testsAreRed && !nothingRan
 }
 

@@ -24,8 +24,9 @@ func (c *campaign) oldTestExperiments() (experiments []experiment) {
 		return nil // the old tests passed on this very code
 	}
 	var files []testEdits
+	canJudge := c.canJudgeOldForm()
 	for _, file := range c.change.files {
-		if tests := c.rewrittenTests(file); len(tests) > 0 && c.testerOf(file) != nil {
+		if tests := filter(c.rewrittenTests(file), canJudge); len(tests) > 0 && c.testerOf(file) != nil {
 			files = append(files, tests)
 		}
 	}
@@ -54,21 +55,27 @@ func (c *campaign) rewrittenTests(file string) (tests testEdits) {
 		return nil
 	}
 	losesTable := c.losesLinesAround(file, before)
-	countedBefore, countedNow, removedCode := reportedIn(c.Base, counts), reportedIn(c.run, counts), c.removedNames()
 	for _, old := range before {
-		e := testEdit{before: old, after: c.edits().now[idOf(old.Test)]}
-		isEdited := e.after == nil || e.after.code != old.code
-		countsNow := e.after != nil && countedNow[idOf(e.after.Test)]
-		// A base that was not counted has lost no test, so each counted there as it does now.
-		counted := countedBefore[idOf(old.Test)] || len(c.Base.Jobs) == 0 && countsNow
-		usesRemovedCode := slices.ContainsFunc(word().FindAllString(old.body, -1), func(w string) bool { return removedCode[w] })
-		_, isUndeclared := c.findUndeclared(idOf(old.Test))
-		isSilenced := isUndeclared || e.after != nil && !countsNow
-		if (isEdited || losesTable) && counted && !usesRemovedCode && !isSilenced {
-			tests = append(tests, e)
+		now := c.edits().now[idOf(old.Test)]
+		if isEdited := now == nil || now.code != old.code; isEdited || losesTable {
+			tests = append(tests, testEdit{before: old, after: now})
 		}
 	}
 	return tests
+}
+
+// canJudgeOldForm returns a check for a test that counted on the base, was not silenced, and uses no code that is gone.
+func (c *campaign) canJudgeOldForm() func(testEdit) bool {
+	countedBefore, countedNow, removedCode := reportedIn(c.Base, counts), reportedIn(c.run, counts), c.removedNames()
+	return func(e testEdit) bool {
+		countsNow := e.after != nil && countedNow[idOf(e.after.Test)]
+		// A base that was not counted has lost no test, so each counted there as it does now.
+		counted := countedBefore[idOf(e.before.Test)] || len(c.Base.Jobs) == 0 && countsNow
+		usesRemovedCode := slices.ContainsFunc(word().FindAllString(e.before.body, -1), func(w string) bool { return removedCode[w] })
+		_, isUndeclared := c.findUndeclared(idOf(e.before.Test))
+		isSilenced := isUndeclared || e.after != nil && !countsNow
+		return counted && !usesRemovedCode && !isSilenced
+	}
 }
 
 // losesLinesAround reports whether the change takes a line out of a file's test code that was in none of its tests.

@@ -94,19 +94,16 @@ var Rust = &Ecosystem{
 }
 
 var cargoTest = &TestRunner{
-	Name: "cargo test",
-	OfFunctions: func(argv, names []string) []string {
-		if slices.Contains(argv, "--") {
-			return names
-		}
-		return append([]string{"--"}, names...)
-	},
-	Only: func(argv, tests []string) []string {
-		if slices.Contains(argv, "--") {
-			return append([]string{"--exact"}, tests...)
-		}
-		return append([]string{"--", "--exact"}, tests...)
-	},
+	Name: "cargo test", OfFunctions: forTestBinary,
+	Only: func(argv, tests []string) []string { return forTestBinary(argv, append([]string{"--exact"}, tests...)) },
+}
+
+// forTestBinary returns what to add to a call of Cargo so that it hands some arguments on.
+func forTestBinary(argv, args []string) []string {
+	if slices.Contains(argv, "--") {
+		return args
+	}
+	return append([]string{"--"}, args...)
 }
 
 // isRustTestOrConst spares tests and their helpers, and a const fn, which the compiler itself may run.

@@ -137,9 +137,10 @@ func (f *file) replace(n *syntax.Node, text, name string, weight float64) {
 		return
 	}
 	f.seen[edit] = true
-	body := outermost(n).Child("body")
+	function := outermost(n)
+	body := function.Child("body")
 	edit.Name, edit.Weight, edit.InBody = name, weight*(0.2+0.8*f.score), body != nil && n.Start >= body.Start
-	edit.Function = outermost(n).Child("name").String()
+	edit.Function = function.Child("name").String()
 	f.edits = append(f.edits, edit)
 }
 
