@@ -32,7 +32,11 @@ func (c Campaign) Prove(ctx context.Context, run *record.Run) error {
 		return nil
 	}
 	if len(run.Experiments) == 0 && !slices.ContainsFunc(p.targets, func(t *target) bool { return len(t.Tests()) > 0 }) {
-		p.enterGap(record.Experiment{Reason: "no job that a pull request starts was seen to run a test"})
+		gap := record.Experiment{Workflow: pipeline.WorkflowDir, Reason: "no job that a pull request starts was seen to run a test"}
+		if job := p.listingJob(); job != nil {
+			gap.Workflow = job.Workflow.File.Path
+		}
+		p.enterGap(gap)
 	}
 	if p.listingJob() == nil {
 		return nil
