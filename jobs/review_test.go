@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,12 +35,16 @@ func TestChangeThatLeavesCIAloneIsQuiet(t *testing.T) {
 
 func TestChecksAppearBeforeAnyWorkIsDone(t *testing.T) {
 	w := start(t, &scripted{}, ci(healthy))
-	w.Hub.Inject(fakehub.Fault{
-		Route: "GET" + repoRoute + "/git/ref/{ref}", Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"3600"}}, Times: 1,
-	})
+	// An audit begins by asking for its base branch, so this puts it off for an hour.
+	const baseBranch = "GET" + repoRoute + "/branches/{branch}"
+	w.Hub.Inject(fakehub.Fault{Route: baseBranch, Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"3600"}}, Times: 1 << 30})
 	w.OpenPull("docs", readme("Hello"))
-	w.Await("both checks", func() bool { return len(w.Repo.Activity().CheckRuns) == 2 })
-	assert.Equal(t, []string{"in_progress", "queued"}, []string{w.Check(record.KindAudit).Status, w.Check(record.KindAttack).Status})
+	w.Await("the audit to be put off", func() bool {
+		return slices.ContainsFunc(w.Hub.Exchanges(), func(e fakehub.Exchange) bool { return e.Route == baseBranch })
+	})
+	w.Await("both checks", func() bool { return w.Check(record.KindAudit).Status == "in_progress" && w.Check(record.KindAttack).Name != "" })
+	assert.Equal(t, "queued", w.Check(record.KindAttack).Status)
+	assert.Len(t, w.Repo.Activity().CheckRuns, 2)
 }
 
 func TestAuditConcludesWhileTheAttackRuns(t *testing.T) {
