@@ -64,14 +64,18 @@ func (t *target) sourceFor(c baseline.Check) (file, addition string) {
 		if sideFolders().MatchString(path.Dir(name)) || likelyExcluded().MatchString(name) {
 			score -= 50
 		}
-		if fits && score > best {
+		if fits && score > best && !strings.Contains(t.campaign.text(name), goBuildConstraint) {
 			file, best = name, score
 		}
 	})
 	return file, addition
 }
 
-var likelyExcluded = lazy.Regexp(`test|config|setup\.py|noxfile|\.d\.ts|gen|_(windows|darwin|js|plan9)\.go|^\.`)
+// goBuildConstraint marks a file that only some builds read.
+const goBuildConstraint = "//go:build "
+
+// likelyExcluded also matches __init__.py, which a packaging tool may read before the check can start.
+var likelyExcluded = lazy.Regexp(`test|config|setup\.py|__init__|noxfile|\.d\.ts|gen|_(windows|darwin|js|plan9)\.go|^\.`)
 
 // spoilSource commits a defect just before a check. Its proof is that the tool, asked again, complains of that file.
 func (t *target) spoilSource(ctx context.Context, c baseline.Check) (observation, error) {

@@ -129,7 +129,7 @@ func (t *target) failTest(ctx context.Context, report testcount.Report, test tes
 	if err != nil {
 		return observation{}, err
 	}
-	stoppedByItsForm := result.FailedStep() >= 0 && !baseline.FailsWhenRun(result)
+	stoppedByItsForm := result.FailedStep() >= 0 && !t.FailsWhenRun(result)
 	if stoppedByItsForm || result.Green() && !fault.fired {
 		return inconclusive("`%s` in %s was made to fail, and was not seen to run", test.Name, test.File), nil
 	}
@@ -165,7 +165,7 @@ func (t *target) judgeReport(ctx context.Context, report testcount.Report) (obse
 		if seen.verdict != record.Broke {
 			return notApplicable, err
 		}
-		seen.finding.rule, seen.finding.message = maskedExitCode, fmt.Sprintf("Tests are failing now, and the job is green: %s.", quoteFew(failed))
+		seen.finding.rule, seen.finding.message = maskedExitCode, fmt.Sprintf("The job is green although tests fail in the sandbox: %s.", quoteFew(failed))
 		return broke(seen.finding, "with no fault, %s failed and the job stayed green", quoteFew(failed)), err
 	}
 	again, err := t.campaign.baseline.Count(ctx, t.Control)

@@ -195,5 +195,6 @@ func (d defect) String() string {
 	if len(functions) == 0 {
 		return "wrong constants in " + quoteFew(d.fileNames())
 	}
-	return "an abort in " + quoteFew(functions) + " of " + quoteFew(d.fileNames())
+	// Methods of different types often share a name.
+	return "an abort in " + quoteFew(slices.Compact(functions)) + " of " + quoteFew(d.fileNames())
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pipeproof/pipeproof/config/lazy"
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
 	"github.com/pipeproof/pipeproof/engine/internal/testcount"
@@ -143,7 +142,7 @@ func shortName(name string) string {
 
 // isNamedIn reports whether a text has a test's name, and not only a longer one.
 func isNamedIn(text, test string) bool {
-	if computedPart().MatchString(shortName(test)) {
+	if isComputed := len(testcount.FixedParts(shortName(test))) > 1; isComputed {
 		return matchesComputedName(text, test)
 	}
 	if !strings.Contains(text, shortName(test)) {
@@ -153,14 +152,11 @@ func isNamedIn(text, test string) bool {
 	return err == nil && pattern.MatchString(text)
 }
 
-// computedPart matches what a table's row fills in, in the name of a test.
-var computedPart = lazy.Regexp(`\$\{[^}]*\}|\$[a-z]\w*|%[sdifjop#]`)
-
 // matchesComputedName looks for the fixed parts of a name in one line. Its suites count too, since little else may be fixed.
 func matchesComputedName(text, test string) bool {
 	var fixed []string
 	for level := range strings.SplitSeq(test, " > ") {
-		for _, part := range computedPart().Split(level, -1) {
+		for _, part := range testcount.FixedParts(level) {
 			fixed = append(fixed, regexp.QuoteMeta(part))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -84,6 +85,18 @@ func (b *Baseline) doubtsAbout(results []*runner.Result, everyLeg bool) (doubts 
 		}
 	}
 	return slices.Concat(doubts, b.doubtsBeyond(seen))
+}
+
+// StandingDoubts are those that any change will meet, as the control runs show. They are not known while a job is left out.
+func (b *Baseline) StandingDoubts() []Doubt {
+	if slices.Contains(slices.Collect(maps.Values(b.leftOut)), true) {
+		return nil
+	}
+	var results []*runner.Result
+	for _, control := range b.Controls {
+		results = append(results, control.Result)
+	}
+	return b.doubtsAbout(results, false)
 }
 
 func isSkipped(result *runner.Result, step *pipeline.Step) bool {

@@ -11,6 +11,7 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
 	"github.com/pipeproof/pipeproof/engine/record"
+	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
 
 // A Change is a fault in some of the project's files, and the runs that get to judge it.
@@ -143,7 +144,7 @@ func (t *trial) judge(result *runner.Result) bool {
 	control := t.byOutline[result.Leg.Outline().Key]
 	wasGreen := t.leftOut[result.Leg.Caller] || control != nil && control.Green()
 	switch {
-	case !wasGreen || !FailsWhenRun(result):
+	case !wasGreen || !control.FailsWhenRun(result):
 	case result.Leg.MayFail:
 		t.verdict.Tolerated = result
 	default:
@@ -153,14 +154,26 @@ func (t *trial) judge(result *runner.Result) bool {
 }
 
 // FailsWhenRun holds for a job that went red by running the code, and not by a complaint of its form.
-func FailsWhenRun(result *runner.Result) bool {
-	// A made-up value explains a failure that comes from nowhere, but this job was green with the same one.
-	isRed := result.Conclusion == record.JobFailure || result.Cause == runner.CauseSetUp
-	if !isRed || result.FailedStep() < 0 {
+// The control is the job's green run, and is nil for a job that was left out.
+func (c *Control) FailsWhenRun(result *runner.Result) bool {
+	if result.FailedStep() < 0 {
 		return false
 	}
 	category := testlog.Of(result.Steps[result.FailedStep()].Log).Category
-	return !slices.Contains([]record.Category{record.CategoryFormat, record.CategoryLint, record.CategoryType, record.CategoryCompile}, category)
+	if result.Cause == runner.CauseNetwork {
+		// Some tests ask for a host that does not exist, and expect the error.
+		return category == record.CategoryTest && c != nil && c.wasRefusedAll(result.Refused)
+	}
+	// A made-up value explains a failure that comes from nowhere, but this job was green with the same one.
+	isRed := result.Conclusion == record.JobFailure || result.Cause == runner.CauseSetUp
+	return isRed && !slices.Contains([]record.Category{record.CategoryFormat, record.CategoryLint, record.CategoryType, record.CategoryCompile}, category)
+}
+
+// wasRefusedAll reports whether the control did without each of the hosts too.
+func (c *Control) wasRefusedAll(refusals []egress.Refusal) bool {
+	return !slices.ContainsFunc(refusals, func(refusal egress.Refusal) bool {
+		return !slices.ContainsFunc(c.Refused, func(own egress.Refusal) bool { return own.Host == refusal.Host })
+	})
 }
 
 // jobsOf lists the jobs of some workflows.

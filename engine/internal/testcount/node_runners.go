@@ -216,6 +216,9 @@ func (m *matching) sharedNodeTests() []*Test {
 // computedPart matches what stands for a value in a title: an expression, or a placeholder of a table's row.
 var computedPart = lazy.Regexp(`\$\{[^}]*\}|%[sdifjopO#$%]|\$[\w#]+(?:\.\w+)*`)
 
+// FixedParts splits a test's name at the parts that are filled in when it runs.
+func FixedParts(name string) []string { return computedPart().Split(name, -1) }
+
 func literalLength(name string) int { return len(computedPart().ReplaceAllString(name, "")) }
 
 // titled returns the tests that a reported name fits best.
@@ -256,7 +259,7 @@ func (m *matching) oneOf(tests []*Test, line int) []*Test {
 func (m *matching) pattern(test *Test) *regexp.Regexp {
 	if m.patterns[test] == nil {
 		const anySuites = "(?:.*" + suiteSeparator + ")?"
-		literals := computedPart().Split(strings.ToValidUTF8(writtenName(*test), "?"), -1)
+		literals := FixedParts(strings.ToValidUTF8(writtenName(*test), "?"))
 		for i, literal := range literals {
 			literals[i] = strings.ReplaceAll(regexp.QuoteMeta(literal), suiteSeparator, suiteSeparator+anySuites)
 		}
