@@ -3,6 +3,8 @@ package engine
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -24,7 +26,8 @@ var (
 
 // AffectsJobs reports whether a change to the git repository in dir touches what
 // decides how its jobs run: a workflow, script, manifest or the settings of a
-// tool. Such a change deserves an attack. One that only bumps versions does not.
+// tool. Such a change deserves an attack. One that only bumps versions does not,
+// nor one to a workflow's layout, permissions or concurrency.
 func AffectsJobs(ctx context.Context, dir, baseCommit, headCommit string) (bool, error) {
 	return AffectsSeenJobs(ctx, dir, baseCommit, headCommit, nil)
 }
@@ -44,7 +47,7 @@ func AffectsSeenJobs(ctx context.Context, dir, baseCommit, headCommit string, at
 		}
 		defer trees[i].Close()
 	}
-	repo := pipeline.Load(trees[1])
+	old, repo := pipeline.Load(trees[0]), pipeline.Load(trees[1])
 	for _, name := range changed {
 		if !isJobInput(repo, name) && !wasSeenToSteer(attack, name) {
 			continue
@@ -58,11 +61,42 @@ func AffectsSeenJobs(ctx context.Context, dir, baseCommit, headCommit string, at
 		if ecosystem.IsPipeline(name) && choosesByLeg.Match(after) {
 			harmless = actionVersion
 		}
+		if was, is := whatRuns(old, name), whatRuns(repo, name); was != nil && is != nil {
+			before, after = was, is
+		}
 		if errBefore != nil || errAfter != nil || !bytes.Equal(harmless.ReplaceAll(before, nil), harmless.ReplaceAll(after, nil)) {
 			return true, nil
 		}
 	}
 	return false, nil
+}
+
+// whatRuns writes a GitHub workflow without its layout, and without the settings that only the audit judges.
+// It returns nil for any other file, and for one with a comment that may hide a proved finding.
+func whatRuns(repo *pipeline.Repository, name string) []byte {
+	i := slices.IndexFunc(repo.Workflows, func(w *pipeline.Workflow) bool { return w.File.Path == name && w.Platform == pipeline.GitHub })
+	if i < 0 || strings.Contains(repo.Workflows[i].File.Text, ": ignore") {
+		return nil
+	}
+	asMap := func(value any) map[string]any {
+		mapping, _ := value.(map[string]any) // anything else has nothing to delete
+		return mapping
+	}
+	workflow := asMap(repo.Workflows[i].Root.Any())
+	for _, scope := range append(slices.Collect(maps.Values(asMap(workflow["jobs"]))), workflow) {
+		delete(asMap(scope), "permissions")
+		delete(asMap(scope), "concurrency")
+		steps, _ := asMap(scope)["steps"].([]any)
+		for _, step := range steps {
+			inputs := asMap(asMap(step)["with"])
+			if delete(inputs, "persist-credentials"); len(inputs) == 0 {
+				delete(asMap(step), "with")
+			}
+		}
+	}
+	text, _ := json.MarshalIndent(workflow, "", " ") // with an error it is nil, and the file's own text is compared
+	// A version's comment ends with its line, so a script keeps its lines.
+	return bytes.ReplaceAll(text, []byte(`\n`), []byte("\n"))
 }
 
 func isJobInput(repo *pipeline.Repository, name string) bool {

@@ -133,7 +133,7 @@ func (b breakage) try(ctx context.Context, whole defect) (observation, error) {
 	return broke(f, "with %s, all that a pull request starts stayed green", whole), nil
 }
 
-// stopEarly spares the time in which a runner would describe thousands of failures.
+// stopEarly spares the time in which a runner would go on after a failure, or describe thousands of them.
 var stopEarly = withEnv(0, func(env map[string]string) {
 	for _, e := range ecosystem.All() {
 		if name, flag, has := strings.Cut(e.Language.StopEarly, "="); has {
