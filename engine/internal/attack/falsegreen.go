@@ -3,7 +3,9 @@ package attack
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
@@ -25,8 +27,12 @@ var (
 
 const maskedExitCode = "masked-exit-code"
 
-// maxChecks bounds the calls that are made to fail in one job, which may loop over hundreds.
-const maxChecks = 12
+const (
+	// maxChecks bounds the calls that are made to fail in one job, which may loop over hundreds.
+	maxChecks = 12
+	// maxAlike bounds the test programs of one folder among them. They share a launcher, and each costs a run of them all.
+	maxAlike = 2
+)
 
 func falseGreen(c *campaign) []experiment {
 	var experiments []experiment
@@ -41,7 +47,7 @@ func falseGreen(c *campaign) []experiment {
 }
 
 func (t *target) exitExperiments() (experiments []experiment) {
-	for _, check := range sample(t.campaign, t.Checks, maxChecks) {
+	for _, check := range sample(t.campaign, t.differentChecks(), maxChecks) {
 		found, _ := check.Check()
 		// A test that really fails says more than an exit code does, at the same cost.
 		getsFailingTest := t.campaign.wantsKind(failingTest) && len(t.testsToFail(t.Reports, check.Call)) > 0
@@ -52,6 +58,19 @@ func (t *target) exitExperiments() (experiments []experiment) {
 		}
 	}
 	return experiments
+}
+
+func (t *target) differentChecks() []baseline.Check {
+	alike := map[string]int{}
+	return filter(t.Checks, func(check baseline.Check) bool {
+		program := check.Tool()[0]
+		isOwnTest := check.Kind == ecosystem.Test && check.Parent != nil && ecosystem.ToolOf(check.Tool()).Ecosystem == nil && strings.Contains(program, "/")
+		key := fmt.Sprint(check.Step, check.Dir, path.Dir(program))
+		if isOwnTest {
+			alike[key]++
+		}
+		return !isOwnTest || alike[key] <= maxAlike
+	})
 }
 
 // failCall makes a check exit with 1. A job that stays green may still be sound: it may read

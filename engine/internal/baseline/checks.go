@@ -1,6 +1,7 @@
 package baseline
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -20,7 +21,7 @@ func ChecksAmong(calls []*watch.Call) []Check {
 	var chosen []Check
 	for _, call := range calls {
 		found, ok := call.Check()
-		if !ok {
+		if !ok || call.Code == skippedExit || isProbe(call) {
 			continue
 		}
 		above := slices.IndexFunc(chosen, func(other Check) bool { return call.DescendsFrom(other.Call) })
@@ -32,6 +33,21 @@ func ChecksAmong(calls []*watch.Call) []Check {
 		}
 	}
 	return chosen
+}
+
+// skippedExit is how a test tells Automake or Meson that it did not run.
+const skippedExit = 77
+
+// isProbe holds for a call by which a configure script finds out what the machine can do. Such a call may fail.
+func isProbe(call *watch.Call) bool {
+	isConfigure := func(word string) bool { return ecosystem.Words("configure config.status").Has(path.Base(word)) }
+	for above := call.Parent; above != nil; above = above.Parent {
+		// A script is the first word, or follows its shell.
+		if slices.ContainsFunc(above.Argv[:min(len(above.Argv), 2)], isConfigure) {
+			return true
+		}
+	}
+	return false
 }
 
 func onlyLaunches(call *watch.Call) bool {
