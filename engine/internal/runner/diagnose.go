@@ -33,6 +33,8 @@ var (
 	noRoute       = lazy.Regexp(`(?i)network is unreachable|temporary failure in name resolution|could not resolve host|EAI_AGAIN|ENETUNREACH|UnknownHostException|` +
 		`getaddrinfo ENOTFOUND|name or service not known|lookup \S+: no such host`)
 	missingProgram = lazy.Regexp(`([\w.+/-]+)'?: (?:command not found|not found|No such file or directory)|exec: "([\w.+-]+)": executable file not found`)
+	// missingCompiler is how CMake and a configure script put it when CC or CXX names no program.
+	missingCompiler = lazy.Regexp(`compiler set in environment variable \w+:\s+([\w+-]+)|\.\.\. (clang(?:\+\+)?)\nchecking whether the C\S* compiler works\.\.\. no`)
 
 	// runnerPrograms come with GitHub's Ubuntu runners, and may be missing from this host. So do those in debianPackages.
 	runnerPrograms = append(strings.Fields(`ansible aws az bazel bazelisk brew buildah cabal chromedriver chromium clang-format docker docker-compose
@@ -219,7 +221,7 @@ func ownOutput(log string) string {
 }
 
 func lackedProgram(output string) string {
-	for _, match := range missingProgram().FindAllStringSubmatch(output, -1) {
+	for _, match := range slices.Concat(missingProgram().FindAllStringSubmatch(output, -1), missingCompiler().FindAllStringSubmatch(output, -1)) {
 		program := path.Base(match[1] + match[2])
 		isOnGitHub := slices.Contains(runnerPrograms, program) || debianPackages[program] != ""
 		if isOnGitHub && !strings.HasPrefix(match[1], ".") {
