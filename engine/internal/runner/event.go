@@ -181,9 +181,11 @@ func (w *Workspace) githubContext(workflow *pipeline.Workflow, trigger *pipeline
 	owner, _, _ := strings.Cut(w.Repository, "/")
 	base, commit := w.base.branch, w.Tree.Commit
 	user := eval.ObjectOf("login", "pipeproof", "type", "User")
+	// Whether it is private is not known. Told that it is public, Yarn would check a pull request's
+	// lockfile against the registry, and fail on a mirror that spells a package's metadata otherwise.
 	repository := eval.ObjectOf(
 		"full_name", w.Repository, "name", path.Base(w.Repository), "owner", eval.ObjectOf("login", owner),
-		"default_branch", base, "fork", false, "private", false, "html_url", running.GitHubURL+"/"+w.Repository,
+		"default_branch", base, "fork", false, "html_url", running.GitHubURL+"/"+w.Repository,
 		"clone_url", running.GitHubURL+"/"+w.Repository+".git",
 	)
 	payload := eval.ObjectOf("repository", repository, "sender", user)
