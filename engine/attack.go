@@ -28,7 +28,8 @@ func (e *Engine) Attack(ctx context.Context, req Request) (*record.Run, error) {
 		}
 	}
 	return e.withSession(ctx, record.KindAttack, req, func(s *session) error {
-		audit, err := Audit(ctx, AuditRequest{Source: Source{Dir: s.workspace.Tree.Git().Dir, Commit: s.run.Commit}, Settings: req.Settings})
+		source := Source{Dir: s.workspace.Tree.Git().Dir, Commit: s.run.Commit}
+		audit, err := Audit(ctx, AuditRequest{Source: source, Repository: s.run.Repository, Settings: req.Settings})
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"path"
 	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -32,7 +33,7 @@ type AuditRequest struct {
 	// Paths are the files and folders to audit, relative to the source's folder.
 	// Empty means all of it. Without a commit they may lie anywhere, and a folder may hold several repositories.
 	Paths []string
-	// Repository is owner/name, for the record.
+	// Repository is owner/name. Its owner's actions are no third party's. Without it, the remote called origin names the owner.
 	Repository string
 	Settings   config.Repo
 	// OwnSettings uses each repository's own settings file in place of Settings.
@@ -102,7 +103,7 @@ func auditCommit(ctx context.Context, req AuditRequest, run *record.Run) (_ *rec
 		defer baseTree.Close()
 		base = baseTree
 	}
-	t := &target{}
+	t := &target{dir: req.Source.Dir}
 	for _, name := range req.Paths {
 		info, err := fs.Stat(tree, path.Clean(name))
 		if err != nil {
@@ -135,7 +136,15 @@ func (t *target) audit(ctx context.Context, req AuditRequest, fsys, base fs.FS) 
 	}
 	settings = req.settingsOver(settings)
 
-	out, err := rules.Run(ctx, rules.Input{FS: fsys, Named: t.files, OnlyNamed: t.loose, Settings: settings, Base: base, Lookup: req.Lookup})
+	repository := sync.OnceValue(func() string {
+		if req.Repository != "" {
+			return req.Repository
+		}
+		return hostgit.Repo{Dir: t.dir}.Origin(ctx)
+	})
+	out, err := rules.Run(ctx, rules.Input{
+		FS: fsys, Named: t.files, OnlyNamed: t.loose, Settings: settings, Repository: repository, Base: base, Lookup: req.Lookup,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ func (e *Engine) hardenTask(req Request, project runner.Project) harden.Task {
 		Attack: req.Attack, Tree: project.Tree, Files: project.Files, Progress: project.Progress,
 		Budget: cmp.Or(req.Budget, defaultHardenBudget),
 		Audit: func(ctx context.Context, files fs.FS) ([]record.Finding, error) {
-			audit, err := rules.Run(ctx, rules.Input{FS: files, Settings: req.Settings})
+			audit, err := rules.Run(ctx, rules.Input{FS: files, Settings: req.Settings, Repository: func() string { return project.Repository }})
 			return audit.Findings, err
 		},
 		Repeat: func(ctx context.Context, commit string, only []record.Experiment, budget time.Duration) (*record.Run, error) {

@@ -30,7 +30,7 @@ func (e *Engine) Repeat(ctx context.Context, req Request, lookup Lookup) (Repeat
 	switch {
 	case recorded.Kind == record.KindAudit && recorded.Commit != "":
 		gist, work = gistOfAudit, func(req Request) (*record.Run, error) {
-			return Audit(ctx, AuditRequest{Source: req.Source, Settings: req.Settings, Lookup: lookup})
+			return Audit(ctx, AuditRequest{Source: req.Source, Repository: recorded.Repository, Settings: req.Settings, Lookup: lookup})
 		}
 	case recorded.Kind == record.KindRun:
 		work = func(req Request) (*record.Run, error) { return e.Run(ctx, req) }

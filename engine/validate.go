@@ -48,7 +48,7 @@ func (e *Engine) Validate(ctx context.Context, req Request) (*record.Run, error)
 
 // gatherEvidence audits, and attacks too if any of the kinds of fault has something to work on.
 func (e *Engine) gatherEvidence(ctx context.Context, req Request, kinds []string) (*record.Run, error) {
-	audit, err := Audit(ctx, AuditRequest{Source: req.Source, Settings: req.Settings})
+	audit, err := Audit(ctx, AuditRequest{Source: req.Source, Repository: req.Repository, Settings: req.Settings})
 	if err != nil {
 		return nil, err
 	}

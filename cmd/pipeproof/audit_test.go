@@ -72,6 +72,19 @@ func TestAuditExitCodes(t *testing.T) {
 	assert.Equal(t, "broken/"+ciPath, run.Findings[0].File)
 }
 
+func TestTheOwnersOwnActionIsNoThirdPartys(t *testing.T) {
+	inFolder(t, map[string]string{ciPath: soundCI + "      - {uses: Acme/upload@main, with: {password: '${{ secrets.PYPI_TOKEN }}'}}\n"})
+	git := hostgit.Repo{Dir: "."}
+	_, err := git.Line(t.Context(), "init", "--quiet")
+	require.NoError(t, err)
+	for origin, want := range map[string]int{"git@github.com:acme/app.git": exitPassed, "https://github.com/acme-fans/app": exitFailed} {
+		_, err := git.Line(t.Context(), "config", "remote.origin.url", origin)
+		require.NoError(t, err)
+		_, code := judged(t, auditCommand())
+		assert.Equal(t, want, code, origin)
+	}
+}
+
 func TestAuditDoesNotFollowALinkOutOfTheRepository(t *testing.T) {
 	inFolder(t, map[string]string{"repo/" + ciPath: soundCI, "private.yml": soundCI + injected})
 	require.NoError(t, os.Symlink("../../../private.yml", "repo/.github/workflows/link.yml"))

@@ -94,6 +94,17 @@ func (r Repo) Resolve(ctx context.Context, ref string) (string, error) {
 	return commit, nil
 }
 
+// Origin returns the owner/name of the remote called origin, or "" if there is none on another machine.
+func (r Repo) Origin(ctx context.Context) string {
+	url, err := r.Line(ctx, "config", "--get", "remote.origin.url")
+	parts := strings.FieldsFunc(strings.TrimSuffix(url, ".git"), func(r rune) bool { return r == '/' || r == ':' })
+	isSCPForm := len(parts) == 3 && !strings.Contains(url, "://") // host:owner/name
+	if err != nil || !strings.Contains(url, ":") || len(parts) < 4 && !isSCPForm {
+		return ""
+	}
+	return strings.Join(parts[len(parts)-2:], "/")
+}
+
 // ChangedFiles lists the paths that differ between two commits.
 func (r Repo) ChangedFiles(ctx context.Context, from, to string) ([]string, error) {
 	out, err := r.Output(ctx, nil, "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--end-of-options", from, to)

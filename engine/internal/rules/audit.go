@@ -26,6 +26,8 @@ type Input struct {
 	Named     []string
 	OnlyNamed bool
 	Settings  config.Repo
+	// Repository returns owner/name, or "". It is asked only when a rule needs it, and may be nil.
+	Repository func() string
 	// Base holds the files before a change, for the rules that judge only what it adds. It may be nil.
 	Base fs.FS
 	// Lookup is nil when offline.

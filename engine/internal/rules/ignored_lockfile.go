@@ -1,9 +1,11 @@
 package rules
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
+	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -14,7 +16,8 @@ var ignoredLockfile = Rule{
 	Title:   "An install does not hold to the lockfile",
 	Why:     "CI then tests versions that nobody committed, and passes when the lockfile and the manifest disagree.",
 	Advice:  "Install with the command that fails on a lockfile that is out of date.",
-	Grading: "Medium when the lockfile is deleted or switched off, and low when it may be rewritten. The lockfile must be in the repository.",
+	Grading: "Medium when the lockfile is deleted or switched off, and low when it may be rewritten. The lockfile must be in the repository. " +
+		"A job may delete it when another job of the workflow tests with it.",
 	step: func(p *pass, step *flow.Step) {
 		dir := step.Dir()
 		for _, c := range step.Commands() {
@@ -22,7 +25,11 @@ var ignoredLockfile = Rule{
 				dir = within(dir, append(c.Operands(), "~")[0])
 			}
 			has := func(name string) bool { return p.Repo.Has(within(dir, name)) }
-			if lockfile, advice, severity := looseInstall(c, step, has); lockfile != "" && has(lockfile) && !updatesDependencies(step) {
+			lockfile, advice, severity := looseInstall(c, step, has)
+			if lockfile == "" || !has(lockfile) || updatesDependencies(step) {
+				continue
+			}
+			if isExtraJob := c.Is("rm") && p.testsWith(step.Job.Workflow, lockfile); !isExtraJob {
 				p.report(hit{
 					at: step.Script.Pos(c.Stmt.Pos()), severity: severity, subject: lockfile, advice: advice,
 					message: code(strings.Join(c.Argv(), " ")) + " does not hold to " + code(within(dir, lockfile)) + ".",
@@ -36,6 +43,31 @@ var ignoredLockfile = Rule{
 func updatesDependencies(step *flow.Step) bool {
 	names := strings.Join([]string{step.Name.Text(), step.Job.ID, step.Job.Name.Text(), step.Job.Workflow.Name.Text()}, " ")
 	return hasWord(names, "update", "upgrade", "bump", "latest", "lockfile", "unlocked", "minimal", "lowest", "nightly", "renovate")
+}
+
+// testsWith reports whether a job of the workflow runs tests and leaves the lockfile alone.
+func (p *pass) testsWith(workflow *pipeline.Workflow, lockfile string) bool {
+	key := [2]string{workflow.File.Path, lockfile}
+	if answer, known := p.testedLockfiles[key]; known {
+		return answer
+	}
+	if p.testedLockfiles == nil {
+		p.testedLockfiles = map[[2]string]bool{}
+	}
+	p.testedLockfiles[key] = slices.ContainsFunc(workflow.Jobs, func(job *pipeline.Job) bool {
+		tests := false
+		for _, step := range job.Steps {
+			for _, argv := range shell.CommandsIn(step.Run.Text()) {
+				if slices.Contains(argv, "rm") && slices.Contains(argv, lockfile) {
+					return false
+				}
+				check, _ := ecosystem.Classify(argv)
+				tests = tests || check.Kind == ecosystem.Test
+			}
+		}
+		return tests
+	})
+	return p.testedLockfiles[key]
 }
 
 func looseInstall(c *shell.Command, step *flow.Step, has func(string) bool) (lockfile, advice string, severity record.Severity) {

@@ -33,6 +33,8 @@ type pass struct {
 	skipped []record.Skipped
 	// full is set once the pass has said that it leaves findings out.
 	full bool
+	// testedLockfiles holds the answers of [pass.testsWith], by workflow and lockfile.
+	testedLockfiles map[[2]string]bool
 	// stepsRead holds what the last job or action that was asked about reads of its steps' results.
 	stepsRead struct {
 		owner *pipeline.Node

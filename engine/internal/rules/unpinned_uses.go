@@ -20,6 +20,7 @@ var unpinnedUses = Rule{
 	Advice: "Pin it to a full commit hash, with the version in a comment.",
 	Grading: "High for a third party's code that follows a branch and is handed a secret that publishes, signs or deploys. " +
 		"Medium for a third party's code that follows a branch or runs beside secrets or a write token, else low. " +
+		"GitHub and the repository's own owner are no third party. The command line takes the owner from the remote called origin. " +
 		"On GitLab it covers `include` of a project, a component or a URL. `audit.trusted_uses` exempts actions. " +
 		"With a token, `--fix` pins tags.",
 	uses: checkUsesPinned, workflow: checkIncludesPinned,
@@ -30,18 +31,27 @@ func checkUsesPinned(p *pass, uses *pipeline.Uses) {
 	if uses.Pinned() || matchesUses(p.Settings.Audit.TrustedUses, uses) || repoOf(uses) == "slsa-framework/slsa-github-generator" {
 		return
 	}
-	thirdParty := !oneOf(strings.ToLower(uses.Owner), "actions", "github")
 	onBranch := isBranchName(uses.Ref) || p.isKnownBranch(uses)
+	isRisky := (holdsPower(p.job) || onBranch) && p.isThirdParty(uses)
 	h := hit{
 		at: uses.Node.Pos, subject: uses.Name(), fix: pinFix(p, uses),
-		severity: severityIf(thirdParty && (holdsPower(p.job) || onBranch), record.Medium, record.Low),
+		severity: severityIf(isRisky, record.Medium, record.Low),
 		message:  code(uses.Node.Value) + " is not pinned to a commit.",
 	}
-	if secret := releaseSecretOf(p); thirdParty && onBranch && secret != "" {
+	if secret := releaseSecretOf(p); isRisky && onBranch && secret != "" {
 		h.severity, h.exposes = record.High, true
 		h.message = code(uses.Node.Value) + " follows a branch, and is handed " + code(secret) + "."
 	}
 	p.report(h)
+}
+
+// isThirdParty is false for the code of GitHub and of the repository's own owner, who are trusted with its secrets anyway.
+func (p *pass) isThirdParty(uses *pipeline.Uses) bool {
+	owner := strings.ToLower(uses.Owner)
+	if oneOf(owner, "actions", "github") {
+		return false
+	}
+	return p.Repository == nil || !strings.HasPrefix(strings.ToLower(p.Repository()), owner+"/")
 }
 
 func (p *pass) isKnownBranch(uses *pipeline.Uses) bool {

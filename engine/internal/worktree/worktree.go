@@ -86,13 +86,7 @@ func (t *Tree) borrow(ctx context.Context, source hostgit.Repo) error {
 	if err := writeFiles(t.git.Dir, files); err != nil {
 		return err
 	}
-	if url, err := source.Line(ctx, "config", "--get", "remote.origin.url"); err == nil && strings.Contains(url, ":") {
-		parts := strings.FieldsFunc(strings.TrimSuffix(url, ".git"), func(r rune) bool { return r == '/' || r == ':' })
-		isSCPForm := len(parts) == 3 && !strings.Contains(url, "://") // host:owner/name
-		if len(parts) >= 4 || isSCPForm {
-			t.Origin = strings.Join(parts[len(parts)-2:], "/")
-		}
-	}
+	t.Origin = source.Origin(ctx)
 	return nil
 }
 
