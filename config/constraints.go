@@ -54,7 +54,7 @@ func RuleIDs() []string {
 		artipacked bot-conditions cache-poisoning concurrency-limits dangerous-triggers debug-logging
 		dependabot-cooldown dependabot-execution excessive-permissions fixed-wait focused-test forbidden-uses
 		github-app github-env hardcoded-container-credentials ignored-lockfile impostor-commit insecure-commands
-		insecure-url-scheme known-vulnerable-actions masked-exit-code misfeature missing-timeout obfuscation
+		insecure-url-scheme known-vulnerable-actions masked-exit-code misfeature mismatched-matrix-key missing-timeout obfuscation
 		overprovisioned-secrets ref-confusion ref-version-mismatch secrets-inherit secrets-outside-env
 		self-hosted-runner self-repository skipped-test stale-action-refs stale-cache-key stranded-check
 		superfluous-actions template-injection typosquat-uses unawaited-assertion undocumented-permissions
