@@ -15,7 +15,7 @@ import (
 )
 
 // methodVersion is part of every key. Raise it when an agent starts to judge differently.
-const methodVersion = "3"
+const methodVersion = "4"
 
 // inputs are what the experiments may depend on. A job's key is a hash of those that it was seen to use.
 type inputs struct {

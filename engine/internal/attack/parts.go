@@ -192,7 +192,9 @@ func (d defect) String() string {
 	for _, name := range d.fileNames() {
 		functions = append(functions, d.functions[name]...)
 	}
-	if len(functions) == 0 {
+	if len(functions) == 0 && ecosystem.IsExpectedOutput(d.fileNames()[0]) {
+		return "wrong results in " + quoteFew(d.fileNames())
+	} else if len(functions) == 0 {
 		return "wrong constants in " + quoteFew(d.fileNames())
 	}
 	// Methods of different types often share a name.

@@ -21,7 +21,7 @@ func (c *campaign) wholeExperiments() []experiment {
 		return nil
 	}
 	lost := c.lostTests()
-	return slices.Concat(c.silencedExperiments(lost), c.unrunExperiments(lost), c.defectExperiments())
+	return slices.Concat(c.silencedExperiments(lost), c.unrunExperiments(lost), c.defectExperiments(), c.expectationExperiments(lost))
 }
 
 // asksWholePipeline goes by the kind, since released records have no field for it.

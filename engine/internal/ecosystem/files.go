@@ -34,13 +34,21 @@ func IsTest(name string) bool {
 	return anyFiles(func(f *Files) bool { return f.Tests.match(name) || slices.ContainsFunc(folders, f.TestFolders.match) })
 }
 
-var expectedOutput = lazy.Regexp(`(?i)(?:^|[/._-])(?:expected|expect|golden|snapshots?|snap|approved|baselines?|fixtures?)(?:$|[/._-])|` +
-	`\.(?:out|stdout|stderr|ambr)$`)
+var (
+	expectedOutput = lazy.Regexp(`(?i)(?:^|[/._-])(?:expected|expect|golden|snapshots?|snap|approved|baselines?)(?:$|[/._-])|\.(?:out|stdout|stderr|ambr)$`)
+	// outputOfTest names an expected output only among tests.
+	outputOfTest = lazy.Regexp(`(?i)[/._-](?:output|want)(?:\.\w+)?$`)
+	fixture      = lazy.Regexp(`(?i)(?:^|[/._-])fixtures?(?:$|[/._-])`)
+)
+
+// IsExpectedOutput reports whether a file is named like one that a test compares its result with.
+func IsExpectedOutput(name string) bool {
+	return !IsSource(name) && (expectedOutput().MatchString(name) || IsTest(name) && outputOfTest().MatchString(name))
+}
 
 // HoldsExpectations reports whether a file says what the code should do: a test, or an output that one compares with.
 func HoldsExpectations(name string) bool {
-	isExpectedOutput := !IsSource(name) && expectedOutput().MatchString(name)
-	return IsTest(name) || isExpectedOutput
+	return IsTest(name) || IsExpectedOutput(name) || !IsSource(name) && fixture().MatchString(name)
 }
 
 // IsPipeline reports whether a file is read by the CI service, or holds Pipeproof's own settings.
