@@ -54,11 +54,18 @@ func matchCache(oldestFirst []string, key string, restoreKeys []string) string {
 }
 
 func (s step) saveCache(ctx context.Context) error {
-	// GitHub keeps the first cache that is saved under a key.
-	if !s.CacheIsWanted() || slices.Contains(s.Stored(running.Cache), s.input("key")) {
+	if !s.CacheIsWanted() {
 		return nil
 	}
-	files, _, err := s.Glob(ctx, running.Lines(s.input("path")))
+	return s.storeCache(ctx, s.input("key"), running.Lines(s.input("path")))
+}
+
+func (s step) storeCache(ctx context.Context, key string, patterns []string) error {
+	// GitHub keeps the first cache that is saved under a key.
+	if slices.Contains(s.Stored(running.Cache), key) {
+		return nil
+	}
+	files, _, err := s.Glob(ctx, patterns)
 	// Build caches reach later jobs without being packed.
 	for _, cache := range Caches("") {
 		files = slices.DeleteFunc(files, func(file string) bool { return strings.HasPrefix(file, cache.Target+"/") })
@@ -66,5 +73,5 @@ func (s step) saveCache(ctx context.Context) error {
 	if err != nil || len(files) == 0 {
 		return err
 	}
-	return s.Store(ctx, running.Item{Kind: running.Cache, Name: s.input("key")}, "/", files)
+	return s.Store(ctx, running.Item{Kind: running.Cache, Name: key}, "/", files)
 }

@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	npmRoot = sandbox.Home + "/.npm-global"
+	npmRoot  = sandbox.Home + "/.npm-global"
+	pnpmRoot = running.ToolRoot + "/pnpm"
 	// corepackBin holds a link to the host's Corepack, which writes its shims beside the name that it was found by.
 	corepackBin = running.ToolRoot + "/corepack"
 )
@@ -127,8 +128,36 @@ func (s step) setUpNode(ctx context.Context) error {
 		}
 		return ""
 	}}
-	_, err := s.setUp(ctx, files)
-	return err
+	if _, err := s.setUp(ctx, files); err != nil {
+		return err
+	}
+	return s.handOverPackages(ctx)
+}
+
+// packageCaches are where each package manager keeps its downloads.
+var packageCaches = map[string][]string{
+	"npm":  {sandbox.Home + "/.npm/_cacache"},
+	"pnpm": {sandbox.Home + "/.local/share/pnpm/store", pnpmRoot + "/bin/store"},
+	"yarn": {".yarn/cache", sandbox.Home + "/.yarn/berry/cache", sandbox.Home + "/.cache/yarn"},
+}
+
+// handOverPackages is setup-node's `cache`. Packing it takes longer than a download from the proxy,
+// so it is done only for a workflow with an install that may not download.
+func (s step) handOverPackages(ctx context.Context) error {
+	manager, workflow := s.input("cache"), s.Uses().Node.File.Text
+	isNeeded := strings.Contains(workflow, "--immutable-cache") || strings.Contains(workflow, "--offline")
+	if !isNeeded || packageCaches[manager] == nil {
+		return nil
+	}
+	item := running.Item{Kind: running.Cache, Name: "node-cache-" + manager}
+	if slices.Contains(s.Stored(running.Cache), item.Name) {
+		s.SetOutput("cache-hit", "true")
+		return s.Fetch(ctx, item, "/")
+	}
+	s.AfterSuccess(func(ctx context.Context, post running.Step) error {
+		return step{post}.storeCache(ctx, item.Name, packageCaches[manager])
+	})
+	return nil
 }
 
 func (s step) setUpPnpm(ctx context.Context) error {
@@ -138,10 +167,9 @@ func (s step) setUpPnpm(ctx context.Context) error {
 	if version == "" {
 		return running.Failure("No pnpm version is given, in the step or as packageManager in package.json.")
 	}
-	dir := running.ToolRoot + "/pnpm"
-	s.SetEnv("PNPM_HOME", dir+"/bin")
-	s.AddPath(dir + "/bin")
-	command := fmt.Sprintf("npm install --global --no-audit --no-fund --loglevel=error --prefix %s %s", dir, shell.Quote("pnpm@"+version))
+	s.SetEnv("PNPM_HOME", pnpmRoot+"/bin")
+	s.AddPath(pnpmRoot + "/bin")
+	command := fmt.Sprintf("npm install --global --no-audit --no-fund --loglevel=error --prefix %s %s", pnpmRoot, shell.Quote("pnpm@"+version))
 	if !slices.Contains([]string{"", "false", "null"}, s.input("run_install")) {
 		command += "\npnpm install"
 	}
