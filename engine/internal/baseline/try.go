@@ -159,14 +159,15 @@ func (c *Control) FailsWhenRun(result *runner.Result) bool {
 	if result.FailedStep() < 0 {
 		return false
 	}
-	category := testlog.Of(result.Steps[result.FailedStep()].Log).Category
+	failure := testlog.Of(result.Steps[result.FailedStep()].Log)
 	if result.Cause == runner.CauseNetwork {
 		// Some tests ask for a host that does not exist, and expect the error.
-		return category == record.CategoryTest && c != nil && c.wasRefusedAll(result.Refused)
+		testsFailed := failure.Category == record.CategoryTest || len(failure.Tests) > 0
+		return testsFailed && c != nil && c.wasRefusedAll(result.Refused)
 	}
 	// A made-up value explains a failure that comes from nowhere, but this job was green with the same one.
 	isRed := result.Conclusion == record.JobFailure || result.Cause == runner.CauseSetUp
-	return isRed && !slices.Contains([]record.Category{record.CategoryFormat, record.CategoryLint, record.CategoryType, record.CategoryCompile}, category)
+	return isRed && !slices.Contains([]record.Category{record.CategoryFormat, record.CategoryLint, record.CategoryType, record.CategoryCompile}, failure.Category)
 }
 
 // wasRefusedAll reports whether the control did without each of the hosts too.

@@ -40,6 +40,9 @@ type step struct {
 	// mocha is set once Mocha has begun its list of failures, and title is the one being read.
 	mocha bool
 	title []string
+	// goTest is the test whose output `go test -v` is printing, from the line goTestStart on.
+	goTest      string
+	goTestStart int
 }
 
 type hit struct {
@@ -63,6 +66,7 @@ func (s *step) add(line record.LogLine) {
 	})
 	text, x := bare(line.Text), signalIndex()
 	s.readMocha(text)
+	s.readGoTest(line.Line, text)
 	for n, i := range x.matches(text, s.exhausted) {
 		s.counts[i]++
 		s.exhausted[i] = s.counts[i] > maxMatches && x.signals[i].role != ends
@@ -131,6 +135,23 @@ func (s *step) readMocha(text string) {
 	if name, whole := strings.CutSuffix(strings.Join(s.title, " "), ":"); whole {
 		s.addTest(name)
 		s.title = nil
+	}
+}
+
+// readGoTest forgets the errors that a passing test printed, since it expected them.
+func (s *step) readGoTest(line int, text string) {
+	if turn, isTurn := strings.CutPrefix(text, "=== "); isTurn {
+		name, _, _ := strings.Cut(turn[strings.LastIndexByte(turn, ' ')+1:], "/")
+		if name != s.goTest {
+			s.goTest, s.goTestStart = name, line
+		}
+	} else if s.goTest != "" && strings.HasPrefix(text, "--- PASS: "+s.goTest+" ") {
+		for i, hits := range s.hits {
+			if signalIndex().signals[i].role == explains {
+				s.hits[i] = slices.DeleteFunc(hits, func(h *hit) bool { return h.Line > s.goTestStart })
+			}
+		}
+		maps.DeleteFunc(s.hits, func(_ int, hits []*hit) bool { return len(hits) == 0 })
 	}
 }
 

@@ -59,6 +59,12 @@ func TestTheExcerptHoldsAnEarlyCauseAndTheEnd(t *testing.T) {
 	assert.Contains(t, failure.Excerpt[maxExcerpt-1].Text, "exit code 1")
 }
 
+func TestAnErrorThatAPassingTestPrintedExplainsNothing(t *testing.T) {
+	const lookup = "=== RUN   TestDial\n=== RUN   TestDial/twice\ndial tcp: lookup x.invalid: no such host\n"
+	assert.Equal(t, record.CategoryTest, Of("=== RUN   TestSum\n--- FAIL: TestSum (0.00s)\n"+lookup+"--- PASS: TestDial (0.00s)\n").Category)
+	assert.Equal(t, record.CategoryNetwork, Of(lookup+"--- FAIL: TestDial (0.00s)\n=== RUN   TestSum\n--- PASS: TestSum (0.00s)\n").Category)
+}
+
 func TestSameFailure(t *testing.T) {
 	here := jobLog(t, "go build", "/home/a/x.go:3:8: undefined: y")
 	there := jobLog(t, "go build", "/srv/b/x.go:9:1: undefined: y")
