@@ -160,7 +160,8 @@ func (c *campaign) wants(agent record.Agent) bool {
 	if len(c.Only) > 0 {
 		return slices.ContainsFunc(c.Only, func(e record.Experiment) bool { return e.Agent == agent })
 	}
-	return len(c.Agents) == 0 || slices.Contains(c.Agents, agent)
+	hasWantedKind := len(c.Kinds) == 0 || slices.ContainsFunc(allKinds(), func(k *kind) bool { return k.agent == agent && slices.Contains(c.Kinds, k.name) })
+	return hasWantedKind && (len(c.Agents) == 0 || slices.Contains(c.Agents, agent))
 }
 
 // wantsKind reports whether any experiment of a kind may be planned.

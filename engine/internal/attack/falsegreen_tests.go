@@ -131,7 +131,9 @@ func (t *target) failTest(ctx context.Context, report testcount.Report, test tes
 	}
 	stoppedByItsForm := result.FailedStep() >= 0 && !t.FailsWhenRun(result)
 	if stoppedByItsForm || result.Green() && !fault.fired {
-		return inconclusive("`%s` in %s was made to fail, and was not seen to run", test.Name, test.File), nil
+		seen := inconclusive("`%s` in %s was made to fail, and was not seen to run", test.Name, test.File)
+		seen.log = result.Log()
+		return seen, nil
 	}
 	return t.notices(result, baseline.Check{Call: report.Call, Kind: ecosystem.Test}, fmt.Sprintf("`%s` in %s was made to fail", test.Name, test.File)), nil
 }
