@@ -71,18 +71,37 @@ func ranTestsIn(run *record.Run, language string) bool {
 // breakCalled starts with the functions that tests call by name, since any other may be run by a mere import.
 func (c *campaign) breakCalled(ctx context.Context, b breakage) (observation, error) {
 	called := b.part.calledByTests(c.Workspace.Files)
-	seen, err := b.try(ctx, b.part.abort(c.Workspace.Files, func(function string) bool { return called[function] }))
+	named := b.part.abort(c.Workspace.Files, func(function string) bool { return called[function] })
+	all := b.part.abort(c.Workspace.Files, func(string) bool { return true })
+	seen, err := b.try(ctx, c.withFilteredFiles(named, all))
 	ranItsTests := len(reportedIn(c.run, func(test record.TestResult) bool { return ran(test) && slices.Contains(b.part.tests, test.File) })) > 0
 	if err != nil || !ranItsTests || seen.verdict == record.Held || seen.finding.job != nil {
 		return seen, err
 	}
 	// Tests did run, so the names may have been those of other functions.
-	wider, err := b.try(ctx, b.part.abort(c.Workspace.Files, func(string) bool { return true }))
+	wider, err := b.try(ctx, all)
 	if wider.verdict == record.Broke && seen.notApplicable {
 		return notApplicable, err
 	}
 	return wider, err
 }
+
+// withFilteredFiles adds the files that start other workflows than any named one does. A path filter may leave out code that tests reach only through other code.
+func (c *campaign) withFilteredFiles(named, all defect) defect {
+	covered := map[string]bool{}
+	for name := range named.files {
+		covered[c.startsOf(name)] = true
+	}
+	for name, text := range all.files {
+		if len(covered) > 0 && !covered[c.startsOf(name)] {
+			named.files[name], named.functions[name] = text, all.functions[name]
+		}
+	}
+	return named
+}
+
+// startsOf is the same for files whose change starts the same workflows.
+func (c *campaign) startsOf(name string) string { return fmt.Sprint(c.baseline.StartsFor(name)) }
 
 // changeConstants can find only what the base noticed. Code that has no check is no fault of the pipeline.
 func (c *campaign) changeConstants(ctx context.Context, b breakage) (observation, error) {
@@ -98,7 +117,7 @@ func (b breakage) try(ctx context.Context, whole defect) (observation, error) {
 	if len(whole.files) == 0 {
 		return notApplicable, nil
 	}
-	groups := whole.split(func(name string) string { return fmt.Sprint(b.baseline.StartsFor(name)) })
+	groups := whole.split(b.startsOf)
 	var noticed, doubt observation
 	for _, d := range groups[:min(len(groups), maxFilterGroups)] {
 		seen, err := b.tryOne(ctx, d)

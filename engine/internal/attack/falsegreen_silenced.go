@@ -121,7 +121,7 @@ func (c *campaign) silencedExperiments(lost []lostTest) (experiments []experimen
 	starts := map[string]string{}
 	keyOf := func(test lostTest) string {
 		if starts[test.File] == "" {
-			starts[test.File] = fmt.Sprint(c.baseline.StartsFor(test.File))
+			starts[test.File] = c.startsOf(test.File)
 		}
 		return fmt.Sprint(c.silencedInPlace(test) > 0, c.needsEveryLeg(test), starts[test.File])
 	}
