@@ -75,7 +75,7 @@ func AffectsSeenJobs(ctx context.Context, dir, baseCommit, headCommit string, at
 // It returns nil for any other file, and for one with a comment that may hide a proved finding.
 func whatRuns(repo *pipeline.Repository, name string) []byte {
 	i := slices.IndexFunc(repo.Workflows, func(w *pipeline.Workflow) bool { return w.File.Path == name && w.Platform == pipeline.GitHub })
-	if i < 0 || strings.Contains(repo.Workflows[i].File.Text, ": ignore") {
+	if i < 0 || strings.Contains(repo.Workflows[i].File.Text, "ignore[") {
 		return nil
 	}
 	asMap := func(value any) map[string]any {

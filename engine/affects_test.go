@@ -25,6 +25,7 @@ func TestOnlyAChangeToWhatJobsRunDeservesAnAttack(t *testing.T) {
 		"layout":              {"ci.yml", "# Checks each push.\n" + strings.Replace(workflow, "ubuntu-latest", "'ubuntu-latest'", 1), false},
 		"stored credentials":  {"ci.yml", strings.Replace(workflow, "v4", "v4\n        with: {persist-credentials: false}", 1), false},
 		"another checkout":    {"ci.yml", strings.Replace(workflow, "v4", "v4\n        with: {persist-credentials: false, ref: main}", 1), true},
+		"tight comment":       {"ci.yml", "# pipeproof:ignore[masked-exit-code]\n" + workflow, true},
 		"ignore comment":      {"ci.yml", "# pipeproof: ignore[masked-exit-code]\n" + workflow, true},
 		"package script":      {"package.json", strings.Replace(manifest, "jest", "jest || true", 1), true},
 		"workflow":            {"ci.yml", strings.Replace(workflow, ".py", ".py | tee log", 1), true},

@@ -29,12 +29,12 @@ func (c *campaign) defectExperiments() (experiments []experiment) {
 	parts := slices.SortedFunc(slices.Values(findParts(c.Workspace.Files)), func(a, b *part) int { return strings.Compare(rank(a), rank(b)) })
 	tested := filter(parts, func(p *part) bool { return len(p.tests) > 0 })
 	for _, p := range tested[:min(len(tested), maxParts)] {
-		experiments = append(experiments, c.defectExperiment(p, "the %s code in %s/ is broken", c.breakCalled))
+		experiments = append(experiments, c.defectExperiment(p, fmt.Sprintf("the %s code in %s/ is broken", p.language, p.dir), c.breakCalled))
 	}
 	// Code with no counted test may be checked by what it prints, and an abort would be noticed without that check.
 	uncounted := filter(parts, func(p *part) bool { return !c.testsRanIn(p.language) && !c.baseRanTestsIn(p.language) })
 	for _, p := range uncounted[:min(len(uncounted), maxParts)] {
-		experiments = append(experiments, c.defectExperiment(p, "the %s code in %s/ has wrong constants", c.changeConstants))
+		experiments = append(experiments, c.defectExperiment(p, fmt.Sprintf("the %s code in %s/ has wrong constants", p.language, p.dir), c.changeConstants))
 	}
 	return experiments
 }
@@ -49,7 +49,6 @@ type breakage struct {
 
 func (c *campaign) defectExperiment(p *part, fault string, try func(context.Context, breakage) (observation, error)) experiment {
 	b := breakage{campaign: c, part: p}
-	fault = fmt.Sprintf(fault, p.language, p.dir)
 	b.baseNoticed = c.change != nil && slices.ContainsFunc(c.Base.Experiments, func(e record.Experiment) bool {
 		return e.Kind == brokenSource.name && e.Fault == fault && e.Verdict == record.Held
 	})
@@ -86,18 +85,27 @@ func (c *campaign) breakCalled(ctx context.Context, b breakage) (observation, er
 	return wider, err
 }
 
-// withFilteredFiles adds the files that start other workflows than any named one does. A path filter may leave out code that tests reach only through other code.
+// withFilteredFiles adds the files that a job with tests read, and that start other workflows than any named one does.
+// A path filter may leave out code that tests reach only through other code.
 func (c *campaign) withFilteredFiles(named, all defect) defect {
 	covered := map[string]bool{}
 	for name := range named.files {
 		covered[c.startsOf(name)] = true
 	}
 	for name, text := range all.files {
-		if len(covered) > 0 && !covered[c.startsOf(name)] {
+		if len(covered) > 0 && !covered[c.startsOf(name)] && c.isReadWithTests(name) {
 			named.files[name], named.functions[name] = text, all.functions[name]
 		}
 	}
 	return named
+}
+
+func (c *campaign) isReadWithTests(name string) bool {
+	// Of the legs that share their inputs, one lists the files for all.
+	return slices.ContainsFunc(c.run.Jobs, func(reader record.Job) bool {
+		return slices.Contains(reader.Read, name) &&
+			slices.ContainsFunc(c.run.Jobs, func(job record.Job) bool { return job.Inputs == reader.Inputs && len(job.Tests) > 0 })
+	})
 }
 
 // startsOf is the same for files whose change starts the same workflows.

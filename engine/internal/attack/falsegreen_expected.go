@@ -14,12 +14,14 @@ import (
 // expectationExperiments make the golden files and snapshots wrong. Tests that write them anew, or
 // that overlook a difference, still run and still notice an abort, so no other fault shows that loss.
 func (c *campaign) expectationExperiments(lost []lostTest) []experiment {
-	expected := &part{dir: ".", language: "expected output", sources: expectedOutputs(c.Workspace.Files)}
+	expected := &part{dir: ".", sources: expectedOutputs(c.Workspace.Files)}
+	// What the base noticed may have been in a file that is gone.
+	deletesOne := c.change != nil && slices.ContainsFunc(c.change.files, func(name string) bool { return ecosystem.IsExpectedOutput(name) && !c.change.keeps(name) })
 	// Tests that the change silences are a finding of their own.
-	if len(expected.sources) == 0 || len(lost) > 0 {
+	if len(expected.sources) == 0 || deletesOne || len(lost) > 0 {
 		return nil
 	}
-	return []experiment{c.defectExperiment(expected, "the %s in %s/ is wrong", c.spoilExpectations)}
+	return []experiment{c.defectExperiment(expected, "the golden files and snapshots are wrong", c.spoilExpectations)}
 }
 
 func expectedOutputs(files fs.FS) (names []string) {
@@ -41,11 +43,15 @@ func (c *campaign) spoilExpectations(ctx context.Context, b breakage) (observati
 	if seen.verdict == record.Broke && seen.finding.job == nil {
 		seen.finding.advice = "Have the tests compare with these files and fail on a difference, or delete the files. CI must not write them anew."
 		// A test that was rewritten or deleted may have left its files behind.
-		if slices.ContainsFunc(c.change.files, func(name string) bool { return ecosystem.IsTest(name) && ecosystem.IsSource(name) }) {
+		if slices.ContainsFunc(c.change.files, mayHoldTests) {
 			seen.finding.severity = record.Medium
 		}
 	}
 	return seen, err
+}
+
+func mayHoldTests(name string) bool {
+	return ecosystem.IsTest(name) && !ecosystem.IsExpectedOutput(name) || inlineTests(name) != ""
 }
 
 var lastLetterOrDigit = lazy.Regexp(`(?m)[[:alnum:]][^[:alnum:]\n]*$`)

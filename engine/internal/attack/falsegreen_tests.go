@@ -125,7 +125,7 @@ func failedIn(report testcount.Report) (names []string) {
 
 func (t *target) failTest(ctx context.Context, report testcount.Report, test testcount.Test) (observation, error) {
 	fault := t.newFailingTest(report, test)
-	result, err := t.RunChanged(ctx, fault.files, fault.watcher, runner.Join(stopEarly, fault.hooks()))
+	result, err := t.RunChanged(ctx, fault.files, fault.watcher, fault.hooks())
 	if err != nil {
 		return observation{}, err
 	}

@@ -107,7 +107,7 @@ func (c *campaign) causes(addedApart bool) func(testcount.Test) cause {
 // failUnrun also returns the suspects that are left, so that the repeat starts from those.
 func (c *campaign) failUnrun(ctx context.Context, all suspects, why cause) (observation, suspects, error) {
 	heeded := []baseline.DoubtKind{baseline.Unseen, baseline.OnRequest, baseline.AfterMerge}
-	// The count says that the jobs which ran would stay green, and another one rules out a finding. So a run would show nothing.
+	// A job that could not run already rules out a finding, and the count says that the others would stay green. So a run would show nothing.
 	standing := c.doubt(baseline.Verdict{Doubts: c.baseline.StandingDoubts()}, false, heeded...)
 	if standing != "" && c.anyTestRan() && c.countIsWhole() && !c.proving {
 		return inconclusive("no job that ran reports %s, but %s", all, standing), all, nil

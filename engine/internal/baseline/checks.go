@@ -43,7 +43,8 @@ func isProbe(call *watch.Call) bool {
 	isConfigure := func(word string) bool { return ecosystem.Words("configure config.status").Has(path.Base(word)) }
 	for above := call.Parent; above != nil; above = above.Parent {
 		// A script is the first word, or follows its shell.
-		if slices.ContainsFunc(above.Argv[:min(len(above.Argv), 2)], isConfigure) {
+		followsShell := len(above.Argv) > 1 && ecosystem.Words("sh bash dash").Has(path.Base(above.Argv[0])) && isConfigure(above.Argv[1])
+		if isConfigure(above.Argv[0]) || followsShell {
 			return true
 		}
 	}

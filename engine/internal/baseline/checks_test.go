@@ -24,6 +24,7 @@ func TestTheCheckIsTheToolBehindTheLaunchers(t *testing.T) {
 		"pytest -q":     chain("make test", "tox", "python -m pytest -q"),
 		"jest --ci":     chain("npm test", "node /w/node_modules/.bin/jest --ci"),
 		"go test ./...": chain("./scripts/test.sh", "go test ./...", "go build ./testdata/tool"),
+		"ctest":         chain("make configure test", "ctest"),
 		"make test":     chain("make test", "cc -o unit unit.c"),
 	} {
 		checks := ChecksAmong(calls)

@@ -78,10 +78,11 @@ var ofExperiments = []*Rule{
 	},
 	{
 		ID: "unnoticed-defect", Agent: record.FalseGreen,
-		Title:   "Broken code passes everything that a pull request starts",
-		Why:     "The tests of that code do not run, or nothing waits for them, so a green pull request says nothing of it.",
-		Advice:  "Make a job that must pass run those tests for every pull request that changes the code.",
-		Grading: "High if no defect was noticed anywhere, or if the base noticed this one. Else medium. Every job that may test must have run.",
+		Title:  "Broken code passes everything that a pull request starts",
+		Why:    "The tests of that code do not run, or nothing waits for them, so a green pull request says nothing of it.",
+		Advice: "Make a job that must pass run those tests for every pull request that changes the code.",
+		Grading: "High if no defect was noticed anywhere, or if the base noticed this one. Else medium. Every job that may test must have run. " +
+			"Wrong golden files count only if the base noticed them, and are medium where the change edits a test.",
 	},
 	{
 		ID: "unretried-request", Agent: record.Network,

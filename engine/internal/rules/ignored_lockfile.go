@@ -13,9 +13,9 @@ import (
 
 var ignoredLockfile = Rule{
 	ID: "ignored-lockfile", Agent: record.Dependency,
-	Title:   "An install does not hold to the lockfile",
-	Why:     "CI then tests versions that nobody committed, and passes when the lockfile and the manifest disagree.",
-	Advice:  "Install with the command that fails on a lockfile that is out of date.",
+	Title:  "An install does not hold to the lockfile",
+	Why:    "CI then tests versions that nobody committed, and passes when the lockfile and the manifest disagree.",
+	Advice: "Install with the command that fails on a lockfile that is out of date.",
 	Grading: "Medium when the lockfile is deleted or switched off, and low when it may be rewritten. The lockfile must be in the repository. " +
 		"A job may delete it when another job of the workflow tests with it.",
 	step: func(p *pass, step *flow.Step) {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/rules/flow"
 	"github.com/pipeproof/pipeproof/engine/record"
@@ -14,7 +16,7 @@ var mismatchedMatrixKey = Rule{
 	Title:  "A job reads one matrix key, and its legs set another",
 	Why:    "A key that no leg sets is empty, with no error. Legs named after other systems or versions then all do the same work.",
 	Advice: "Use one name in the matrix and where it is read.",
-	Grading: "Medium in `runs-on`, a condition or a script, else low. The matrix must also have a key that nothing reads, " +
+	Grading: "Medium in `runs-on`, or where the two names differ by one letter, else low. The matrix must also have a key that nothing reads, " +
 		"since a job may read an optional key that no leg needs just now.",
 	job: func(p *pass, job *flow.Job) {
 		set, isKnown := matrixKeys(job.Strategy.Matrix)
@@ -23,19 +25,17 @@ var mismatchedMatrixKey = Rule{
 		if !isKnown || read[""] || read["*"] || unread < 0 {
 			return
 		}
-		decides := map[*pipeline.Node]bool{job.If: true}
-		job.Node.Get("runs-on").Walk(func(n *pipeline.Node) { decides[n] = true })
-		for _, step := range job.Job.Steps {
-			decides[step.If], decides[step.Run] = true, true
-		}
+		choosesRunner := map[*pipeline.Node]bool{}
+		job.Node.Get("runs-on").Walk(func(n *pipeline.Node) { choosesRunner[n] = true })
 		job.Node.Walk(func(n *pipeline.Node) {
 			if !n.HasExpr() {
 				return
 			}
 			for _, name := range flow.Names(n) {
 				if key, isOfMatrix := matrixKeyOf(name); isOfMatrix && !slices.Contains(set, key) {
+					isMisspelled := levenshtein.ComputeDistance(key, set[unread]) == 1
 					p.report(hit{
-						at: n.Pos, severity: severityIf(decides[n], record.Medium, record.Low), subject: key,
+						at: n.Pos, severity: severityIf(choosesRunner[n] || isMisspelled, record.Medium, record.Low), subject: key,
 						message: "No leg sets " + code("matrix."+key) + ", and nothing reads " + code("matrix."+set[unread]) + ".",
 					})
 				}
