@@ -38,24 +38,24 @@ func (s *Session) ShowReleases(releases Releases) { s.releases = releases }
 
 // filtered returns a registry's list of versions without the hidden ones. It is nil for
 // any other request, and for a list that cannot be filtered, which is then passed on as it is.
-func (s *Session) filtered(ctx context.Context, r *read) *answer {
+func (s *Session) filtered(ctx context.Context, r *read) (*answer, *Refusal) {
 	agent := r.header.Get("User-Agent")
 	hidesNothing := s.releases.AsOf.IsZero() && len(s.releases.Ceilings) == 0
 	if hidesNothing || r.method != http.MethodGet || strings.Contains(agent, AllReleases) {
-		return nil
+		return nil, nil
 	}
 	home, path, found := s.recording.proxy.allowlist.listingAt(r.url, agent)
 	if !found {
-		return nil
+		return nil, nil
 	}
 	format := listing.Formats[home.Kind]
 	limit := listing.Limit{Time: s.releases.AsOf, Version: s.releases.Ceilings[format.Package(path)]}
 	if limit == (listing.Limit{}) {
-		return nil
+		return nil, nil
 	}
 	key := fmt.Sprintf("%s %d %s", r.key(), limit.Time.Unix(), limit.Version)
 	if known := s.recording.find(key); known != nil {
-		return known
+		return known, nil
 	}
 	// The lists that it is made from are recorded, so a replay can filter them again.
 	get := func(method, path, accept string) ([]byte, http.Header, error) {
@@ -65,10 +65,14 @@ func (s *Session) filtered(ctx context.Context, r *read) *answer {
 	if errors.Is(err, listing.ErrUndated) {
 		s.journal.noteUndated(string(home.Kind))
 	}
-	if err != nil {
-		return nil
+	// Passing the request on would show every release, if the registry answers the second time.
+	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Reason == Unreachable {
+		return nil, refusal
 	}
-	return s.recording.keep(key, page)
+	if err != nil {
+		return nil, nil
+	}
+	return s.recording.keep(key, page), nil
 }
 
 // addressIn keeps the scheme and host by which the client reached the registry.
@@ -89,6 +93,9 @@ func (s *Session) readWhole(ctx context.Context, method string, address *url.URL
 	a, _, refusal := s.recorded(ctx, r)
 	if refusal != nil {
 		return nil, nil, refusal
+	}
+	if transient(a.head.Status) {
+		return nil, nil, refuse(address, Unreachable, http.StatusText(a.head.Status))
 	}
 	if a.head.Status != http.StatusOK {
 		return nil, nil, errors.New(http.StatusText(a.head.Status))

@@ -141,7 +141,9 @@ func (s *Session) obtain(req *http.Request, target *url.URL, authorization strin
 }
 
 func (s *Session) answer(ctx context.Context, r *read) (*answer, Source, *Refusal) {
-	if a := s.filtered(ctx, r); a != nil {
+	if a, refusal := s.filtered(ctx, r); refusal != nil {
+		return nil, "", refusal
+	} else if a != nil {
 		return a, a.source, nil
 	}
 	return s.recorded(ctx, r)
