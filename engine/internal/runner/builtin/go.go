@@ -3,6 +3,7 @@ package builtin
 import (
 	"cmp"
 	"context"
+	"path"
 	"strings"
 
 	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
@@ -70,11 +71,19 @@ func (s step) setUpGo(ctx context.Context) error {
 	return err
 }
 
+// hasOldLintSettings tells the age of an action that is pinned with no comment. Version 2 of the linter refuses settings that name no version.
+func (s step) hasOldLintSettings(ctx context.Context) bool {
+	file := path.Join(s.input("working-directory"), ".golangci")
+	settings := textOf(ctx, s, file+".yml") + textOf(ctx, s, file+".yaml")
+	return settings != "" && !strings.Contains("\n"+settings, "\nversion:")
+}
+
 func (s step) golangciLint(ctx context.Context) error {
 	inFile := versionFiles{tool: toolchain.GolangciLint}.read(ctx, s, s.input("version-file"))
 	version := cmp.Or(s.input("version"), inFile, "latest")
 	// Up to its sixth version the action knows only version 1 of the linter.
-	if version == "latest" && s.major() <= 6 {
+	isOldAction := s.major() <= 6 || s.ref() == "" && s.hasOldLintSettings(ctx)
+	if version == "latest" && isOldAction {
 		version = "1"
 	}
 	if _, err := use(ctx, s, toolchain.GolangciLint, version); err != nil || s.flag("install-only") {
