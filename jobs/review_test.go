@@ -42,7 +42,9 @@ func TestChecksAppearBeforeAnyWorkIsDone(t *testing.T) {
 	w.Await("the audit to be put off", func() bool {
 		return slices.ContainsFunc(w.Hub.Exchanges(), func(e fakehub.Exchange) bool { return e.Route == baseBranch })
 	})
-	w.Await("both checks", func() bool { return w.Check(record.KindAudit).Status == "in_progress" && w.Check(record.KindAttack).Name != "" })
+	w.Await("both checks", func() bool {
+		return w.Check(record.KindAudit).Status == "in_progress" && w.Check(record.KindAttack).Name != ""
+	})
 	assert.Equal(t, "queued", w.Check(record.KindAttack).Status)
 	assert.Len(t, w.Repo.Activity().CheckRuns, 2)
 }
