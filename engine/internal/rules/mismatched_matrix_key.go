@@ -20,27 +20,28 @@ var mismatchedMatrixKey = Rule{
 		"since a job may read an optional key that no leg needs just now.",
 	job: func(p *pass, job *flow.Job) {
 		set, isKnown := matrixKeys(job.Strategy.Matrix)
-		read := matrixKeysReadIn(job.Node)
+		if !isKnown || len(set) == 0 {
+			return
+		}
+		reads, read := matrixReads(job.Job), map[string]bool{}
+		for _, r := range reads {
+			read[r.key] = true
+		}
 		unread := slices.IndexFunc(set, func(key string) bool { return !read[key] })
-		if !isKnown || read[""] || read["*"] || unread < 0 {
+		if read[""] || read["*"] || unread < 0 {
 			return
 		}
 		choosesRunner := map[*pipeline.Node]bool{}
 		job.Node.Get("runs-on").Walk(func(n *pipeline.Node) { choosesRunner[n] = true })
-		job.Node.Walk(func(n *pipeline.Node) {
-			if !n.HasExpr() {
-				return
+		for _, r := range reads {
+			if !slices.Contains(set, r.key) {
+				isMisspelled := levenshtein.ComputeDistance(r.key, set[unread]) == 1
+				p.report(hit{
+					at: r.node.Pos, severity: severityIf(choosesRunner[r.node] || isMisspelled, record.Medium, record.Low), subject: r.key,
+					message: "No leg sets " + code("matrix."+r.key) + ", and nothing reads " + code("matrix."+set[unread]) + ".",
+				})
 			}
-			for _, name := range flow.Names(n) {
-				if key, isOfMatrix := matrixKeyOf(name); isOfMatrix && !slices.Contains(set, key) {
-					isMisspelled := levenshtein.ComputeDistance(key, set[unread]) == 1
-					p.report(hit{
-						at: n.Pos, severity: severityIf(choosesRunner[n] || isMisspelled, record.Medium, record.Low), subject: key,
-						message: "No leg sets " + code("matrix."+key) + ", and nothing reads " + code("matrix."+set[unread]) + ".",
-					})
-				}
-			}
-		})
+		}
 	},
 }
 
@@ -60,19 +61,30 @@ func matrixKeys(matrix *pipeline.Node) (keys []string, isKnown bool) {
 	return keys, true
 }
 
-// matrixKeysReadIn has "" for the whole matrix, and "*" for a computed key.
-func matrixKeysReadIn(node *pipeline.Node) map[string]bool {
-	read := map[string]bool{}
-	for _, name := range flow.Names(node) {
-		if key, isOfMatrix := matrixKeyOf(name); isOfMatrix {
-			read[key] = true
-		}
-	}
-	return read
+// A matrixRead has the key "" for the whole matrix, and "*" for a computed one.
+type matrixRead struct {
+	node *pipeline.Node
+	key  string
 }
 
-func matrixKeyOf(name string) (key string, isOfMatrix bool) {
-	context, path, _ := strings.Cut(name, ".")
-	key, _, _ = strings.Cut(path, ".")
-	return key, context == "matrix"
+func matrixReads(job *pipeline.Job) (reads []matrixRead) {
+	isCondition := map[*pipeline.Node]bool{}
+	for _, step := range job.Steps {
+		isCondition[step.If] = true
+	}
+	job.Node.Walk(func(n *pipeline.Node) {
+		var names []string
+		if isCondition[n] {
+			names = flow.NamesIn(flow.Condition(n))
+		} else if n.HasExpr() {
+			names = flow.Names(n)
+		}
+		for _, name := range names {
+			if context, path, _ := strings.Cut(name, "."); context == "matrix" {
+				key, _, _ := strings.Cut(path, ".")
+				reads = append(reads, matrixRead{n, key})
+			}
+		}
+	})
+	return reads
 }
