@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pipeproof/pipeproof/engine/internal/baseline"
 	"github.com/pipeproof/pipeproof/engine/internal/ecosystem"
@@ -71,14 +72,14 @@ func ranTestsIn(run *record.Run, language string) bool {
 func (c *campaign) breakCalled(ctx context.Context, b breakage) (observation, error) {
 	called := b.part.calledByTests(c.Workspace.Files)
 	named := b.part.abort(c.Workspace.Files, func(function string) bool { return called[function] })
-	all := b.part.abort(c.Workspace.Files, func(string) bool { return true })
-	seen, err := b.try(ctx, c.withFilteredFiles(named, all))
+	all := sync.OnceValue(func() defect { return b.part.abort(c.Workspace.Files, func(string) bool { return true }) })
+	seen, err := b.try(ctx, b.withFilteredFiles(named, all))
 	ranItsTests := len(reportedIn(c.run, func(test record.TestResult) bool { return ran(test) && slices.Contains(b.part.tests, test.File) })) > 0
 	if err != nil || !ranItsTests || seen.verdict == record.Held || seen.finding.job != nil {
 		return seen, err
 	}
 	// Tests did run, so the names may have been those of other functions.
-	wider, err := b.try(ctx, all)
+	wider, err := b.try(ctx, all())
 	if wider.verdict == record.Broke && seen.notApplicable {
 		return notApplicable, err
 	}
@@ -87,14 +88,15 @@ func (c *campaign) breakCalled(ctx context.Context, b breakage) (observation, er
 
 // withFilteredFiles adds the files that a job with tests read, and that start other workflows than any named one does.
 // A path filter may leave out code that tests reach only through other code.
-func (c *campaign) withFilteredFiles(named, all defect) defect {
+func (b breakage) withFilteredFiles(named defect, all func() defect) defect {
 	covered := map[string]bool{}
 	for name := range named.files {
-		covered[c.startsOf(name)] = true
+		covered[b.startsOf(name)] = true
 	}
-	for name, text := range all.files {
-		if len(covered) > 0 && !covered[c.startsOf(name)] && c.isReadWithTests(name) {
-			named.files[name], named.functions[name] = text, all.functions[name]
+	for _, name := range b.part.sources {
+		isFilteredOut := len(covered) > 0 && !covered[b.startsOf(name)] && b.isReadWithTests(name)
+		if isFilteredOut && all().files[name] != "" {
+			named.files[name], named.functions[name] = all().files[name], all().functions[name]
 		}
 	}
 	return named
@@ -113,7 +115,12 @@ func (c *campaign) startsOf(name string) string { return fmt.Sprint(c.baseline.S
 
 // changeConstants can find only what the base noticed. Code that has no check is no fault of the pipeline.
 func (c *campaign) changeConstants(ctx context.Context, b breakage) (observation, error) {
-	seen, err := b.try(ctx, b.part.wrongConstants(c.Workspace.Files))
+	return b.tryAgainstBase(ctx, b.part.wrongConstants(c.Workspace.Files))
+}
+
+// tryAgainstBase is for a defect that a sound pipeline may miss. It breaks only if the base noticed it.
+func (b breakage) tryAgainstBase(ctx context.Context, d defect) (observation, error) {
+	seen, err := b.try(ctx, d)
 	if seen.verdict != record.Held && !b.baseNoticed {
 		return notApplicable, err
 	}

@@ -24,6 +24,7 @@ func (c *campaign) expectationExperiments(lost []lostTest) []experiment {
 	return []experiment{c.defectExperiment(expected, "the golden files and snapshots are wrong", c.spoilExpectations)}
 }
 
+// expectedOutputs also looks in the folders that [eachFile] leaves out, since testdata is one.
 func expectedOutputs(files fs.FS) (names []string) {
 	_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && ecosystem.IsExpectedOutput(name) && !ecosystem.DecidesChecks(name) {
@@ -36,10 +37,8 @@ func expectedOutputs(files fs.FS) (names []string) {
 
 // spoilExpectations can find only what the base noticed, since a file's name is no proof that a test compares with it.
 func (c *campaign) spoilExpectations(ctx context.Context, b breakage) (observation, error) {
-	seen, err := b.try(ctx, b.part.edit(c.Workspace.Files, func(_, text string) (string, []string) { return misspelled(text), nil }))
-	if seen.verdict != record.Held && !b.baseNoticed {
-		return notApplicable, err
-	}
+	wrong := b.part.edit(c.Workspace.Files, "wrong results", func(_, text string) (string, []string) { return misspelled(text), nil })
+	seen, err := b.tryAgainstBase(ctx, wrong)
 	if seen.verdict == record.Broke && seen.finding.job == nil {
 		seen.finding.advice = "Have the tests compare with these files and fail on a difference, or delete the files. CI must not write them anew."
 		// A test that was rewritten or deleted may have left its files behind.

@@ -147,10 +147,16 @@ type defect struct {
 	// files holds the new text of each file, and functions the names of those in it that abort.
 	files     map[string]string
 	functions map[string][]string
+	// what says in words what is wrong, such as "an abort".
+	what string
 }
 
-func (p *part) edit(files fs.FS, edit func(name, text string) (string, []string)) defect {
-	d := defect{map[string]string{}, map[string][]string{}}
+func newDefect(what string) defect {
+	return defect{files: map[string]string{}, functions: map[string][]string{}, what: what}
+}
+
+func (p *part) edit(files fs.FS, what string, edit func(name, text string) (string, []string)) defect {
+	d := newDefect(what)
 	for _, name := range p.sources[:min(len(p.sources), maxSourceFiles)] {
 		data, _ := pipeline.ReadFile(files, name) // what cannot be read is left alone
 		if text, functions := edit(name, string(data)); text != string(data) {
@@ -163,11 +169,11 @@ func (p *part) edit(files fs.FS, edit func(name, text string) (string, []string)
 // abort breaks many functions at once. So a pipeline that runs any test of them cannot miss
 // it, and a function that merely has no test plays no role.
 func (p *part) abort(files fs.FS, wanted func(function string) bool) defect {
-	return p.edit(files, func(name, text string) (string, []string) { return ecosystem.BreakFunctions(name, text, wanted) })
+	return p.edit(files, "an abort", func(name, text string) (string, []string) { return ecosystem.BreakFunctions(name, text, wanted) })
 }
 
 func (p *part) wrongConstants(files fs.FS) defect {
-	return p.edit(files, func(name, text string) (string, []string) { return ecosystem.ChangeConstants(name, text), nil })
+	return p.edit(files, "wrong constants", func(name, text string) (string, []string) { return ecosystem.ChangeConstants(name, text), nil })
 }
 
 func (d defect) fileNames() []string { return slices.Sorted(maps.Keys(d.files)) }
@@ -178,7 +184,7 @@ func (d defect) split(keyOf func(name string) string) (groups []defect) {
 	for _, name := range d.fileNames() {
 		i, known := places[keyOf(name)]
 		if !known {
-			i, groups = len(groups), append(groups, defect{map[string]string{}, map[string][]string{}})
+			i, groups = len(groups), append(groups, newDefect(d.what))
 			places[keyOf(name)] = i
 		}
 		groups[i].files[name], groups[i].functions[name] = d.files[name], d.functions[name]
@@ -192,11 +198,9 @@ func (d defect) String() string {
 	for _, name := range d.fileNames() {
 		functions = append(functions, d.functions[name]...)
 	}
-	if len(functions) == 0 && ecosystem.IsExpectedOutput(d.fileNames()[0]) {
-		return "wrong results in " + quoteFew(d.fileNames())
-	} else if len(functions) == 0 {
-		return "wrong constants in " + quoteFew(d.fileNames())
+	if len(functions) == 0 {
+		return d.what + " in " + quoteFew(d.fileNames())
 	}
 	// Methods of different types often share a name.
-	return "an abort in " + quoteFew(slices.Compact(functions)) + " of " + quoteFew(d.fileNames())
+	return d.what + " in " + quoteFew(slices.Compact(functions)) + " of " + quoteFew(d.fileNames())
 }
