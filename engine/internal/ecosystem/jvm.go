@@ -69,7 +69,8 @@ var JVM = &Ecosystem{
 		RegistryDown: `
 			Could not transfer artifact .*(?:status(?: code)?:? (?:5\d\d|429)|timed out|Connection re|Unknown host|name resolution)
 			Could not (?:GET|HEAD) '.*(?:status code (?:5\d\d|429)|timed out)`,
-		DependencyProblem: `Could not resolve (?:all )?(?:dependencies|files|artifacts) for|Could not find artifact`,
+		// Maven goes on after a warning that an artifact is missing.
+		DependencyProblem: `Could not resolve (?:all )?(?:dependencies|files|artifacts) for|^\[(?:ERROR|FATAL)\].*Could not find artifact`,
 		CompileError:      `COMPILATION ERROR|Fatal error compiling|Compilation failed|\.java:\[\d+,\d+\] [^u]|\.java:\d+: error: |^e: \S+\.kts?:`,
 		FormatError:       `(?i)format(?:ting)? violations|non-complying files`,
 		LintError:         `[1-9]\d* Checkstyle violations?|Checkstyle rule violations`,

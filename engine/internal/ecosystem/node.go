@@ -116,9 +116,10 @@ var Node = &Ecosystem{
 			^\s*not ok \d+ (?:- )?([^#]*[^# ])$
 			^\s*✖ (.+) \([\d.]+m?s\)$
 			^\s+● (.+)
+			^\s+FAIL  (?:.* )?"(.+)"$
 			^\s*FAIL\s+(?:\|\S+\| )?(\S+ > .+)`,
 		FailedRun:       `^\s+\d+ failing$|^\s*Tests:? +\d+ failed`,
-		FailedAssertion: `ERR_ASSERTION|^\s*expect\(.*\)\.`,
+		FailedAssertion: `ERR_ASSERTION|^\s*expect\(.*\)\.|^\s+Expected values? to .*  \([\w.]+\)$`,
 		DifferingValues: `
 			^ +(\S.*) !== (.+)$
 			^ *Expected: (.+)\n *Received: (.+)$

@@ -52,7 +52,7 @@ var nodePackages = Packages{
 	DownloadFolders: ".npm .pnpm-store .yarn/cache .cache/yarn",
 	Publish:         "npm publish, pnpm publish, yarn publish, yarn npm publish", TrustedPublishing: true,
 	Download:     lazy.Regexp(`/((?:@[^/]+/)?[^/]+)/-/.*?-(\d+\.\d+\.\d+[^/]*)\.tgz$`),
-	TestPackages: "jest mocha vitest",
+	TestPackages: "jest mocha vitest uvu tap ava npm pnpm yarn",
 	Undeclared: &Undeclared{
 		Missing: lazy.Regexp(`(?:Cannot find (?:module|package)|Failed to resolve import) ['"]((?:@\w[\w.-]*/)?\w[\w.-]*)[/'"]`),
 		Import:  `(require\(|from |import\(?) *['"]NAME[/'"]`,

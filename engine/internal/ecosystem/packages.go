@@ -48,7 +48,7 @@ type Packages struct {
 	Download func() *regexp.Regexp
 	// NormalName is set where one package's name can be spelt in several ways.
 	NormalName func(name string) string
-	// TestPackages are in the trace of any failed test, and so are no suspects.
+	// TestPackages are in the trace of any failed test, or start it, and so are no suspects.
 	TestPackages Words
 	// Undeclared is set where a missing dependency can be added.
 	Undeclared *Undeclared

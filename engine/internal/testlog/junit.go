@@ -68,7 +68,7 @@ func readJUnit(report io.Reader) (*step, error) {
 }
 
 func (s *step) addFailedTest(test, message string, at int) {
-	s.addTest(test)
+	s.addTest(test, at)
 	message, _, _ = strings.Cut(message, "\n")
 	line := record.LogLine{Line: at, Text: clean(test + ": " + message)}
 	s.addHit(signalIndex().matches("--- FAIL: test", nil)[0], line)

@@ -34,8 +34,9 @@ type step struct {
 	counts    map[int]int
 	exhausted map[int]bool
 	// open are the hits that still take the lines after them.
-	open  []*hit
-	tests map[string]bool
+	open []*hit
+	// tests holds the line that last named each failed test.
+	tests map[string]int
 	tail  []record.LogLine
 	// mocha is set once Mocha has begun its list of failures, and title is the one being read.
 	mocha bool
@@ -43,6 +44,8 @@ type step struct {
 	// goTest is the test whose output `go test -v` is printing, from the line goTestStart on.
 	goTest      string
 	goTestStart int
+	// goPackageStart is the line at which the tests of the present package began, or 0.
+	goPackageStart int
 }
 
 type hit struct {
@@ -52,7 +55,7 @@ type hit struct {
 }
 
 func newStep(header record.LogLine) *step {
-	return &step{header: header, hits: map[int][]*hit{}, latest: map[int]int{}, counts: map[int]int{}, exhausted: map[int]bool{}, tests: map[string]bool{}}
+	return &step{header: header, hits: map[int][]*hit{}, latest: map[int]int{}, counts: map[int]int{}, exhausted: map[int]bool{}, tests: map[string]int{}}
 }
 
 func (s *step) add(line record.LogLine) {
@@ -65,7 +68,7 @@ func (s *step) add(line record.LogLine) {
 		return len(h.after) == linesAfter
 	})
 	text, x := bare(line.Text), signalIndex()
-	s.readMocha(text)
+	s.readMocha(line.Line, text)
 	s.readGoTest(line.Line, text)
 	for n, i := range x.matches(text, s.exhausted) {
 		s.counts[i]++
@@ -78,7 +81,7 @@ func (s *step) add(line record.LogLine) {
 			if notATest().MatchString(name) {
 				continue
 			}
-			s.addTest(name)
+			s.addTest(name, line.Line)
 		}
 		s.addHit(i, line)
 	}
@@ -91,9 +94,9 @@ func (s *step) add(line record.LogLine) {
 // Jest heads other things with the dot that marks a failed test.
 var notATest = lazy.Regexp(`^(?:Console$|Test suite failed to run|(?:Validation|Deprecation) (?:Warning|Error)|Cannot log after)`)
 
-func (s *step) addTest(name string) {
+func (s *step) addTest(name string, line int) {
 	if len(s.tests) < maxTests {
-		s.tests[strings.Clone(name)] = true
+		s.tests[strings.Clone(name)] = line
 	}
 }
 
@@ -120,7 +123,7 @@ var (
 )
 
 // readMocha joins a failure's title, which has a line for each suite and ends with a colon.
-func (s *step) readMocha(text string) {
+func (s *step) readMocha(line int, text string) {
 	if !s.mocha {
 		s.mocha = strings.HasSuffix(text, " failing") && mochaCount().MatchString(text)
 		return
@@ -133,26 +136,44 @@ func (s *step) readMocha(text string) {
 		return
 	}
 	if name, whole := strings.CutSuffix(strings.Join(s.title, " "), ":"); whole {
-		s.addTest(name)
+		s.addTest(name, line)
 		s.title = nil
 	}
 }
 
 // readGoTest forgets the errors that a passing test printed, since it expected them.
+// A package that passes may even print failed tests, if it tests a test library.
 func (s *step) readGoTest(line int, text string) {
-	if turn, isTurn := strings.CutPrefix(text, "=== "); isTurn {
+	turn, isTurn := strings.CutPrefix(text, "=== ")
+	switch {
+	case isTurn:
 		name, _, _ := strings.Cut(turn[strings.LastIndexByte(turn, ' ')+1:], "/")
 		if name != s.goTest {
 			s.goTest, s.goTestStart = name, line
 		}
-	} else if s.goTest != "" && strings.HasPrefix(text, "--- PASS: "+s.goTest+" ") {
-		for i, hits := range s.hits {
-			if signalIndex().signals[i].role == explains {
-				s.hits[i] = slices.DeleteFunc(hits, func(h *hit) bool { return h.Line > s.goTestStart })
-			}
+		if s.goPackageStart == 0 && strings.HasPrefix(turn, "RUN ") {
+			s.goPackageStart = line
 		}
-		maps.DeleteFunc(s.hits, func(_ int, hits []*hit) bool { return len(hits) == 0 })
+	case s.goPackageStart == 0:
+	case strings.HasPrefix(text, "--- PASS: "+s.goTest+" "):
+		s.forget(s.goTestStart, explains)
+	case strings.HasPrefix(text, "ok  \t"):
+		s.forget(s.goPackageStart, explains, namesTest, asserts, informs)
+		maps.DeleteFunc(s.tests, func(_ string, at int) bool { return at > s.goPackageStart })
+		s.goPackageStart = 0
+	case text == "FAIL", strings.HasPrefix(text, "FAIL\t"):
+		s.goPackageStart = 0
 	}
+}
+
+// forget drops what signals of some roles found after a line.
+func (s *step) forget(after int, roles ...role) {
+	for i, hits := range s.hits {
+		if slices.Contains(roles, signalIndex().signals[i].role) {
+			s.hits[i] = slices.DeleteFunc(hits, func(h *hit) bool { return h.Line > after })
+		}
+	}
+	maps.DeleteFunc(s.hits, func(_ int, hits []*hit) bool { return len(hits) == 0 })
 }
 
 // hitsOf lists the hits of the signals that pass a test, in the order of the log.
@@ -231,17 +252,17 @@ func (s *step) cause(decisive signal, hits []*hit) string {
 		details := slices.DeleteFunc(s.withRole(informs), func(h *hit) bool { return heading().MatchString(h.Text) })
 		hits = slices.Concat(s.withRole(asserts), details, hits)
 	}
-	// pre-commit names a hook before the hook says what is wrong.
-	if said := slices.DeleteFunc(slices.Clone(hits), func(h *hit) bool { return strings.Contains(h.Text, "- hook id: ") }); len(said) > 0 {
+	if said := slices.DeleteFunc(slices.Clone(hits), func(h *hit) bool { return announcement().MatchString(h.Text) }); len(said) > 0 {
 		hits = said
 	}
 	isTidying := decisive.category == record.CategoryFormat || decisive.category == record.CategoryLint
 	namesNoFile := len(hits) == 0 || isTidying && !fileName().MatchString(hits[0].Text)
 	if diffs := s.withRole(headsDiff); namesNoFile && len(diffs) > 0 {
-		return strings.TrimPrefix(strings.Fields(bare(diffs[0].Text))[1], "a/") + " is not as the check wants it"
+		file := strings.TrimPrefix(strings.Fields(bare(diffs[0].Text))[1], "a/")
+		return strings.TrimSuffix(file, ".orig") + " is not as the check wants it"
 	}
 	if len(hits) > 0 {
-		return strings.TrimSpace(bare(hits[0].Text))
+		return strings.TrimSpace(bare(s.errorAbove(hits[0]).Text))
 	}
 	// A script often prints what to do after the error itself.
 	last := ""
@@ -258,7 +279,22 @@ func (s *step) cause(decisive signal, hits []*hit) string {
 	return last
 }
 
+// errorAbove returns the error that a line of advice belongs to, and any other line itself. Only its advice shows that an error is Clippy's.
+func (s *step) errorAbove(line *hit) *hit {
+	if !advice().MatchString(bare(line.Text)) {
+		return line
+	}
+	for _, h := range slices.Backward(s.hitsOf(func(signal) bool { return true })) {
+		if h.Line < line.Line && strings.HasPrefix(bare(h.Text), "error: ") {
+			return h
+		}
+	}
+	return line
+}
+
 var (
+	// announcement is what pre-commit and Maven print before a tool says what is wrong.
+	announcement      = lazy.Regexp(`- hook id: |COMPILATION ERROR`)
 	heading           = lazy.Regexp(`^_{3,} |^\s*FAIL\s|^\* What went|\[FAILED\] \[|: Skipping `)
 	fileName          = lazy.Regexp(`\w\.[A-Za-z]{1,5}\b`)
 	advice            = lazy.Regexp(`(?i)^\W*(?:please|hint|tip|help|note|try|run|re-?run|see|to (?:fix|see|learn|reproduce)|for more|you (?:can|may|should)|make sure|did you)\b|\bplease\b`)

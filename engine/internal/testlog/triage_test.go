@@ -65,6 +65,19 @@ func TestAnErrorThatAPassingTestPrintedExplainsNothing(t *testing.T) {
 	assert.Equal(t, record.CategoryNetwork, Of(lookup+"--- FAIL: TestDial (0.00s)\n=== RUN   TestSum\n--- PASS: TestSum (0.00s)\n").Category)
 }
 
+func TestAPackageThatPassesHasNoFailedTests(t *testing.T) {
+	const passing = "=== RUN   TestSuite\n--- FAIL: TestSuite/inner (0.00s)\n  Error:  Not equal\n--- PASS: TestSuite (0.00s)\nPASS\nok  \tm/suite\t0.1s\n"
+	unbuilt := Of("a/a_test.go:3:9: undefined: errors.Join\nFAIL\tm/a [build failed]\n" + passing)
+	assert.Equal(t, []any{record.CategoryCompile, []string{}}, []any{unbuilt.Category, unbuilt.Tests})
+	assert.Equal(t, []string{"TestSum"}, Of("=== RUN   TestSum\n--- FAIL: TestSum (0.00s)\nFAIL\nFAIL\tm/a\t0.1s\n"+passing).Tests)
+}
+
+func TestAnArtifactThatMavenOnlyWarnsOfIsNotTheCause(t *testing.T) {
+	const missing = " Plugin a:b:1 could not be resolved: Could not find artifact a:b:jar:1\n"
+	assert.Equal(t, record.CategoryDependency, Of("[ERROR]"+missing).Category)
+	assert.Equal(t, record.CategoryCompile, Of("[WARNING]"+missing+"[ERROR] COMPILATION ERROR :\n").Category)
+}
+
 func TestSameFailure(t *testing.T) {
 	here := jobLog(t, "go build", "/home/a/x.go:3:8: undefined: y")
 	there := jobLog(t, "go build", "/srv/b/x.go:9:1: undefined: y")
@@ -88,6 +101,7 @@ func TestFailedTestsAreNamed(t *testing.T) {
 		"✖ adds (1.5ms)":                                                                      "adds",
 		"test cart::adds ... FAILED":                                                          "cart::adds",
 		"[ERROR] shop.CartTest.adds -- Time elapsed: 0.01 s <<< FAILURE!":                     "shop.CartTest.adds",
+		`   FAIL  cart  "adds a price"`:                                                       "adds a price",
 		"#9 3.21 CartTest > adds() FAILED":                                                    "CartTest > adds()",
 	} {
 		assert.Equal(t, []string{want}, jobLog(t, "test", output).Tests, output)
@@ -130,6 +144,9 @@ func TestFailuresOutsideTheCode(t *testing.T) {
 func TestTheCauseIsNotTheClosingHint(t *testing.T) {
 	assert.Equal(t, "the table has 3 rows", Of("the table has 3 rows\nPlease look at it.\nRun make table to mend it.\n").Cause)
 	assert.Contains(t, Of("--- kiln.py\n+++ kiln.py\n-a\n+b\nWould fix 1 error.\nTidy up!\n").Cause, "kiln.py")
+	assert.Contains(t, Of("[ERROR] COMPILATION ERROR :\n[ERROR] /src/A.java:[3,9] cannot find symbol\n").Cause, "cannot find symbol")
+	assert.Equal(t, "a.go is not as the check wants it", Of("--- a.go.orig\n+++ a.go\n-a\n+b\n").Cause)
+	assert.Equal(t, "error: needless return", Of("error: needless return\n --> src/lib.rs:2:5\n  = note: `-D clippy::x` implied by `-D warnings`\nerror: could not compile `a`\n").Cause)
 }
 
 func TestAToleratedFailureIsPassedOver(t *testing.T) {
