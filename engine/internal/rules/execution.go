@@ -90,6 +90,8 @@ func buildsWorkspace(step *flow.Step) bool {
 		return step.With.Get("arguments") != nil
 	case "pnpm/action-setup":
 		return step.With.Get("run_install") != nil && !step.With.Get("run_install").IsFalse()
+	case "pnpm/setup":
+		return !step.With.Get("install").IsFalse()
 	case "actions/github-script":
 		return containsAny(step.With.Get("script").Text(), `require('./`, `require("./`)
 	default:

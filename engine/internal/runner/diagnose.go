@@ -15,6 +15,8 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/builtin"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/running"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox"
 	"github.com/pipeproof/pipeproof/sandbox/egress"
 )
@@ -68,7 +70,14 @@ var machineLacks = []struct {
 		lazy.Regexp(`(pathspec|ambiguous argument|bad revision) 'HEAD\^2`),
 		"it asked for a parent of the merge that GitHub makes for a pull request, and this commit is no merge",
 	},
-	{assertsOnProxy, "a test saw the variables that point programs at the sandbox's proxy"},
+	{
+		lazy.Regexp(`has no registry signature|\bmissing registry signatures?\b`),
+		"it asked for npm's signature of a package, which a mirror drops",
+	},
+	{
+		lazy.Regexp(`(?m)^\s+at .*/usr/\S*node_modules/corepack/`),
+		"it failed inside this machine's Corepack, which may not be the one that GitHub's runner had",
+	},
 }
 
 const (
@@ -130,14 +139,16 @@ func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
 		return diagnosis{fmt.Sprintf("%s for want of %s, which GitHub's runners have and the sandbox lacks; install it on this machine, or %s",
 			failed, program, running.GiveCommand), CauseProgram}
 	}
-	if refusal, ok := j.noticedRefusal(result, output); ok {
+	refusal, wasRefused := j.noticedRefusal(result, output)
+	if wasRefused && !faultsTheCode(result.Log) {
 		return diagnosis{fmt.Sprintf("%s after the sandbox refused a request to %s (%s); allow the host in PIPEPROOF_EGRESS_ALLOW, or %s",
 			failed, refusal.Host, refusal.Reason, running.GiveCommand), CauseNetwork}
 	}
 	if lackedGitHubAPI(result) {
 		return diagnosis{fmt.Sprintf("%s after it asked GitHub's API, which gives a sandbox no answer; %s", failed, running.GiveCommand), CauseNetwork}
 	}
-	if host, found := j.absentHostIn(result.Log); found {
+	host, wasAbsent := j.absentHostIn(result.Log)
+	if wasAbsent && !faultsTheCode(result.Log) {
 		return diagnosis{fmt.Sprintf("%s after it could not look up %s; if that host exists, allow it in PIPEPROOF_EGRESS_ALLOW, or %s",
 			failed, host, running.GiveCommand), CauseNetwork}
 	}
@@ -149,6 +160,9 @@ func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
 	}
 	failed += ": " + failure
 	caveats := slices.Clone(j.caveats)
+	if wasRefused || wasAbsent {
+		caveats = append(caveats, "it could not reach "+cmp.Or(refusal.Host, host))
+	}
 	for _, request := range result.Requests {
 		// Maven names an artifact by its folder, where other tools print the URL.
 		artifact := ":" + path.Base(path.Dir(path.Dir(request.URL))) + ":"
@@ -164,6 +178,9 @@ func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
 	if j.readMadeUpEvent(output) {
 		caveats = append(caveats, "it read a made-up event; give the real one with --event-file")
 	}
+	if sawProxy(result) {
+		caveats = append(caveats, "a test saw the variables that point programs at the sandbox's proxy")
+	}
 	for _, lack := range machineLacks {
 		if lack.sign().MatchString(output) {
 			caveats = append(caveats, lack.cause)
@@ -173,6 +190,13 @@ func (j *jobRun) diagnose(result *StepResult, failure string) diagnosis {
 		return diagnosis{fmt.Sprintf("%s That may not happen on GitHub: %s", failed, strings.Join(caveats, "; ")), CauseSetUp}
 	}
 	return diagnosis{reason: failed}
+}
+
+// faultsTheCode holds for a step that ended with a formatter's or a linter's complaint. One
+// command of a build tool runs many plugins, and an earlier one may have done without its download.
+func faultsTheCode(log string) bool {
+	category := testlog.Of(log).Category
+	return category == record.CategoryFormat || category == record.CategoryLint
 }
 
 // isLockedPackage reports whether a request that a server answered was for a package that one of the repository's lockfiles names.

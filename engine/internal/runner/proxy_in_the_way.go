@@ -19,13 +19,21 @@ import (
 
 var (
 	// assertsOnProxy matches a failed assertion that shows the value of one of the proxy's variables.
-	assertsOnProxy = lazy.Regexp(`(?i)(assert|expected).*(/ca-certificates\.crt|` + regexp.QuoteMeta(sandbox.ProxyAddr) + `|JAVA_TOOL_OPTIONS)`)
+	// pytest puts the values on later lines, which begin with an E.
+	assertsOnProxy = lazy.Regexp(`(?i)(assert|expected|Z E  ).*(/ca-certificates\.crt|` + regexp.QuoteMeta(sandbox.ProxyAddr) + `|JAVA_TOOL_OPTIONS)`)
 	plainHostName  = lazy.Regexp(`^[\w.-]+$`)
 )
 
+// sawProxy reads all of a step's output, since one such test may be far from the end of many failures.
+func sawProxy(result *StepResult) bool {
+	_, output, _ := strings.Cut(result.Log, "##[endgroup]\n")
+	return assertsOnProxy().MatchString(output)
+}
+
 // noteProxyInTheWay remembers how the proxy may have failed a step.
-func (j *jobRun) noteProxyInTheWay(result *StepResult, output string) {
-	if len(result.Requests) == 0 && assertsOnProxy().MatchString(output) {
+func (j *jobRun) noteProxyInTheWay(result *StepResult) {
+	downloaded := slices.ContainsFunc(result.Requests, func(r egress.Request) bool { return r.Source != "" })
+	if !downloaded && sawProxy(result) {
 		j.missed.stepsWithoutProxy = []string{result.Name}
 	}
 	// A test of error handling asks for a host that does not exist. It expects a failed lookup, and the proxy answers with a status.

@@ -148,7 +148,7 @@ func (j *jobRun) track(index int, result *StepResult, run func() (failure string
 		if wasGreen && j.top.failed {
 			j.noteSystemCause(ownOutput(result.Log))
 			j.noteMissedTools(ownOutput(result.Log))
-			j.noteProxyInTheWay(result, ownOutput(result.Log))
+			j.noteProxyInTheWay(result)
 			j.failure = j.diagnose(result, failure)
 		} else if wasGreen {
 			j.noteMissedDownload(result)

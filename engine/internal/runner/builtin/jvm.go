@@ -28,12 +28,17 @@ func init() {
 		hostEnv:      hostEnvs{toolchain.Java: javaEnv},
 		onDemand:     map[string]Release{"gradle": {toolchain.Gradle, "latest"}, "mvn": {toolchain.Maven, "3"}},
 		beforeScript: beforeJVMScript,
-		sought:       []soughtTool{{tool: toolchain.Java, missing: missingGradleToolchain, offer: offerJavaToGradle}},
-		images:       imageStandIns{"eclipse-temurin": imageOf(toolchain.Java), "openjdk": imageOf(toolchain.Java), "maven": mavenImage},
+		sought: []soughtTool{
+			{tool: toolchain.Java, missing: missingGradleToolchain, offer: offerJavaToGradle},
+			{tool: toolchain.Maven, missing: mavenIsTooOld, offer: offerMaven},
+		},
+		images: imageStandIns{"eclipse-temurin": imageOf(toolchain.Java), "openjdk": imageOf(toolchain.Java), "maven": mavenImage},
 		facts: Facts{
 			Programs:        strings.Fields("ant gradle java javac kotlinc mvn"),
 			NeedlessActions: []string{"gradle/wrapper-validation-action", "gradle/actions/wrapper-validation"},
 			Experimental:    []string{`-ea\b`},
+			// Maven asks every repository that any POM names for its versions, and needs only one answer.
+			OptionalRequests: []string{"/maven-metadata.xml"},
 		},
 	})
 }
@@ -133,6 +138,14 @@ func offerJavaToGradle(ctx context.Context, job running.Job, version string) err
 		return err
 	}
 	_, err = job.Shell(ctx, nil, `mkdir -p "$2"; ln -sfn "$1" "$2/$3"`, chain.Root, job.Path("~/.sdkman/candidates/java"), chain.Label())
+	return err
+}
+
+// mavenIsTooOld matches a build that wants a later Maven 3 than this machine's. GitHub's runners have the latest.
+var mavenIsTooOld = lazy.Regexp(`(?:Detected Maven Version: \S+ is not in the allowed range \[?|requires Maven version )(3\.\d+)`)
+
+func offerMaven(ctx context.Context, job running.Job, version string) error {
+	_, err := use(ctx, job, toolchain.Maven, version)
 	return err
 }
 

@@ -21,3 +21,8 @@ func TestEveryMissedVersionIsFoundAtOnce(t *testing.T) {
 		"No compatible toolchains found for request filter: {languageVersion=21, vendor=any}\n"
 	assert.Equal(t, []Release{{toolchain.Java, "8"}, {toolchain.Java, "21"}}, MissedReleases(output, "ubuntu24"))
 }
+
+func TestAMavenThatIsTooOldIsSought(t *testing.T) {
+	output := "[ERROR] Detected Maven Version: 3.8.7 is not in the allowed range [3.9,).\n"
+	assert.Equal(t, []Release{{toolchain.Maven, "3.9"}}, MissedReleases(output, "ubuntu24"))
+}

@@ -30,6 +30,7 @@ func init() {
 			"actions/setup-node": setUpAction(step.setUpNode),
 			"oven-sh/setup-bun":  setUpAction(step.setUpBun),
 			"pnpm/action-setup":  setUpAction(step.setUpPnpm),
+			"pnpm/setup":         setUpAction(step.setUpPnpmWithRuntime),
 		},
 		activate: activators{toolchain.Node: activateNode},
 		bins:     []string{npmRoot + "/bin", corepackBin, sandbox.Home + "/.bun/bin"},
@@ -76,17 +77,21 @@ var nodeVersionFiles = versionFiles{tool: toolchain.Node, alias: "nodejs", forma
 
 func nodeVersionInManifest(text string) string {
 	manifest := parseJSON(text)
+	return cmp.Or(textAt(manifest, "volta", "node"), devRuntimeVersion(manifest, "node"), textAt(manifest, "engines", "node"))
+}
+
+// devRuntimeVersion is the version of a runtime that a manifest wants its developers to use.
+func devRuntimeVersion(manifest any, name string) string {
 	runtimes, isList := valueAt(manifest, "devEngines", "runtime").([]any)
 	if !isList {
 		runtimes = []any{valueAt(manifest, "devEngines", "runtime")}
 	}
-	var forDevelopers string
 	for _, runtime := range runtimes {
-		if strings.EqualFold(textAt(runtime, "name"), "node") {
-			forDevelopers = cmp.Or(forDevelopers, textAt(runtime, "version"))
+		if version := textAt(runtime, "version"); version != "" && strings.EqualFold(textAt(runtime, "name"), name) {
+			return version
 		}
 	}
-	return cmp.Or(textAt(manifest, "volta", "node"), forDevelopers, textAt(manifest, "engines", "node"))
+	return ""
 }
 
 // nodeEnv has Node's own fetch use the proxy only where it does so in silence.
@@ -161,7 +166,39 @@ func (s step) handOverPackages(ctx context.Context) error {
 }
 
 func (s step) setUpPnpm(ctx context.Context) error {
-	manifest := parseJSON(textOf(ctx, s, cmp.Or(s.input("package_json_file"), "package.json")))
+	manifest := textOf(ctx, s, cmp.Or(s.input("package_json_file"), "package.json"))
+	return s.installPnpm(ctx, manifest, !slices.Contains([]string{"", "false", "null"}, s.input("run_install")))
+}
+
+// setUpPnpmWithRuntime takes Node or Bun from the toolchains, where the action would have pnpm download it.
+func (s step) setUpPnpmWithRuntime(ctx context.Context) error {
+	manifest := textOf(ctx, s, cmp.Or(s.input("package-json-file"), "package.json"))
+	name, version, _ := strings.Cut(s.input("runtime"), "@")
+	declared := devRuntimeVersion(parseJSON(manifest), cmp.Or(name, "node"))
+	if name == "" && declared != "" {
+		name = "node"
+	}
+	var err error
+	switch version = cmp.Or(version, declared); name {
+	case "":
+	case "node":
+		if version == "" || version == "lts" {
+			version = "lts/*"
+		}
+		_, err = use(ctx, s, toolchain.Node, version)
+	case "bun":
+		_, err = use(ctx, s, toolchain.Bun, cmp.Or(version, "latest"))
+	default:
+		err = fmt.Errorf("the sandbox has no %s", name)
+	}
+	if err != nil {
+		return err
+	}
+	return s.installPnpm(ctx, manifest, manifest != "" && s.input("install") != "false")
+}
+
+func (s step) installPnpm(ctx context.Context, manifestText string, alsoPackages bool) error {
+	manifest := parseJSON(manifestText)
 	pinned, _, _ := strings.Cut(strings.TrimPrefix(textAt(manifest, "packageManager"), "pnpm@"), "+")
 	version := cmp.Or(s.input("version"), pinned, textAt(manifest, "devEngines", "packageManager", "version"))
 	if version == "" {
@@ -170,7 +207,7 @@ func (s step) setUpPnpm(ctx context.Context) error {
 	s.SetEnv("PNPM_HOME", pnpmRoot+"/bin")
 	s.AddPath(pnpmRoot + "/bin")
 	command := fmt.Sprintf("npm install --global --no-audit --no-fund --loglevel=error --prefix %s %s", pnpmRoot, shell.Quote("pnpm@"+version))
-	if !slices.Contains([]string{"", "false", "null"}, s.input("run_install")) {
+	if alsoPackages {
 		command += "\npnpm install"
 	}
 	return s.Bash(ctx, "", command)
