@@ -213,3 +213,31 @@ func TestTheReleaseThatBrokeUnchangedCodeIsNamed(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, record.JobSuccess, run.Jobs[0].Conclusion, run.Jobs[0].Log)
 }
+
+func TestAPatchThatTheBudgetCutsShortIsGivenAsUnverified(t *testing.T) {
+	t.Parallel()
+	req := repairOf(t, `test -z "$(gofmt -l .)" && sleep 600`, map[string]string{"a.go": "package   a\n"})
+	req.Budget = 30 * time.Second
+	result := mustRepair(t, repairEngine(t, nil), req).Repair
+	assert.Equal(t, record.RepairInconclusive, result.Outcome, result.Reason)
+	assert.Empty(t, result.Patch)
+	assert.Contains(t, result.UnverifiedPatch, "+package a\n")
+	assert.Contains(t, result.Advice, "run the job with the patch")
+}
+
+func TestAPartialCloneIsRepairedWithoutItsEarlierCommit(t *testing.T) {
+	t.Parallel()
+	req := repairOf(t, "go vet a.go", map[string]string{"a.go": "package a\n"})
+	commitAll(t, req.Source.Dir, "start")
+	writeFiles(t, req.Source.Dir, map[string]string{"a.go": "package a\n\nimport \"os\"\n"})
+	commitAll(t, req.Source.Dir, "change")
+	partial := t.TempDir()
+	require.NoError(t, exec.Command("git", "clone", "--quiet", "--filter=blob:none", "--config=remote.origin.uploadpack="+filteringServer,
+		"--upload-pack="+filteringServer, "file://"+req.Source.Dir, partial).Run())
+	req.Source.Dir = partial
+	result := mustRepair(t, repairEngine(t, nil), req).Repair
+	assert.Equal(t, record.Verified, result.Outcome, result.Reason)
+	assert.Contains(t, strings.Join(result.Limits, " "), "partial clone")
+}
+
+const filteringServer = "git -c uploadpack.allowFilter=true upload-pack"

@@ -24,7 +24,7 @@ func fixCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fix [PATH]",
 		Short: "Reproduce a failing job, find a patch and verify it",
-		Long:  "Fix prints a patch only after the job has passed with it in a fresh sandbox with no network.",
+		Long:  "Fix offers a patch only after the job has passed with it in a fresh sandbox with no network.",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if logFile != "" {
 				if req.Failures, err = readLog(cmd, logFile); err != nil {

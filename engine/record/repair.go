@@ -66,6 +66,9 @@ type Repair struct {
 	// Patch is a diff for git apply, against the run's commit. Only the outcomes
 	// verified and needs-review have one.
 	Patch string `json:"patch"`
+	// UnverifiedPatch is the diff that was in the verifier when the budget ran out. It has passed
+	// the integrity gate, and nothing says that it works.
+	UnverifiedPatch string `json:"unverified_patch,omitempty"`
 	// Source says where the patch came from, and Fixer names the tool, template or model.
 	Source string `json:"source"`
 	Fixer  string `json:"fixer,omitempty"`

@@ -46,6 +46,11 @@ func Repair(w io.Writer, repair *record.Repair) error {
 		t.line(0)
 		t.text(0, repair.Patch)
 	}
+	if repair.UnverifiedPatch != "" {
+		t.line(0)
+		t.line(0, "This patch was not verified:")
+		t.text(0, repair.UnverifiedPatch)
+	}
 	_, err := io.WriteString(w, t.String())
 	return err
 }

@@ -125,6 +125,14 @@ func (a *attempt) stepCalls(step int) []*watch.Call {
 
 func (a *attempt) output() string { return strings.Join(a.lines, "\n") }
 
+// linesBlamed are the places that the failed step names.
+func (a *attempt) linesBlamed() (lines []spot) {
+	for _, place := range testlog.Places(a.lines) {
+		lines = append(lines, spot{place.File, place.Line})
+	}
+	return lines
+}
+
 var categoryOfCheck = map[ecosystem.Kind]record.Category{
 	ecosystem.Test: record.CategoryTest, ecosystem.Lint: record.CategoryLint, ecosystem.Format: record.CategoryFormat,
 	ecosystem.Type: record.CategoryType, ecosystem.Build: record.CategoryCompile,
@@ -140,6 +148,10 @@ func (a *attempt) category() record.Category {
 		}
 	}
 	return cmp.Or(a.failure.Category, record.CategoryUnknown)
+}
+
+func (a *attempt) needsTidying() bool {
+	return a.category() == record.CategoryFormat || a.category() == record.CategoryLint
 }
 
 // isDeterministic reports whether a failure of this kind is the same on every run of the same code.

@@ -21,6 +21,17 @@ const (
 	baseFails
 )
 
+// dropUnreadableBase goes on without the earlier commit where its files are not at hand. Git on the host fetches nothing.
+func (r *repairer) dropUnreadableBase(ctx context.Context) {
+	if r.LastGreen == nil {
+		return
+	}
+	if _, err := r.LastGreen.Diff(ctx, r.Workspace.Tree); err != nil {
+		r.limit("Nothing was compared with %.7s, since some of its files could not be read, as in a partial clone.", r.LastGreen.Commit)
+		r.LastGreen = nil
+	}
+}
+
 func (r *repairer) checkBase(ctx context.Context) (baseState, error) {
 	if r.LastGreen == nil {
 		return baseUnknown, nil

@@ -113,6 +113,7 @@ func (r *repairer) sinceLastGreen(ctx context.Context) (*suspectRelease, error) 
 	r.Workspace.Progress("running the job with the releases of " + then.Format(time.DateOnly))
 	green, err := r.runWith(ctx, egress.Releases{AsOf: then})
 	if err != nil || !green.Green() {
+		r.wasRedBefore = err == nil && green.failsOnItsOwn()
 		return nil, err
 	}
 	old, now := downloadsOf(green), downloadsOf(r.red)
@@ -164,6 +165,11 @@ func findOne(names []string, isEnough func([]string) (bool, error)) (string, err
 // amongNamedPackages is for a job with no known green day. It tries older versions of the
 // packages that the failure names, or that the files in its trace do.
 func (r *repairer) amongNamedPackages(ctx context.Context) (*suspectRelease, error) {
+	// A checker that complained back then too has found a fault in the code. An older one would only overlook it.
+	isCheckers := r.red.needsTidying() || r.red.category() == record.CategoryType
+	if isCheckers && r.wasRedBefore {
+		return nil, nil
+	}
 	sources, err := openSources(ctx, r.red)
 	if err != nil {
 		return nil, err
@@ -189,13 +195,17 @@ func (r *repairer) amongNamedPackages(ctx context.Context) (*suspectRelease, err
 	return nil, nil
 }
 
-// installerChatter matches the lines in which pip names every package, whatever failed.
-var installerChatter = lazy.Regexp(`(?m)^.*\b(Collecting|Downloading|Using cached|Installing collected packages:|Successfully installed|Requirement already satisfied:) .*$`)
+// installerChatter matches the lines in which pip and Cargo name every package, whatever failed.
+var installerChatter = lazy.Regexp(`(?m)^.*\b(Collecting|Downloading|Using cached|Installing collected packages:|Successfully installed|Requirement already satisfied:|` +
+	`Adding|Downloaded|Compiling|Checking) .*$`)
 
 func namedReleases(a *attempt, sources *sourceFiles) (named []ecosystem.Release) {
 	var traced strings.Builder
-	for _, place := range sources.places[:min(len(sources.places), 20)] {
-		traced.WriteString(clip(sources.read(place.File), 4000))
+	// What a file imports has no bearing on how it is formatted or linted.
+	if !a.needsTidying() {
+		for _, place := range sources.places[:min(len(sources.places), 20)] {
+			traced.WriteString(clip(sources.read(place.File), 4000))
+		}
 	}
 	downloads := downloadsOf(a)
 	for _, text := range []string{a.failure.Cause, installerChatter().ReplaceAllString(testlog.Text(a.failure), ""), traced.String()} {

@@ -53,11 +53,15 @@ const (
 	otherJobShare = 1.0 / 3
 	releaseShare  = 1.0 / 3
 	agentShare    = 1.0 / 2
+	// closingShare is kept back from every stage, so that one which runs out of time does not end the repair.
+	closingShare = 1.0 / 30
 )
 
 type repairer struct {
 	Task
 	result *record.Repair
+	// deadline is when the budget ends.
+	deadline time.Time
 	// first is the failure on the unpatched code, and seen holds every run of that code.
 	first *attempt
 	seen  []*attempt
@@ -65,6 +69,8 @@ type repairer struct {
 	pastFailure *attempt
 	// greenRun is the whole job on the last green commit, once that was needed.
 	greenRun *attempt
+	// wasRedBefore is set once the job has failed with the releases of the last green commit's day.
+	wasRedBefore bool
 	// commandRunsTests holds what [repairer.runsTests] has found out.
 	commandRunsTests sync.Map
 	// red is the failure that is left after the patches in chain.
@@ -73,8 +79,8 @@ type repairer struct {
 	// tried holds the commits that were judged, and lastRejection says why the last one was not accepted.
 	tried         map[string]bool
 	lastRejection string
-	// verifying names the patch that is in the verifier.
-	verifying string
+	// pending is the patch that is in the verifier, if any.
+	pending *pendingPatch
 	// forReview is the first patch that went green but that a person must judge.
 	forReview *proof
 	base      func() (baseState, error)
@@ -96,17 +102,23 @@ func Run(ctx context.Context, task Task) (*record.Repair, *record.Search, error)
 			return nil, nil, err
 		}
 	}
-	r := &repairer{Task: task, tried: map[string]bool{}}
+	r := &repairer{Task: task, tried: map[string]bool{}, deadline: time.Now().Add(task.Budget)}
 	r.result = &record.Repair{Category: record.CategoryUnknown, Job: task.Job, Suspects: []record.Suspect{}}
 	if len(task.Reported) > 0 {
 		r.adopt(task.Reported[0])
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, task.Budget, errBudget)
+	r.dropUnreadableBase(ctx)
+	ctx, cancel := context.WithDeadlineCause(ctx, r.deadline, errBudget)
 	defer cancel()
 	err := r.run(ctx)
 	if err != nil && errors.Is(context.Cause(ctx), errBudget) {
 		r.endOutOfTime()
 		err = nil
+	}
+	if r.actionFailsUnexplained() {
+		r.result.BaseFails = false
+		r.end(record.RepairInconclusive, "%s fails here with the change and without it, but the sandbox may be the cause: %s", r.first.Leg.Name, r.first.trouble())
+		r.result.Advice = giveLog
 	}
 	if r.result.BaseFails {
 		r.result.Reason += fmt.Sprintf("; the base commit, %.7s, already fails in the same way", r.LastGreen.Commit)
@@ -114,14 +126,27 @@ func Run(ctx context.Context, task Task) (*record.Repair, *record.Search, error)
 	return r.result, r.search, err
 }
 
+const giveLog = "Give the failed job's log, so that the two failures can be compared."
+
+// actionFailsUnexplained holds where an action fails on the base too, and neither a log, a pattern nor a release says why.
+func (r *repairer) actionFailsUnexplained() bool {
+	isUnexplained := r.result.Category == record.CategoryUnknown && len(r.Reported) == 0 && r.result.BrokenBy == nil
+	if !isUnexplained || !r.result.BaseFails || r.result.Patch != "" {
+		return false
+	}
+	step := r.first.Steps[r.first.FailedStep()].Step
+	return step != nil && step.Uses != nil
+}
+
 // endOutOfTime says how far the repair got, so that a person can go on from there.
 func (r *repairer) endOutOfTime() {
 	switch {
 	case r.forReview != nil:
 		r.accept(r.forReview)
-	case r.verifying != "":
-		r.end(record.RepairInconclusive, "the failure was reproduced, and the budget of %s ran out while the patch from %s was being verified", r.Budget, r.verifying)
-		r.result.Advice = "Give it a larger budget."
+	case r.pending != nil:
+		r.end(record.RepairInconclusive, "the failure was reproduced, and the budget of %s ran out while the patch from %s was being verified", r.Budget, r.pending.from)
+		r.result.UnverifiedPatch = r.pending.diff
+		r.result.Advice = "Give it a larger budget. What was left to do: " + r.pending.remains + "."
 	case r.first != nil:
 		r.end(record.RepairInconclusive, "the failure was reproduced, and the budget of %s ran out before a patch was found", r.Budget)
 	default:
@@ -192,7 +217,7 @@ func (r *repairer) ruleOutSandbox() (ended bool, err error) {
 		return false, err
 	}
 	r.end(record.RepairInconclusive, "%s fails here, but the sandbox may be the cause: %s", r.first.Leg.Name, r.first.Reason)
-	r.result.Advice = "Give the failed job's log, so that the two failures can be compared."
+	r.result.Advice = giveLog
 	return true, nil
 }
 
@@ -229,7 +254,10 @@ func (r *repairer) share(fraction float64) time.Duration {
 }
 
 // allowance returns the time by which a stage with this fraction of the budget should end.
-func (r *repairer) allowance(fraction float64) time.Time { return time.Now().Add(r.share(fraction)) }
+func (r *repairer) allowance(fraction float64) time.Time {
+	left := time.Until(r.deadline) - r.share(closingShare)
+	return time.Now().Add(min(r.share(fraction), left))
+}
 
 // outsideCauses are the categories that no patch can mend, each with its reason and advice.
 var outsideCauses = map[record.Category][2]string{

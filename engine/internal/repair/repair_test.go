@@ -1,14 +1,18 @@
 package repair
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/pipeproof/pipeproof/engine/internal/repair/probe"
+	"github.com/pipeproof/pipeproof/engine/internal/runner"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/internal/worktree"
+	"github.com/pipeproof/pipeproof/engine/record"
 )
 
 func TestTheRerunsGiveTheStatedConfidence(t *testing.T) {
@@ -40,6 +44,35 @@ func TestACheckBecomesItsFixer(t *testing.T) {
 		found, _, _ := rewriting(&watch.Call{Argv: strings.Fields(call)}, "")
 		assert.Equal(t, want, strings.Join(found.argv, " "), call)
 	}
+}
+
+func TestALinterThatPassedIsNotAskedToFix(t *testing.T) {
+	red := &attempt{
+		Result: &runner.Result{Steps: []runner.StepResult{{Failed: true, Conclusion: record.JobFailure}}},
+		calls:  []*watch.Call{{Argv: []string{"eslint", "."}}, {Argv: []string{"prettier", "--check", "."}, Code: 1}},
+	}
+	commands := rewritingAll(red)[0].commands
+	assert.Len(t, commands, 1)
+	assert.Equal(t, "prettier", commands[0].name)
+}
+
+func TestExpectedValuesAreFoundAfterASentence(t *testing.T) {
+	for line, want := range map[string][]string{
+		`a_test.go:9: Not the expected text. Expected "Late. Sorry", got "Early"`: {`"Late. Sorry"`, `"Early"`},
+		`a_test.go:9: want 1.5, got 2`:                                            {"1.5", "2"},
+	} {
+		assert.Equal(t, want, slices.DeleteFunc(mismatch().FindStringSubmatch(line)[1:], func(value string) bool { return value == "" }))
+	}
+}
+
+func TestAGuessThatFailsAtTheSameLineIsNotBuiltOn(t *testing.T) {
+	failing := func(output string) *attempt {
+		steps := []runner.StepResult{{Failed: true, Conclusion: record.JobFailure}}
+		return &attempt{Result: &runner.Result{Leg: &runner.Leg{}, Steps: steps}, lines: []string{output}, failure: testlog.Of(output)}
+	}
+	r, guess := &repairer{red: failing("a.py:3: error: no fields  [attr-defined]")}, candidate{partial: true, isGuess: true}
+	assert.False(t, r.getsFurther(guess, failing("a.py:3: error: no Field  [attr-defined]")))
+	assert.True(t, r.getsFurther(guess, failing("a.py:9: error: no size  [attr-defined]")))
 }
 
 func TestWhatAPatchMayTouch(t *testing.T) {

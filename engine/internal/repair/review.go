@@ -13,7 +13,6 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/runner/watch"
 	"github.com/pipeproof/pipeproof/engine/internal/testlog"
 	"github.com/pipeproof/pipeproof/engine/record"
-	"github.com/pipeproof/pipeproof/engine/verify"
 )
 
 // fromExpectations makes the tests expect what the code now does. Only a person can say whether that is right.
@@ -130,7 +129,10 @@ func (r *repairer) fromRevert(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	hunks = slices.DeleteFunc(hunks, func(h hunk) bool { return ecosystem.HoldsExpectations(h.Name) || verify.IsSetup(h.Name) })
+	hunks = slices.DeleteFunc(hunks, func(h hunk) bool {
+		before, after, unreadable := texts(ctx, r.red.tree, r.LastGreen, h.Change)
+		return unreadable != nil || ecosystem.HoldsExpectations(h.Name) || frozen(reverts, h.Name, before, after)
+	})
 	found, err := r.suspects(ctx)
 	if err != nil {
 		return err

@@ -37,6 +37,10 @@ func rewritingAll(a *attempt) []fixer {
 		if !ok || slices.ContainsFunc(safe.commands, func(c command) bool { return call.DescendsFrom(c.call) }) {
 			continue
 		}
+		// Its warnings are not why the step failed, and mending them would only widen the patch.
+		if passed := call.Code == 0; passed && fix.MendsWarnings && !judgesTree(a) {
+			continue
+		}
 		safe.commands = append(safe.commands, found)
 		if fix.MendsWarnings {
 			safe.exact = false

@@ -120,12 +120,16 @@ func (r *repairer) offer(ctx context.Context, c candidate) error {
 	if review := reviewOf(chain); review != "" && !r.beatsHeldPatch(review) {
 		return errHeld
 	}
-	r.verifying = names(chain, " and ")
+	diff, err := r.first.tree.Diff(ctx, c.tree)
+	if err != nil {
+		return err
+	}
+	r.pending = &pendingPatch{from: names(chain, " and "), diff: diff, remains: "run the job with the patch, count its tests, and run the other jobs"}
 	proved, red, err := r.verify(ctx, chain)
 	if err != nil {
 		return err
 	}
-	r.verifying = ""
+	r.pending = nil
 	switch {
 	case proved != nil && proved.review != "":
 		if r.beatsHeldPatch(proved.review) {
@@ -157,11 +161,12 @@ func (r *repairer) getsFurther(c candidate, after *attempt) bool {
 	}
 	brokeWhatPassed := after.Leg.Name != before.Leg.Name || after.FailedStep() < before.FailedStep()
 	if brokeWhatPassed {
-		onlyNeedsTidying := after.category() == record.CategoryFormat || after.category() == record.CategoryLint
-		return onlyNeedsTidying && c.kind != tidies
+		return after.needsTidying() && c.kind != tidies
 	}
 	failsDifferently := after.failure.Fingerprint != before.failure.Fingerprint || after.failure.Cause != before.failure.Cause
-	mendedPart := c.partial && failsDifferently
+	// A wrong guess draws a new complaint about the same lines.
+	guessedWrong := c.isGuess && slices.Equal(after.linesBlamed(), before.linesBlamed())
+	mendedPart := c.partial && failsDifferently && !guessedWrong
 	return after.FailedStep() > before.FailedStep() || c.exact || mendedPart
 }
 

@@ -27,6 +27,13 @@ type proof struct {
 	stayedGreen, added, limits []string
 }
 
+// A pendingPatch is what a person gets when the budget ends in the verifier.
+type pendingPatch struct {
+	from, diff string
+	// remains lists the checks that it has not passed.
+	remains string
+}
+
 // verify returns a proof, or else the run that failed, if one did.
 func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *attempt, error) {
 	last := chain[len(chain)-1]
@@ -39,6 +46,7 @@ func (r *repairer) verify(ctx context.Context, chain []candidate) (*proof, *atte
 		}
 		return nil, run, err
 	}
+	r.pending.remains = "check that the job, which passed with the patch, still runs its tests, and run the other jobs"
 	if run, err = r.shrink(ctx, chain, run, times); err != nil {
 		return nil, nil, err
 	}

@@ -54,6 +54,9 @@ func Fix(repair *record.Repair, origin Origin, runURL string) string {
 func (d *document) addRepair(repair *record.Repair) {
 	d.addDiagnosis(repair)
 	d.add(patch(repair.Patch))
+	if repair.UnverifiedPatch != "" {
+		d.add(folded("The patch that there was no time to verify", patch(repair.UnverifiedPatch)))
+	}
 	d.addEvidence(repair)
 	d.add(limits(repair.Limits))
 }
