@@ -101,7 +101,7 @@ var Go = &Ecosystem{
 		DifferingValues: `
 			^ +expected: (.+)\n +actual *: (.+)$
 			(?:got:?|=) (.+?)[,;]? (?:want|expected):? (.+)$
-			(?i:want|expected):? (".*"|(?:[^.]|\.\S)+?)[,;]? (?:but )?got:? (.+)$`,
+			(?i:want|expected):? (".*"|(?:[^.\n]|\.\S)+?)[,;]? (?:but )?got:? (.+)$`,
 		Detail: `
 			^panic: |^fatal error: |^WARNING: DATA RACE
 			^\s+\w+_test\.go:\d+:

@@ -123,7 +123,7 @@ var Node = &Ecosystem{
 		DifferingValues: `
 			^ +(\S.*) !== (.+)$
 			^ *Expected: (.+)\n *Received: (.+)$
-			expected (.+) to (?:be|equal|deeply equal) (.+?)(?: //.*)?$`,
+			Error: expected (.+) to (?:be|equal|deeply equal) (.+?)(?: //.*)?$`,
 		Detail: `
 			^\s*FAIL\s+\S+\.[cm]?[jt]sx?
 			(?i:vulnerable versions|patched versions)`,

@@ -58,8 +58,9 @@ func TestALinterThatPassedIsNotAskedToFix(t *testing.T) {
 
 func TestExpectedValuesAreFoundAfterASentence(t *testing.T) {
 	for line, want := range map[string][]string{
-		`a_test.go:9: Not the expected text. Expected "Late. Sorry", got "Early"`: {`"Late. Sorry"`, `"Early"`},
-		`a_test.go:9: want 1.5, got 2`:                                            {"1.5", "2"},
+		`a_test.go:9: Not the expected text. Expected "Late. It has to be so", got "Early"`: {`"Late. It has to be so"`, `"Early"`},
+		`AssertionError: expected 1 to equal 2`:                                             {"1", "2"},
+		`a_test.go:9: want 1.5, got 2`:                                                      {"1.5", "2"},
 	} {
 		assert.Equal(t, want, slices.DeleteFunc(mismatch().FindStringSubmatch(line)[1:], func(value string) bool { return value == "" }))
 	}

@@ -17,3 +17,9 @@ func TestAMissingCompilerIsFoundInABuildToolsWords(t *testing.T) {
 		assert.Equal(t, want, lackedProgram(output), output)
 	}
 }
+
+func TestAProgramThatAptInstalledIsNamed(t *testing.T) {
+	const job = "sudo apt-get -qy install tox libssl-dev\npip install nox\n"
+	assert.Equal(t, "tox", installedByApt(job, "cd src; tox -e lint"))
+	assert.Empty(t, installedByApt(job, "nox -s tox"))
+}

@@ -10,6 +10,8 @@ import (
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline"
 	"github.com/pipeproof/pipeproof/engine/internal/pipeline/shell"
 	"github.com/pipeproof/pipeproof/engine/internal/runner/services"
+	"github.com/pipeproof/pipeproof/engine/internal/testlog"
+	"github.com/pipeproof/pipeproof/engine/record"
 	"github.com/pipeproof/pipeproof/sandbox"
 )
 
@@ -50,9 +52,9 @@ func hostLacksClient(service sandbox.Service) bool {
 }
 
 // noteSystemCause looks in a failed step's output for signs that the sandbox's system is to blame.
-func (j *jobRun) noteSystemCause(output string) {
+func (j *jobRun) noteSystemCause(result *StepResult) {
 	// Toolchains are read-only on a whole machine too.
-	output = strings.ReplaceAll(output, "/opt/pipeproof/", "")
+	output := strings.ReplaceAll(ownOutput(result.Log), "/opt/pipeproof/", "")
 	for _, chain := range j.sharedToolchains() {
 		output = strings.ReplaceAll(output, chain.Folder()+"/", "")
 	}
@@ -61,5 +63,30 @@ func (j *jobRun) noteSystemCause(output string) {
 		j.Caveat("it could not write to the system's folders, " + noRoot)
 	case j.hasRoot && !j.inImage && lacksOfUbuntu().MatchString(output):
 		j.Caveat("its system was not GitHub's Ubuntu, and may lack a package or service of that")
+	case j.hasRoot && !j.inImage && testlog.Of(result.Log).Category == record.CategoryUnknown:
+		var scripts strings.Builder
+		for _, step := range j.leg.Steps {
+			scripts.WriteString(step.Run.Text() + "\n")
+		}
+		if program := installedByApt(scripts.String(), j.current.scripts); program != "" {
+			j.Caveat("its " + program + " came from this machine's distribution, and GitHub's Ubuntu may have another version")
+		}
 	}
+}
+
+// installedByApt returns a program that a step's script calls, and that the job's scripts install as a package of that name.
+func installedByApt(jobScripts, stepScript string) string {
+	var installs []string
+	for _, argv := range shell.CommandsIn(jobScripts) {
+		usesApt := slices.Contains(argv, "apt-get") || slices.Contains(argv, "apt")
+		if at := slices.Index(argv, "install"); usesApt && at >= 0 {
+			installs = append(installs, argv[at+1:]...)
+		}
+	}
+	for _, argv := range shell.CommandsIn(stepScript) {
+		if slices.Contains(installs, argv[0]) {
+			return argv[0]
+		}
+	}
+	return ""
 }

@@ -25,20 +25,30 @@ func (w *Workspace) repositories(tree *worktree.Tree) egress.Repositories {
 	}
 }
 
-// mirrored finds a repository in the mirror folder, under its name as given or in lower case.
+// mirrored finds a repository in the mirror folder. As on GitHub, the case of its name does not matter.
 func (w *Workspace) mirrored(name string) (hostgit.Repo, bool) {
 	mirror, err := filepath.Abs(w.runner.ActionsMirror)
 	if err != nil || w.runner.ActionsMirror == "" || !validRepository().MatchString(name) {
 		return hostgit.Repo{}, false
 	}
-	for _, folder := range []string{name, name + ".git", strings.ToLower(name)} {
-		dir := filepath.Join(mirror, folder)
-		if _, err := os.Stat(dir); err == nil {
+	owner, repository, _ := strings.Cut(name, "/")
+	for _, folder := range foldersNamed(mirror, owner) {
+		if found := foldersNamed(folder, repository); len(found) > 0 {
 			// A folder that is no repository must not stand for one that holds the mirror.
-			return hostgit.Repo{Dir: dir, Env: []string{"GIT_CEILING_DIRECTORIES=" + filepath.Dir(dir)}}, true
+			return hostgit.Repo{Dir: found[0], Env: []string{"GIT_CEILING_DIRECTORIES=" + folder}}, true
 		}
 	}
 	return hostgit.Repo{}, false
+}
+
+func foldersNamed(dir, name string) (found []string) {
+	entries, _ := os.ReadDir(dir) // what cannot be listed holds no repository
+	for _, entry := range entries {
+		if strings.EqualFold(entry.Name(), name) || strings.EqualFold(entry.Name(), name+".git") {
+			found = append(found, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return found
 }
 
 func (w *Workspace) ownRemote(ctx context.Context, tree *worktree.Tree) (hostgit.Repo, error) {

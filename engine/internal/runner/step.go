@@ -146,7 +146,7 @@ func (j *jobRun) track(index int, result *StepResult, run func() (failure string
 	if err == nil {
 		j.noteToolchainWrites(ownOutput(result.Log))
 		if wasGreen && j.top.failed {
-			j.noteSystemCause(ownOutput(result.Log))
+			j.noteSystemCause(result)
 			j.noteMissedTools(ownOutput(result.Log))
 			j.noteProxyInTheWay(result)
 			j.failure = j.diagnose(result, failure)

@@ -37,8 +37,6 @@ func init() {
 			Programs:        strings.Fields("ant gradle java javac kotlinc mvn"),
 			NeedlessActions: []string{"gradle/wrapper-validation-action", "gradle/actions/wrapper-validation"},
 			Experimental:    []string{`-ea\b`},
-			// Maven asks every repository that any POM names for its versions, and needs only one answer.
-			OptionalRequests: []string{"/maven-metadata.xml"},
 		},
 	})
 }
