@@ -113,7 +113,7 @@ func (r *repairer) sinceLastGreen(ctx context.Context) (*suspectRelease, error) 
 	r.Workspace.Progress("running the job with the releases of " + then.Format(time.DateOnly))
 	green, err := r.runWith(ctx, egress.Releases{AsOf: then})
 	if err != nil || !green.Green() {
-		r.wasRedBefore = err == nil && green.failsOnItsOwn()
+		r.wasRedBefore = err == nil && green.failsOnItsOwn() && testlog.Same(green.failure, r.red.failure)
 		return nil, err
 	}
 	old, now := downloadsOf(green), downloadsOf(r.red)

@@ -53,15 +53,11 @@ const (
 	otherJobShare = 1.0 / 3
 	releaseShare  = 1.0 / 3
 	agentShare    = 1.0 / 2
-	// closingShare is kept back from every stage, so that one which runs out of time does not end the repair.
-	closingShare = 1.0 / 30
 )
 
 type repairer struct {
 	Task
 	result *record.Repair
-	// deadline is when the budget ends.
-	deadline time.Time
 	// first is the failure on the unpatched code, and seen holds every run of that code.
 	first *attempt
 	seen  []*attempt
@@ -69,7 +65,7 @@ type repairer struct {
 	pastFailure *attempt
 	// greenRun is the whole job on the last green commit, once that was needed.
 	greenRun *attempt
-	// wasRedBefore is set once the job has failed with the releases of the last green commit's day.
+	// wasRedBefore is set once the job has failed in the same way with the releases of the last green commit's day.
 	wasRedBefore bool
 	// commandRunsTests holds what [repairer.runsTests] has found out.
 	commandRunsTests sync.Map
@@ -102,13 +98,13 @@ func Run(ctx context.Context, task Task) (*record.Repair, *record.Search, error)
 			return nil, nil, err
 		}
 	}
-	r := &repairer{Task: task, tried: map[string]bool{}, deadline: time.Now().Add(task.Budget)}
+	r := &repairer{Task: task, tried: map[string]bool{}}
 	r.result = &record.Repair{Category: record.CategoryUnknown, Job: task.Job, Suspects: []record.Suspect{}}
 	if len(task.Reported) > 0 {
 		r.adopt(task.Reported[0])
 	}
 	r.dropUnreadableBase(ctx)
-	ctx, cancel := context.WithDeadlineCause(ctx, r.deadline, errBudget)
+	ctx, cancel := context.WithTimeoutCause(ctx, task.Budget, errBudget)
 	defer cancel()
 	err := r.run(ctx)
 	if err != nil && errors.Is(context.Cause(ctx), errBudget) {
@@ -131,7 +127,7 @@ const giveLog = "Give the failed job's log, so that the two failures can be comp
 // actionFailsUnexplained holds where an action fails on the base too, and neither a log, a pattern nor a release says why.
 func (r *repairer) actionFailsUnexplained() bool {
 	isUnexplained := r.result.Category == record.CategoryUnknown && len(r.Reported) == 0 && r.result.BrokenBy == nil
-	if !isUnexplained || !r.result.BaseFails || r.result.Patch != "" {
+	if !isUnexplained || !r.result.BaseFails || r.result.Patch != "" || r.pending != nil {
 		return false
 	}
 	step := r.first.Steps[r.first.FailedStep()].Step
@@ -254,10 +250,7 @@ func (r *repairer) share(fraction float64) time.Duration {
 }
 
 // allowance returns the time by which a stage with this fraction of the budget should end.
-func (r *repairer) allowance(fraction float64) time.Time {
-	left := time.Until(r.deadline) - r.share(closingShare)
-	return time.Now().Add(min(r.share(fraction), left))
-}
+func (r *repairer) allowance(fraction float64) time.Time { return time.Now().Add(r.share(fraction)) }
 
 // outsideCauses are the categories that no patch can mend, each with its reason and advice.
 var outsideCauses = map[record.Category][2]string{

@@ -165,7 +165,8 @@ func (r *repairer) getsFurther(c candidate, after *attempt) bool {
 	}
 	failsDifferently := after.failure.Fingerprint != before.failure.Fingerprint || after.failure.Cause != before.failure.Cause
 	// A wrong guess draws a new complaint about the same lines.
-	guessedWrong := c.isGuess && slices.Equal(after.linesBlamed(), before.linesBlamed())
+	blamed := before.linesBlamed()
+	guessedWrong := c.isGuess && len(blamed) > 0 && slices.Equal(after.linesBlamed(), blamed)
 	mendedPart := c.partial && failsDifferently && !guessedWrong
 	return after.FailedStep() > before.FailedStep() || c.exact || mendedPart
 }
